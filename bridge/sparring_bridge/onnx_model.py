@@ -1,0 +1,196 @@
+"""Playing an ML-Agents `.onnx` model as Unity would, whoever exported it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from sparring_bridge.arrays import Array, Bools, Floats, Ints
+from sparring_bridge.errors import ModelError
+from sparring_bridge.specs import ActionSpec, BehaviorSpec, SensorKind
+from sparring_bridge.steps import SOURCE_SHIFT, Actions, Steps
+
+
+def open_session(model: onnx.ModelProto, label: str) -> Any:
+    """Return an ONNX Runtime session on one thread, which suits a policy's small batches."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    try:
+        return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        raise ModelError(f"{label} cannot be run: {error}") from None
+
+
+def load_model(path: Path) -> onnx.ModelProto:
+    """Read a model file."""
+    if not path.is_file():
+        raise ModelError(f"There is no model at {path}. A run leaves its own in results/RUN_ID/BEHAVIOR.onnx.")
+    try:
+        model = onnx.load(str(path), format="protobuf")
+    except Exception as error:  # from protobuf, or from the search for weights kept in a second file
+        raise ModelError(f"{path} is not a whole ONNX model ({error}). Export it again.") from None
+    if not model.graph.node:
+        raise ModelError(f"{path} is not an ONNX model: it has no graph. Export it again.")
+    return model
+
+
+def model_inputs(spec: BehaviorSpec, observations: Sequence[Floats], allowed: Bools) -> dict[str, Array]:
+    """Name observations as Unity does, for both generations of model."""
+    feeds: dict[str, Array] = {f"obs_{index}": values for index, values in enumerate(observations)}
+    kinds = [sensor.kind for sensor in spec.sensors]
+    vectors = [values for values, kind in zip(observations, kinds, strict=True) if kind is SensorKind.VECTOR]
+    images = [values for values, kind in zip(observations, kinds, strict=True) if kind is SensorKind.IMAGE]
+    if vectors:
+        feeds["vector_observation"] = np.concatenate(vectors, axis=1)
+    feeds.update({f"visual_observation_{index}": values for index, values in enumerate(images)})
+    feeds["action_masks"] = allowed.astype(np.float32)  # 1 is allowed, the opposite of the wire
+    return feeds
+
+
+def choose(logits: Floats, spec: ActionSpec, rng: np.random.Generator | None) -> Ints:
+    """Sample [B, branches] from logits [B, choices], or without `rng` take the best."""
+    scores = logits if rng is None else logits + rng.gumbel(size=logits.shape)
+    chosen = np.empty((len(logits), len(spec.branches)), np.int64)
+    for index, branch in enumerate(spec.branch_slices):
+        chosen[:, index] = scores[:, branch].argmax(axis=1)
+    return chosen
+
+
+class OnnxPolicy:
+    """A model bound to one behavior. It samples, as Unity does, unless `deterministic`."""
+
+    def __init__(
+        self,
+        model: onnx.ModelProto,
+        spec: BehaviorSpec,
+        *,
+        label: str = "The model",
+        deterministic: bool = False,
+        seed: int = 0,
+    ) -> None:
+        """`label` names the model in errors."""
+        self._spec, self._label = spec, label
+        self._rng = None if deterministic else np.random.default_rng(seed)
+        onnxruntime.set_seed(seed)  # read when a session is made
+        self._session = open_session(_without_noise(model) if deterministic else model, label)
+        self._inputs = {each.name: each.shape for each in self._session.get_inputs()}
+        self._memories: dict[int, Floats] = {}
+        self._check_inputs()
+        outputs = {each.name for each in self._session.get_outputs()}
+        constants = self._read_constants(outputs)
+        self._gives_logits = constants["version_number"][0] < 3
+        self._check_actions(constants)
+        self._outputs = {"recurrent_out": "recurrent_out"} if "recurrent_in" in self._inputs else {}
+        for kind, size in (("continuous", spec.actions.continuous), ("discrete", spec.actions.choices)):
+            names = [f"deterministic_{kind}_actions"] * deterministic + [f"{kind}_actions", "action"]
+            if size:
+                self._outputs[kind] = next((name for name in names if name in outputs), f"{kind}_actions")
+
+    def _mismatch(self, difference: str) -> ModelError:
+        return ModelError(f"{self._label} does not fit this behavior: {difference}.")
+
+    def _blank_feeds(self) -> dict[str, Array]:
+        observations = [np.zeros((1, *sensor.shape), np.float32) for sensor in self._spec.sensors]
+        return self._feeds(observations, np.ones((1, self._spec.actions.choices), np.bool_), [-1])
+
+    def _check_inputs(self) -> None:
+        feeds = self._blank_feeds()
+        sensors = ", ".join(map(str, self._spec.sensors))
+        for name, shape in self._inputs.items():
+            if name not in feeds:
+                raise self._mismatch(f"it has the input '{name}', and the sensors are {sensors}")
+            given = feeds[name].shape[1:]
+            wanted = zip(shape[1:], given, strict=False)
+            if len(shape[1:]) != len(given) or any(isinstance(a, int) and a != b for a, b in wanted):
+                raise self._mismatch(
+                    f"its input '{name}' takes {list(shape[1:])}, and the behavior gives {list(given)} "
+                    f"(sensors: {sensors}; actions: {self._spec.actions})"
+                )
+        for index, sensor in enumerate(self._spec.sensors):
+            images_before = sum(each.kind is SensorKind.IMAGE for each in self._spec.sensors[:index])
+            legacy_names = {
+                SensorKind.VECTOR: "vector_observation",
+                SensorKind.IMAGE: f"visual_observation_{images_before}",
+            }
+            if sensor.size and not {f"obs_{index}", legacy_names.get(sensor.kind)} & self._inputs.keys():
+                raise self._mismatch(f"it has no input for sensor {index}, {sensor}")
+
+    def _read_constants(self, outputs: set[str]) -> dict[str, list[int]]:
+        if "version_number" not in outputs:
+            raise ModelError(f"{self._label} is not an ML-Agents model: it has no 'version_number' output.")
+        wanted = ("version_number", "is_continuous_control")
+        names = [name for name in outputs if name in wanted or name.endswith("_output_shape")]
+        values = self._run(names, self._blank_feeds())
+        return {name: value.astype(int).ravel().tolist() for name, value in zip(names, values, strict=True)}
+
+    def _check_actions(self, constants: Mapping[str, list[int]]) -> None:
+        continuous = sum(constants.get("continuous_action_output_shape", []))
+        branches = [size for size in constants.get("discrete_action_output_shape", []) if size]
+        if not continuous and not branches:
+            size = sum(constants.get("action_output_shape", []))
+            continuous, branches = (size, []) if any(constants.get("is_continuous_control", [])) else (0, [size])
+        actions = self._spec.actions
+        # Version 2 records only the branches' total.
+        fits = sum(branches) == actions.choices if self._gives_logits else tuple(branches) == actions.branches
+        if continuous != actions.continuous or not fits:
+            found = ActionSpec(continuous, tuple(branches))
+            raise self._mismatch(f"its actions are {found}, and the behavior's are {actions}")
+
+    def _feeds(self, observations: Sequence[Floats], allowed: Bools, ids: Sequence[int]) -> dict[str, Array]:
+        feeds = model_inputs(self._spec, observations, allowed)
+        if "epsilon" in self._inputs:
+            shape = len(ids), self._spec.actions.continuous
+            noise = np.zeros(shape) if self._rng is None else self._rng.standard_normal(shape)
+            feeds["epsilon"] = noise.astype(np.float32)
+        if "recurrent_in" in self._inputs:
+            blank = np.zeros([size if isinstance(size, int) else 1 for size in self._inputs["recurrent_in"][1:]])
+            feeds["recurrent_in"] = np.array([self._memories.get(agent, blank) for agent in ids], np.float32)
+        return {name: values for name, values in feeds.items() if name in self._inputs}
+
+    def _run(self, names: list[str], feeds: Mapping[str, Array]) -> list[Array]:
+        try:
+            return self._session.run(names, feeds)
+        except Exception as error:
+            raise ModelError(f"{self._label} failed to run: {error}") from None
+
+    def act(self, steps: Steps) -> Actions:
+        """Answer the entries that ask for a decision. An episode's end clears that agent's memory."""
+        for agent in steps.ids[steps.done].tolist():
+            self._memories.pop(agent, None)
+        asking = steps.decisions()
+        actions = Actions.zeros(asking.size, self._spec.actions)
+        if asking.size == 0 or not self._outputs:
+            return actions
+        ids = asking.ids.tolist()
+        values = self._run(list(self._outputs.values()), self._feeds(asking.observations, asking.allowed, ids))
+        results = dict(zip(self._outputs, values, strict=True))
+        if "recurrent_out" in results:
+            last_is_done = dict(zip(steps.ids.tolist(), steps.done.tolist(), strict=True))
+            memories = zip(ids, results["recurrent_out"], strict=True)
+            self._memories.update({agent: memory for agent, memory in memories if not last_is_done[agent]})
+        discrete = results.get("discrete", actions.discrete)
+        if "discrete" in results and self._gives_logits:
+            discrete = choose(discrete, self._spec.actions, self._rng)
+        return Actions(results.get("continuous", actions.continuous), discrete.astype(np.int64))
+
+    def forget(self, source: int) -> None:
+        """Clear the memories of one environment's agents."""
+        self._memories = {agent: m for agent, m in self._memories.items() if agent >> SOURCE_SHIFT != source}
+
+
+def _without_noise(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Make the sampled outputs greedy. Models from before package 2.2 have no others."""
+    greedy = onnx.ModelProto()
+    greedy.CopyFrom(model)
+    for node in greedy.graph.node:
+        if node.op_type == "RandomNormalLike":
+            node.CopyFrom(onnx.helper.make_node("Sub", [node.input[0], node.input[0]], node.output))
+        elif node.op_type == "Multinomial":
+            node.CopyFrom(onnx.helper.make_node("ArgMax", node.input, node.output, axis=1, keepdims=1))
+    return greedy

@@ -1,0 +1,108 @@
+"""Several environments behind one interface, served as they become ready."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from sparring_bridge.environment import Environment, Tick, require_answers
+from sparring_bridge.errors import PlayerError
+from sparring_bridge.samplers import Sampler
+from sparring_bridge.specs import BehaviorKey
+from sparring_bridge.steps import SOURCE_SHIFT, Actions, Steps
+from sparring_bridge.versions import UnityPackage
+
+
+class Pool(Environment):
+    """Joins the entries of whichever members are ready, so that one inference serves them all.
+
+    Members that can be slow must set `bell` when they have something to receive.
+    """
+
+    def __init__(self, members: Sequence[Environment], bell: threading.Event) -> None:
+        self.specs = {}
+        self._members = list(members)
+        self._bell = bell
+        self._waiting: dict[int, dict[BehaviorKey, int]] = {}
+
+    @property
+    def package(self) -> UnityPackage | None:
+        """The package of the first member that has connected."""
+        return next((member.package for member in self._members if member.package), None)
+
+    @property
+    def waiting_for(self) -> str:
+        """What the first stalled member waits for."""
+        return next((member.waiting_for for member in self._members if member.waiting_for), "")
+
+    def receive(self, timeout: float) -> Tick:
+        """Wait for at least one member, and take all that are ready by then."""
+        deadline = time.monotonic() + timeout
+        while True:
+            self._bell.clear()
+            ticks = {index: tick for index, member in enumerate(self._members) if (tick := member.receive(0))}
+            if ticks or not self._bell.wait(max(0.0, deadline - time.monotonic())):
+                return self._merge(ticks)
+
+    def _merge(self, ticks: Mapping[int, Tick]) -> Tick:
+        merged = Tick()
+        parts: dict[BehaviorKey, list[Steps]] = defaultdict(list)
+        self._waiting = {}
+        for index, tick in ticks.items():
+            self._waiting[index] = {key: steps.decision_count for key, steps in tick.steps.items()}
+            for key, steps in tick.steps.items():
+                self._adopt_spec(index, key.name)
+                source = index << SOURCE_SHIFT
+                groups = np.where(steps.group_ids == 0, 0, steps.group_ids + source)
+                parts[key].append(steps._replace(ids=steps.ids + source, group_ids=groups))
+            merged.stats += tick.stats
+            merged.abandoned += (index,) if tick.abandoned else ()
+            merged.disconnected |= tick.disconnected
+        merged.steps = {key: Steps.join(steps) for key, steps in parts.items()}
+        return merged
+
+    def _adopt_spec(self, index: int, name: str) -> None:
+        spec = self._members[index].specs[name]
+        known = self.specs.setdefault(name, spec)
+        if spec != known and (changes := spec.changes_since(known)):
+            raise PlayerError(
+                f"Environment {index} disagrees with the others about behavior '{name}': "
+                f"{'; '.join(changes)}. All environments must run the same scene."
+            )
+
+    def send(self, actions: Mapping[BehaviorKey, Actions]) -> None:
+        """Deal the rows back out to the members that they came from."""
+        totals: dict[BehaviorKey, int] = defaultdict(int)
+        shares: dict[int, dict[BehaviorKey, slice]] = {index: {} for index in self._waiting}
+        for index, counts in self._waiting.items():
+            for key, count in counts.items():
+                if count:
+                    shares[index][key] = slice(totals[key], totals[key] + count)
+                totals[key] += count
+        require_answers(totals, actions, self.specs)
+        for index, share in shares.items():
+            self._members[index].send({key: actions[key].take(rows) for key, rows in share.items()})
+        self._waiting = {}
+
+    def reset(self) -> None:
+        """Reset every member, each at its next turn."""
+        for member in self._members:
+            member.reset()
+
+    def set_parameter(self, name: str, sampler: Sampler) -> None:
+        """Set the parameter in every member."""
+        for member in self._members:
+            member.set_parameter(name, sampler)
+
+    def close(self) -> None:
+        """Close every member, even if one fails to. They all start quitting before any is waited for."""
+        with contextlib.ExitStack() as closing:
+            for member in self._members:
+                closing.callback(member.close)
+            for member in self._members:
+                member.hang_up()

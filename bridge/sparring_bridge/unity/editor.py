@@ -1,0 +1,100 @@
+"""The Unity editor: a person presses Play, pauses, stops and plays again."""
+
+from __future__ import annotations
+
+import logging
+import math
+
+from sparring_bridge.errors import PlayerError, ProtocolError
+from sparring_bridge.unity.link import NO_DECISIONS_HINT, Link, LinkOptions, Stage
+from sparring_bridge.wire.messages import EDITOR_PORT
+from sparring_bridge.wire.session import SpecChangedError
+
+log = logging.getLogger(__name__)
+
+_PROXY_HINT = (
+    "If Play is already running, press it again: Unity dials only once. If Unity has http_proxy in its "
+    "environment, set no_proxy=localhost there too."
+)
+_PROXY_HINT_SECONDS = 60.0
+_CONNECTION_CHECK_SECONDS = 1.0
+
+
+class Editor(Link):
+    """Waits for Play, and outlasts pauses, stops and crashes."""
+
+    def __init__(
+        self,
+        port: int = EDITOR_PORT,
+        options: LinkOptions | None = None,
+        *,
+        first_play_timeout: float = math.inf,
+        pause_seconds: float = 5.0,
+    ) -> None:
+        """`pause_seconds` is how long a silence must last to be mentioned."""
+        super().__init__(port, options or LinkOptions())
+        self._first_play_timeout = first_play_timeout
+        self._pause_seconds = pause_seconds
+        self._connection_is_visible = False
+        self._checked_at = 0.0  # seconds into the silence
+        self._explained_silence = math.nan  # when that silence began
+        elsewhere = "" if port == EDITOR_PORT else " (set the same in Project Settings > ML-Agents)"
+        log.info("Listening on port %d%s. Press Play in the Unity editor.", self.port, elsewhere)
+
+    @property
+    def waiting_for(self) -> str:
+        """Play, or the end of a pause."""
+        if self._stage is Stage.ABSENT:
+            return "Play in the Unity editor"
+        return "Unity, which seems paused" if self._explained_silence == self._quiet_since else ""
+
+    def _on_connected(self) -> None:
+        # Where the system hides a process's sockets, one that is not listed proves nothing.
+        self._connection_is_visible = self._server.is_connected(self._peer)
+        log.info("Connected to Unity, package %s.", self.package)
+
+    def _on_lost(self, stage: Stage, error: ProtocolError | None) -> None:
+        if error is None:
+            log.info("Play was stopped. Waiting: press Play to carry on, or Ctrl-C to finish.")
+        elif isinstance(error, SpecChangedError):
+            log.error(
+                "Refused this Play, because %s. Waiting: undo the change and press Play again, "
+                "or press Ctrl-C and start a new run.",
+                error,
+            )
+        else:
+            log.error("Ended this Play, because %s. Waiting: press Play to carry on.", error)
+
+    def _on_rival(self) -> None:
+        self._drop_if_gone()
+
+    def _drop_if_gone(self) -> None:
+        if self._connection_is_visible and not self._server.is_connected(self._peer):
+            self._drop()
+            log.warning("Unity went away without a goodbye. Waiting: press Play to carry on.")
+
+    def _on_silence(self, seconds: float) -> None:
+        if self._stage is Stage.ABSENT:
+            if self._sessions == 0 and seconds > self._first_play_timeout:
+                raise PlayerError(
+                    f"Nobody pressed Play within the timeout_wait of {self._first_play_timeout:g} s. "
+                    f"Leave that setting out to wait without limit. {_PROXY_HINT}"
+                )
+            if self._sessions == 0 and seconds > _PROXY_HINT_SECONDS:
+                self._explain_silence(f"Still waiting for Play on port {self.port}. {_PROXY_HINT}")
+            return
+        if abs(seconds - self._checked_at) >= _CONNECTION_CHECK_SECONDS:
+            self._checked_at = seconds
+            self._drop_if_gone()
+        if seconds > self._pause_seconds and self._stage is Stage.STEPPING:
+            self._explain_silence(
+                "Unity has gone quiet: it is paused, at a breakpoint, or out of focus with "
+                "Run In Background off. Waiting for it."
+            )
+        elif seconds > self._pause_seconds and self._stage is Stage.READY:
+            self._explain_silence(f"Waiting: no agent has asked for a decision yet. {NO_DECISIONS_HINT}")
+
+    def _explain_silence(self, explanation: str) -> None:
+        if self._explained_silence != self._quiet_since:
+            self._explained_silence = self._quiet_since
+            log.info("%s", explanation)

@@ -1,0 +1,1 @@
+"""The ML-Agents wire protocol: messages, their arrays, and the gRPC server."""
