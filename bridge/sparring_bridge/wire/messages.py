@@ -44,6 +44,7 @@ def _load_classes() -> dict[str, Any]:
 _classes = _load_classes()
 Envelope = _classes["Envelope"]
 Brain = _classes["Brain"]
+Observation = _classes["Observation"]
 DemoHeader = _classes["DemoHeader"]
 DemoRecord = _classes["DemoRecord"]
 
