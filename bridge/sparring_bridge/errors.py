@@ -24,10 +24,15 @@ class NonFiniteError(SparringError):
     """NaN or infinity where a number is needed."""
 
 
+def nearest(wrong: str, choices: Iterable[str]) -> str | None:
+    """Return the choice that `wrong` could be a misspelling of."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(wrong.casefold()[:100], by_folded, n=1)
+    return by_folded[close[0]] if close else None
+
+
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """Return a sentence that names the nearest of `choices`, or all of them if none is near."""
-    by_folded = {choice.casefold(): choice for choice in choices}
-    nearest = difflib.get_close_matches(wrong.casefold()[:100], by_folded, n=1)
-    if nearest:
-        return f"Did you mean '{by_folded[nearest[0]]}'?"
-    return f"Choose from: {', '.join(by_folded.values())}."
+    names = list(dict.fromkeys(choices))
+    meant = nearest(wrong, names)
+    return f"Did you mean '{meant}'?" if meant else f"Choose from: {', '.join(names)}."

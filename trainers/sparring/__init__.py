@@ -1,1 +1,5 @@
-"""x"""
+"""Trains Unity ML-Agents agents, in place of `mlagents-learn`."""
+
+from importlib import metadata
+
+__version__ = metadata.version("sparring")

@@ -1,0 +1,262 @@
+"""The settings of one behavior, with the defaults of ML-Agents 1.1."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
+
+from sparring.settings.document import Table, fault, fold, place_of, placed
+from sparring.settings.section import Section, notice, require_block
+from sparring.settings.values import (
+    Amount,
+    Count,
+    Flag,
+    Real,
+    Schedule,
+    Share,
+    Size,
+    Words,
+    one_of,
+    read_choice,
+    read_number,
+    whole,
+)
+
+MAX_HIDDEN_UNITS = 8192
+MAX_LAYERS = 64
+
+
+class MemorySettings(Section):
+    """An LSTM."""
+
+    title, tolerant = "memory", True
+
+    sequence_length: Size = 64
+    memory_size: Size = 128
+
+    @field_validator("memory_size", mode="before")
+    @classmethod
+    def _require_even(cls, value: Any) -> Any:
+        if float(read_number(value, "memory_size")) % 2:
+            raise fault(value, f"memory_size is {value}. Make it even: it holds two halves.")
+        return value
+
+
+class NetworkSettings(Section):
+    """The shape of a network."""
+
+    title, tolerant = "network_settings", True
+
+    normalize: Flag = False
+    hidden_units: Annotated[int, whole(1, MAX_HIDDEN_UNITS)] = 128
+    num_layers: Annotated[int, whole(0, MAX_LAYERS)] = 2
+    vis_encode_type: Annotated[str, one_of("simple", "nature_cnn", "resnet", "match3", "fully_connected")] = "simple"
+    memory: MemorySettings | None = None
+    goal_conditioning_type: Annotated[str, one_of("hyper", "none")] = "hyper"
+    deterministic: Flag = False
+
+
+class Hyperparameters(Section):
+    """Base of each trainer type's own settings."""
+
+    title = "hyperparameters"
+
+    batch_size: Size = 1024
+    buffer_size: Size = 10240
+    learning_rate: Amount = 3e-4
+
+
+class PocaSettings(Hyperparameters):
+    """MA-POCA."""
+
+    title = "the hyperparameters of poca"
+
+    beta: Amount = 5e-3
+    epsilon: Amount = 0.2
+    lambd: Share = 0.95
+    num_epoch: Size = 3
+    learning_rate_schedule: Schedule = "linear"
+    beta_schedule: Schedule = "linear"
+    epsilon_schedule: Schedule = "linear"
+
+    @classmethod
+    def complete(cls, given: Table, info: ValidationInfo) -> None:
+        """The other two schedules follow the learning rate's."""
+        if "learning_rate_schedule" in given:
+            given.setdefault("beta_schedule", given["learning_rate_schedule"])
+            given.setdefault("epsilon_schedule", given["learning_rate_schedule"])
+
+
+class PpoSettings(PocaSettings):
+    """PPO."""
+
+    title = "the hyperparameters of ppo"
+
+    shared_critic: Flag = False
+
+
+class SacSettings(Hyperparameters):
+    """SAC."""
+
+    title = "the hyperparameters of sac"
+
+    batch_size: Size = 128
+    buffer_size: Size = 50000
+    learning_rate_schedule: Schedule = "constant"
+    buffer_init_steps: Count = 0
+    tau: Share = 0.005
+    steps_per_update: Amount = 1
+    save_replay_buffer: Flag = False
+    init_entcoef: Amount = 1
+    reward_signal_steps_per_update: Amount = 1
+
+    @classmethod
+    def complete(cls, given: Table, info: ValidationInfo) -> None:
+        """Reward signals update as often as the policy."""
+        if "steps_per_update" in given:
+            given.setdefault("reward_signal_steps_per_update", given["steps_per_update"])
+
+
+HYPERPARAMETERS: dict[str, type[Hyperparameters]] = {"ppo": PpoSettings, "sac": SacSettings, "poca": PocaSettings}
+
+
+class RewardSignal(Section):
+    """The game's own reward, and the base of the others."""
+
+    title = "a reward signal"
+
+    gamma: Share = 0.99
+    strength: Real = 1
+    network_settings: NetworkSettings = Field(default_factory=NetworkSettings)
+
+
+class CuriositySignal(RewardSignal):
+    """A reward for surprise."""
+
+    learning_rate: Amount = 3e-4
+    encoding_size: Size | None = None
+
+    @classmethod
+    def complete(cls, given: Table, info: ValidationInfo) -> None:
+        """`encoding_size` is an older name for the width of the signal's network."""
+        if (size := given.get("encoding_size")) is None:
+            return
+        if "network_settings" in given:
+            notice(info, size, "encoding_size has no effect beside network_settings.")
+        else:
+            notice(info, size, "encoding_size is an old name. It is read as network_settings: hidden_units.")
+            given["network_settings"] = {"hidden_units": size}
+
+
+class RndSignal(CuriositySignal):
+    """A reward for novelty."""
+
+    learning_rate: Amount = 1e-4
+
+
+class GailSignal(CuriositySignal):
+    """A reward for resembling a demonstration."""
+
+    title = "gail"
+
+    use_actions: Flag = False
+    use_vail: Flag = False
+    demo_path: Words
+
+
+REWARD_SIGNALS = {"extrinsic": RewardSignal, "gail": GailSignal, "curiosity": CuriositySignal, "rnd": RndSignal}
+
+
+class SelfPlaySettings(Section):
+    """Playing against earlier selves."""
+
+    title, tolerant = "self_play", True
+
+    save_steps: Size = 20000
+    team_change: Size = 100000
+    swap_steps: Size = 2000
+    window: Size = 10
+    play_against_latest_model_ratio: Share = 0.5
+    initial_elo: Real = 1200
+
+    @classmethod
+    def complete(cls, given: Table, info: ValidationInfo) -> None:
+        """Teams change after five saved opponents."""
+        if "save_steps" in given:
+            given.setdefault("team_change", 5 * int(read_number(given["save_steps"], "save_steps")))
+
+
+class CloningSettings(Section):
+    """Imitating a demonstration directly."""
+
+    title, tolerant = "behavioral_cloning", True
+
+    demo_path: Words
+    steps: Count = 0
+    strength: Amount = 1
+    samples_per_update: Count = 0
+    num_epoch: Size | None = None
+    batch_size: Size | None = None
+
+
+class BehaviorSettings(Section):
+    """How one behavior is trained."""
+
+    title = "a behavior"
+
+    trainer_type: Annotated[str, one_of(*HYPERPARAMETERS)] = "ppo"
+    hyperparameters: SerializeAsAny[Hyperparameters] = Field(default_factory=PpoSettings)
+    checkpoint_interval: Size = 500_000
+    network_settings: NetworkSettings = Field(default_factory=NetworkSettings)
+    reward_signals: dict[str, SerializeAsAny[RewardSignal]] = Field(
+        default_factory=lambda: {"extrinsic": RewardSignal()}
+    )
+    init_path: Words | None = None
+    keep_checkpoints: Size = 5
+    even_checkpoints: Flag = False
+    max_steps: Size = 500_000
+    time_horizon: Size = 64
+    summary_freq: Size = 50_000
+    threaded: Flag = False
+    self_play: SelfPlaySettings | None = None
+    behavioral_cloning: CloningSettings | None = None
+
+    @classmethod
+    def expand(cls, value: Any, info: ValidationInfo) -> Any:
+        """Drop the key with which releases of 2020 chose between TensorFlow and torch."""
+        if not isinstance(value, dict):
+            return value
+        for key in value:
+            if fold(key) == "framework":
+                notice(info, key, "framework has no effect: Sparring always uses torch.")
+        return placed(Table({k: part for k, part in value.items() if fold(k) != "framework"}), place_of(value))
+
+    @classmethod
+    def complete(cls, given: Table, info: ValidationInfo) -> None:
+        """Read the blocks whose keys depend on a name."""
+        trainer_type = read_choice(given.get("trainer_type", "ppo"), "trainer_type", tuple(HYPERPARAMETERS))
+        hyperparameters = given.get("hyperparameters", {})
+        given["hyperparameters"] = HYPERPARAMETERS[trainer_type].model_validate(hyperparameters, context=info.context)
+        if "reward_signals" in given:
+            signals = {}
+            for key, block in require_block(given["reward_signals"], "reward_signals").items():
+                name = read_choice(key, "a key of reward_signals", tuple(REWARD_SIGNALS))
+                signals[name] = REWARD_SIGNALS[name].model_validate(block or {}, context=info.context)
+            if not signals:
+                raise fault(given["reward_signals"], "reward_signals is empty. Add extrinsic, or remove it.")
+            given["reward_signals"] = signals
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _relate(cls, value: Any, read: Any) -> Any:
+        settings: BehaviorSettings = read(value)
+        memory, batch_size = settings.network_settings.memory, settings.hyperparameters.batch_size
+        if memory and memory.sequence_length > batch_size:
+            raise fault(
+                value, f"sequence_length is {memory.sequence_length}. It may be at most batch_size, {batch_size}."
+            )
+        if settings.even_checkpoints:
+            interval = max(1, settings.max_steps // settings.keep_checkpoints)
+            return settings.model_copy(update={"checkpoint_interval": interval})
+        return settings

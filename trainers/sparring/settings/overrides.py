@@ -1,0 +1,80 @@
+"""Changing a config from the command line."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from sparring.settings.behavior import HYPERPARAMETERS, BehaviorSettings, NetworkSettings
+from sparring.settings.document import SettingsError, Table, Text, fold, parse_document, place_of, placed
+from sparring.settings.run import CheckpointSettings, EngineSettings, EnvSettings, RunSettings, TorchSettings
+from sparring.settings.section import Section, require_block
+from sparring_bridge.errors import suggest
+
+RUN_SECTIONS: tuple[type[Section], ...] = (EnvSettings, EngineSettings, CheckpointSettings, TorchSettings)
+
+BEHAVIOR_PATHS = {
+    **{key: ("hyperparameters",) for kind in HYPERPARAMETERS.values() for key in kind.model_fields},
+    **dict.fromkeys(NetworkSettings.model_fields, ("network_settings",)),
+    **dict.fromkeys(("gamma", "strength"), ("reward_signals", "extrinsic")),
+    **dict.fromkeys(BehaviorSettings.model_fields, ()),
+}
+"""The blocks between a behavior and each of its keys."""
+
+RUN_PATHS = {
+    **{key: (section.title,) for section in RUN_SECTIONS for key in section.model_fields},
+    **dict.fromkeys(RunSettings.model_fields, ()),
+}
+"""The blocks between the top level and each of the other keys."""
+
+_NAMED_BY_USERS = ("behaviors", "environment_parameters")
+
+
+def apply_assignment(document: Table, assignment: str, notices: list[str]) -> Table:
+    """Apply one `--set KEY=VALUE`."""
+    key, equals, text = assignment.partition("=")
+    place = f"--set {assignment[:80]}"
+    if not equals:
+        raise SettingsError(f"{place}: write it as KEY=VALUE, such as max_steps=1e6.")
+    return apply_override(document, key.strip().split("."), parse_document(text, place, notices), place)
+
+
+def apply_override(document: Table, path: Sequence[str], value: Any, place: str) -> Table:
+    """Set a value. A path that begins with a behavior's key applies to every behavior, and to the defaults."""
+    first = fold(path[0])
+    if first in RUN_PATHS:
+        if first == "behaviors" and len(path) > 1:
+            _require_behavior(document, path[1], place)
+        return _with_value(document, [*RUN_PATHS[first], *path], value, place)
+    if first not in BEHAVIOR_PATHS:
+        raise SettingsError(f"{place}: '{path[0]}' is not a setting. {suggest(first, BEHAVIOR_PATHS | RUN_PATHS)}")
+    homes = [["behaviors", name] for name in require_block(_get(document, "behaviors"), "behaviors")]
+    if _get(document, "default_settings") is not None or not homes:
+        homes.append(["default_settings"])
+    for home in homes:
+        document = _with_value(document, [*home, *BEHAVIOR_PATHS[first], *path], value, place)
+    return document
+
+
+def _get(block: Table, name: str) -> Any:
+    return next((value for key, value in block.items() if fold(key) == name), None)
+
+
+def _require_behavior(document: Table, name: str, place: str) -> None:
+    names = require_block(_get(document, "behaviors"), "behaviors")
+    if names and name not in names and _get(document, "default_settings") is None:
+        raise SettingsError(f"{place}: the config has no behavior '{name}'. {suggest(name, names)}")
+
+
+def _with_value(block: Any, path: Sequence[str], value: Any, place: str, parent: str = "") -> Table:
+    """Return a changed copy, since YAML aliases share their blocks."""
+    if block is None and parent == "reward_signals":
+        block = {"extrinsic": {}}  # naming another signal must not switch the default one off
+    block = block if isinstance(block, dict) else {}
+    spell = str if parent in _NAMED_BY_USERS else fold
+    old_key = next((key for key in block if spell(key) == spell(path[0])), None)
+    changed = Table({key: part for key, part in block.items() if key != old_key})
+    if len(path) > 1:
+        value = _with_value(block.get(old_key), path[1:], value, place, spell(path[0]))
+    changed[old_key if old_key and len(path) > 1 else placed(Text(path[0]), place)] = value
+    return placed(changed, place_of(block) or place)

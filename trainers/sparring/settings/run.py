@@ -1,0 +1,161 @@
+"""A whole config. The fields that have a description are also flags of `sparring learn`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from sparring.settings.behavior import HYPERPARAMETERS, BehaviorSettings
+from sparring.settings.document import SettingsError, Table, fault, fold, place_of, placed
+from sparring.settings.parameters import ParameterSettings
+from sparring.settings.section import Section, require_block
+from sparring.settings.values import INT32_MAX, Amount, Flag, Seed, Words, read_choice, real, whole
+from sparring_bridge.errors import nearest
+
+MAX_ENVS = 1024
+_SWITCHES = {"memory", "self_play", "behavioral_cloning"}  # blocks that null turns off
+_Limit = Annotated[int, whole(-1, INT32_MAX)]
+_Whole = Annotated[int, whole(0, INT32_MAX)]
+
+
+class EnvSettings(Section):
+    """Which game, and how many copies of it."""
+
+    title = "env_settings"
+
+    env_path: Words | None = Field(None, description="a Unity build to launch, in place of the editor")
+    env_args: tuple[Words, ...] | None = Field(None, description="all that follows is passed to the build")
+    base_port: Annotated[int, whole(0, 65535)] = Field(
+        5005, description="the first build's port, or 0 for any free ones; the editor's is 5004 unless given"
+    )
+    num_envs: Annotated[int, whole(1, MAX_ENVS)] = Field(1, description="copies of the build or mock")
+    num_areas: Annotated[int, whole(1, INT32_MAX)] = Field(1, description="training areas in each copy")
+    timeout_wait: Amount = Field(60, description="seconds of silence after which a build has hung")
+    seed: Seed = Field(-1, description="for the trainer and the game; -1 draws one")
+    max_lifetime_restarts: _Limit = Field(10, description="restarts of each build; -1 is no limit")
+    restarts_rate_limit_n: _Limit = Field(1, description="restarts of each build in one period; -1 is no limit")
+    restarts_rate_limit_period_s: Amount = Field(60, description="that period, in seconds")
+
+    @field_validator("env_args", mode="before")
+    @classmethod
+    def _require_list(cls, value: Any) -> Any:
+        if value is not None and not isinstance(value, list):
+            raise fault(value, 'write env_args as a list, such as ["--level", "2"].')
+        return value
+
+
+class EngineSettings(Section):
+    """Unity's display and clock."""
+
+    title = "engine_settings"
+
+    width: _Whole = Field(84, description="of a build's window")
+    height: _Whole = Field(84, description="of a build's window")
+    quality_level: _Whole = Field(5, description="Unity's quality level")
+    time_scale: Annotated[float, real(0)] = Field(20, description="how much faster than real time Unity runs")
+    target_frame_rate: _Limit = Field(-1, description="-1 is as fast as possible")
+    capture_frame_rate: _Whole = Field(60, description="0, with a time scale of 1, plays in real time")
+    no_graphics: Flag = Field(False, description="run builds with no display; cameras then see nothing")
+    no_graphics_monitor: Flag = Field(False, description="the same, for all builds but the first")
+
+
+class CheckpointSettings(Section):
+    """Where a run is kept, and what it starts from."""
+
+    title = "checkpoint_settings"
+
+    run_id: Words = Field("ppo", description="the name of the run's folder")
+    initialize_from: Words | None = Field(None, description="start from the networks of this other run")
+    load_model: Flag = Field(False, description="an old name for --resume")
+    resume: Flag = Field(False, description="carry on with the run of this id")
+    force: Flag = Field(False, description="replace the run of this id")
+    train_model: Flag = Field(False, description="an old flag; training is the default")
+    inference: Flag = Field(False, description="play a saved run without learning or writing anything")
+    results_dir: Words = Field("results", description="the folder that holds the runs")
+
+
+class TorchSettings(Section):
+    """Where the networks run."""
+
+    title, tolerant = "torch_settings", True
+
+    device: Words | None = Field(None, description="cpu, cuda or cuda:N; by default CUDA if there is one")
+
+
+class RunSettings(Section):
+    """Everything that `sparring learn` is told."""
+
+    title = "the top level"
+
+    default_settings: BehaviorSettings | None = None
+    behaviors: dict[str, BehaviorSettings] = Field(default_factory=dict)
+    env_settings: EnvSettings = Field(default_factory=EnvSettings)
+    engine_settings: EngineSettings = Field(default_factory=EngineSettings)
+    environment_parameters: dict[str, ParameterSettings] | None = None
+    checkpoint_settings: CheckpointSettings = Field(default_factory=CheckpointSettings)
+    torch_settings: TorchSettings = Field(default_factory=TorchSettings)
+    debug: Flag = False
+
+    @classmethod
+    def complete(cls, given: Table, info: ValidationInfo) -> None:
+        """Lay each behavior over the defaults, and write short parameters out."""
+        behaviors = require_block(given.get("behaviors"), "behaviors")
+        for name, block in behaviors.items():
+            if fold(name) in BehaviorSettings.model_fields and not isinstance(block, dict):
+                raise fault(name, f"{name} stands where a behavior's name should. Indent it below that name.")
+            behaviors[name] = require_block(block, f"the behavior '{name}'")
+        if given.get("default_settings") is not None:
+            defaults = BehaviorSettings.model_validate(given["default_settings"], context=info.context)
+            given["default_settings"] = defaults
+            behaviors.update({name: _inherit(defaults, block) for name, block in behaviors.items()})
+        given["behaviors"] = behaviors
+        if given.get("environment_parameters") is not None:
+            parameters = require_block(given["environment_parameters"], "environment_parameters")
+            given["environment_parameters"] = {k: ParameterSettings.named(k, v) for k, v in parameters.items()}
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return plain data, in the shape of the official `configuration.yaml`."""
+        return self.model_dump(mode="json")
+
+    def find_behavior(self, name: str) -> BehaviorSettings | None:
+        """Return a behavior's own settings, or else the defaults."""
+        return self.behaviors.get(name, self.default_settings)
+
+    def require_behavior(self, name: str, names_in_game: Iterable[str]) -> BehaviorSettings:
+        """Return the settings of a behavior that the game has shown."""
+        if settings := self.find_behavior(name):
+            return settings
+        meant = nearest(name, self.behaviors)
+        hint = f" Was '{meant}' meant for it?" if meant else ""
+        raise SettingsError(
+            f"The config has no settings for the game's behavior '{name}'.{hint}\n"
+            f"  In the game:   {', '.join(names_in_game)}\n"
+            f"  In the config: {', '.join(self.behaviors) or 'none'}\n"
+            "Make the Behavior Name in Behavior Parameters and the name below 'behaviors:' the same, "
+            "or add default_settings."
+        )
+
+
+def _inherit(defaults: BehaviorSettings, block: Table) -> Table:
+    inherited = defaults.model_dump(mode="json")
+    named = next((value for key, value in block.items() if fold(key) == "trainer_type"), defaults.trainer_type)
+    trainer_type = read_choice(named, "trainer_type", tuple(HYPERPARAMETERS))
+    if trainer_type != defaults.trainer_type:
+        shared = defaults.hyperparameters.model_fields_set & HYPERPARAMETERS[trainer_type].model_fields.keys()
+        inherited["hyperparameters"] = {key: inherited["hyperparameters"][key] for key in shared}
+    return _lay_over(inherited, block)
+
+
+def _lay_over(below: dict[str, Any], above: dict[str, Any]) -> Table:
+    replaced = {fold(key) for key in above}
+    merged = placed(Table({key: value for key, value in below.items() if key not in replaced}), place_of(above))
+    for key, value in above.items():
+        under = below.get(fold(key))
+        if isinstance(under, dict) and isinstance(value, dict):
+            value = _lay_over(under, value)
+        elif isinstance(under, dict) and value is None and fold(key) not in _SWITCHES:
+            value = under  # an empty block adds nothing
+        merged[key] = value
+    return merged
