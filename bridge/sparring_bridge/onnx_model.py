@@ -30,7 +30,9 @@ def open_session(model: onnx.ModelProto, label: str) -> Any:
 def load_model(path: Path) -> onnx.ModelProto:
     """Read a model file."""
     if not path.is_file():
-        raise ModelError(f"There is no model at {path}. A run leaves its own in results/RUN_ID/BEHAVIOR.onnx.")
+        raise ModelError(
+            f"There is no model at {path}. A run leaves its own in results/RUN_ID/BEHAVIOR.onnx."
+        )
     try:
         model = onnx.load(str(path), format="protobuf")
     except Exception as error:  # from protobuf, or from the search for weights kept in a second file
@@ -134,7 +136,9 @@ class OnnxPolicy:
         branches = [size for size in constants.get("discrete_action_output_shape", []) if size]
         if not continuous and not branches:
             size = sum(constants.get("action_output_shape", []))
-            continuous, branches = (size, []) if any(constants.get("is_continuous_control", [])) else (0, [size])
+            continuous, branches = (
+                (size, []) if any(constants.get("is_continuous_control", [])) else (0, [size])
+            )
         actions = self._spec.actions
         # Version 2 records only the branches' total.
         fits = sum(branches) == actions.choices if self._gives_logits else tuple(branches) == actions.branches
@@ -149,7 +153,9 @@ class OnnxPolicy:
             noise = np.zeros(shape) if self._rng is None else self._rng.standard_normal(shape)
             feeds["epsilon"] = noise.astype(np.float32)
         if "recurrent_in" in self._inputs:
-            blank = np.zeros([size if isinstance(size, int) else 1 for size in self._inputs["recurrent_in"][1:]])
+            blank = np.zeros(
+                [size if isinstance(size, int) else 1 for size in self._inputs["recurrent_in"][1:]]
+            )
             feeds["recurrent_in"] = np.array([self._memories.get(agent, blank) for agent in ids], np.float32)
         return {name: values for name, values in feeds.items() if name in self._inputs}
 
@@ -168,7 +174,9 @@ class OnnxPolicy:
         if asking.size == 0 or not self._outputs:
             return actions
         ids = asking.ids.tolist()
-        values = self._run(list(self._outputs.values()), self._feeds(asking.observations, asking.allowed, ids))
+        values = self._run(
+            list(self._outputs.values()), self._feeds(asking.observations, asking.allowed, ids)
+        )
         results = dict(zip(self._outputs, values, strict=True))
         if "recurrent_out" in results:
             last_is_done = dict(zip(steps.ids.tolist(), steps.done.tolist(), strict=True))

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sparring_bridge.errors import ProtocolError
 
@@ -110,12 +109,3 @@ class BehaviorSpec:
         if self.actions != before.actions:
             changes.append(f"the actions were {before.actions} and are now {self.actions}")
         return changes
-
-    @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> BehaviorSpec:
-        """Rebuild a spec from `dataclasses.asdict` after a trip through JSON."""
-        sensors = tuple(
-            SensorSpec(sensor["name"], tuple(sensor["shape"]), SensorKind(sensor["kind"]), sensor["is_goal"])
-            for sensor in data["sensors"]
-        )
-        return cls(sensors, ActionSpec(data["actions"]["continuous"], tuple(data["actions"]["branches"])))

@@ -78,7 +78,9 @@ def _find_header(path: Path, lines: Sequence[str], columns: Sequence[str]) -> tu
             header = [cell.strip().lower() for cell in cells]
             if set(columns) <= set(header):
                 if twice := [name for name in columns if header.count(name) > 1]:
-                    raise TableError(f"{path}, line {index + 1}: two columns are named {twice[0]}. Remove one.")
+                    raise TableError(
+                        f"{path}, line {index + 1}: two columns are named {twice[0]}. Remove one."
+                    )
                 while not header[-1]:
                     header.pop()
                 return index, separator, header

@@ -49,12 +49,13 @@ def make_game(name: str, options: Mapping[str, object] | None = None, seed: int 
     game = find_game(name)
     known = game.Options.model_fields
     values = {key.lower().replace("-", "_"): value for key, value in (options or {}).items()}
-    if areas > 1:
-        if str(values.setdefault(game.area_option, areas)) != str(areas):
-            raise GameError(f"num_areas and the option '{game.area_option}' disagree. Set only one of them.")
+    if areas > 1 and str(values.setdefault(game.area_option, areas)) != str(areas):
+        raise GameError(f"num_areas and the option '{game.area_option}' disagree. Set only one of them.")
     for key in values:
         if key not in known:
-            raise GameError(f"The game '{name}' has no option '{key}'. {suggest(key, known) if known else ''}")
+            raise GameError(
+                f"The game '{name}' has no option '{key}'. {suggest(key, known) if known else ''}"
+            )
     try:
         return game(game.Options.model_validate(values), seed)
     except pydantic.ValidationError as error:

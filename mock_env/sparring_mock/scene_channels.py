@@ -79,5 +79,12 @@ class EngineSettings(SideChannel):
         if kind == 2:
             self.config = dataclasses.replace(self.config, time_scale=message.read_float32())
             return
-        names = {0: ["width", "height"], 1: ["quality_level"], 3: ["target_frame_rate"], 4: ["capture_frame_rate"]}
-        self.config = dataclasses.replace(self.config, **{n: message.read_int32() for n in names.get(kind, [])})
+        names = {
+            0: ["width", "height"],
+            1: ["quality_level"],
+            3: ["target_frame_rate"],
+            4: ["capture_frame_rate"],
+        }
+        self.config = dataclasses.replace(
+            self.config, **{n: message.read_int32() for n in names.get(kind, [])}
+        )

@@ -18,7 +18,9 @@ _TERMINATE_SECONDS = 2
 def _end_tree(player: "subprocess.Popen[bytes]") -> None:
     if sys.platform == "win32":
         if player.poll() is None:
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(player.pid)], capture_output=True, check=False)
+            subprocess.run(
+                ["taskkill", "/F", "/T", "/PID", str(player.pid)], capture_output=True, check=False
+            )
     else:
         # macOS reports a group of zombies as a permission error.
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -30,7 +32,9 @@ def _end_tree(player: "subprocess.Popen[bytes]") -> None:
 
 def _keep(command: list[str]) -> str:
     try:
-        player = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True)
+        player = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True
+        )
     except OSError as error:
         return f"could not be started ({error.strerror})"
     over = threading.Event()

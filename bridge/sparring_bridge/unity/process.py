@@ -26,7 +26,7 @@ class PlayerProcess:
         self.last_words = ""
         """The end of the player's log and console output, once `end` has been called."""
         # Unity would dial even localhost through a proxy.
-        no_proxy = ",".join(filter(None, [os.environ.get("no_proxy"), "localhost,127.0.0.1"]))  # noqa: SIM112
+        no_proxy = ",".join(filter(None, [os.environ.get("no_proxy"), "localhost,127.0.0.1"]))
         self._keeper = subprocess.Popen(
             [sys.executable, "-I", "-S", str(_KEEPER), *command],
             stdin=subprocess.PIPE,

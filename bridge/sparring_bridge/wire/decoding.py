@@ -109,7 +109,9 @@ class StepDecoder:
             group_rewards=scalars["group_reward"],
         )
 
-    def _decode_sensor(self, sensor: SensorSpec, observations: list[Message], entries: list[Message]) -> Floats:
+    def _decode_sensor(
+        self, sensor: SensorSpec, observations: list[Message], entries: list[Message]
+    ) -> Floats:
         is_image = sensor.kind is SensorKind.IMAGE
         if is_image and observations[0].compression == messages.PNG:
             return np.stack([decode_pngs(o.pngs, sensor.shape, o.channel_mapping) for o in observations])

@@ -37,7 +37,9 @@ class Session:
                 "speaks 1.x; use a com.unity.ml-agents package from 1.0 to 4.x"
             )
         self._specs = specs
-        self._channels_first = self.package.writes_channels_first if channels_first is None else channels_first
+        self._channels_first = (
+            self.package.writes_channels_first if channels_first is None else channels_first
+        )
         self._brains: dict[str, Message] = {}
         self._decoders: dict[str, tuple[BehaviorKey, StepDecoder]] = {}
         self._wire_keys: dict[BehaviorKey, str] = {}
@@ -104,7 +106,7 @@ class Session:
         data = reply.SerializeToString()
         if len(data) > messages.MAX_REPLY_BYTES:
             raise ProtocolError(
-                f"A reply of {len(data):,} bytes is over the {messages.MAX_REPLY_BYTES:,} that Unity accepts. "
+                f"A reply of {len(data):,} bytes is over Unity's limit of {messages.MAX_REPLY_BYTES:,}. "
                 "Spread the agents over more builds, or send less on side channels at a time."
             )
         return data

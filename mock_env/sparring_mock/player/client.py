@@ -87,7 +87,9 @@ class MockPlayer:
         hello = messages.Envelope()
         introduction = hello.output.introduction
         introduction.name, introduction.package_version = "AcademySingleton", str(self._package)
-        for field, (since, protocol) in zip(introduction.capabilities.DESCRIPTOR.fields, _HISTORY, strict=True):
+        for field, (since, protocol) in zip(
+            introduction.capabilities.DESCRIPTOR.fields, _HISTORY, strict=True
+        ):
             if self._package.version >= since:
                 setattr(introduction.capabilities, field.name, True)
                 introduction.communication_version = protocol

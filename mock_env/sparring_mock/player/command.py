@@ -45,9 +45,27 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("game", metavar="GAME", help=f"{', '.join(GAMES)}, or module:Class")
     add("--mlagents-port", type=int, default=EDITOR_PORT, metavar="N", help="default: 5004, the editor's")
-    add("--option", type=_key_and_value, action="append", default=[], metavar="KEY=VALUE", help="a game option")
-    add("--package", type=_package, default="3.0.0", help="pose as 1.0.8, 2.0, 3.0.0 (default), 4.0.0, 4.x ...")
-    add("--wait", type=float, default=15, metavar="SECONDS", help="how long to wait for a trainer (default: 15)")
+    add(
+        "--option",
+        type=_key_and_value,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a game option",
+    )
+    add(
+        "--package",
+        type=_package,
+        default="3.0.0",
+        help="pose as 1.0.8, 2.0, 3.0.0 (default), 4.0.0, 4.x ...",
+    )
+    add(
+        "--wait",
+        type=float,
+        default=15,
+        metavar="SECONDS",
+        help="how long to wait for a trainer (default: 15)",
+    )
     add("--write-build", type=Path, metavar="DIR", help="write a launcher that --env accepts, and exit")
     add("--json", action="store_true", help="print the result as JSON")
     add("--debug", action="store_true", help="show tracebacks")
@@ -88,7 +106,9 @@ def _write_build(args: argparse.Namespace) -> dict[str, object]:
 
 def _play(args: argparse.Namespace, as_build: bool) -> dict[str, object]:
     player = MockPlayer(
-        lambda seed, areas: make_game(args.game, dict(args.option), seed, areas), args.mlagents_port, args.package
+        lambda seed, areas: make_game(args.game, dict(args.option), seed, areas),
+        args.mlagents_port,
+        args.package,
     )
 
     def press_stop(number: int, _frame: object) -> None:

@@ -120,7 +120,7 @@ class BehaviorEncoder:
             entries[row].done, entries[row].interrupted = True, bool(steps.interrupted[row])
         if steps.allowed.size:
             forbidden = ~steps.allowed
-            for row in forbidden.any(axis=1).nonzero()[0].tolist():  # the others send an empty mask
+            for row in np.flatnonzero(forbidden.any(axis=1)).tolist():  # the others send an empty mask
                 entries[row].forbidden = forbidden[row].tobytes()
         if self._package.version >= (1, 9, 0):
             for row in steps.group_ids.nonzero()[0].tolist():

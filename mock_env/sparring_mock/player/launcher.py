@@ -35,7 +35,9 @@ def write_build(folder: Path, game: str, arguments: Sequence[str], platform: str
         raise FileExistsError(f"{script} is not a mock build. Give --write-build another folder.")
     script.write_text(_SCRIPT.format(folder=str(Path.cwd()), arguments=[game, *arguments]), "utf-8")
     if platform != "win32":
-        executable = folder / (f"{name}.app/Contents/MacOS/{name}" if platform == "darwin" else f"{name}.x86_64")
+        executable = folder / (
+            f"{name}.app/Contents/MacOS/{name}" if platform == "darwin" else f"{name}.x86_64"
+        )
         executable.parent.mkdir(parents=True, exist_ok=True)
         executable.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, str(script)])} "$@"\n', "utf-8")
         executable.chmod(0o755)

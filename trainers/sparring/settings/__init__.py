@@ -5,4 +5,11 @@ from sparring.settings.document import SettingsError
 from sparring.settings.loading import load_settings
 from sparring.settings.run import RunSettings
 
-__all__ = ["BehaviorSettings", "NetworkSettings", "PpoSettings", "RunSettings", "SettingsError", "load_settings"]
+__all__ = [
+    "BehaviorSettings",
+    "NetworkSettings",
+    "PpoSettings",
+    "RunSettings",
+    "SettingsError",
+    "load_settings",
+]

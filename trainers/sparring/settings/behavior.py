@@ -51,7 +51,9 @@ class NetworkSettings(Section):
     normalize: Flag = False
     hidden_units: Annotated[int, whole(1, MAX_HIDDEN_UNITS)] = 128
     num_layers: Annotated[int, whole(0, MAX_LAYERS)] = 2
-    vis_encode_type: Annotated[str, one_of("simple", "nature_cnn", "resnet", "match3", "fully_connected")] = "simple"
+    vis_encode_type: Annotated[str, one_of("simple", "nature_cnn", "resnet", "match3", "fully_connected")] = (
+        "simple"
+    )
     memory: MemorySettings | None = None
     goal_conditioning_type: Annotated[str, one_of("hyper", "none")] = "hyper"
     deterministic: Flag = False
@@ -118,7 +120,11 @@ class SacSettings(Hyperparameters):
             given.setdefault("reward_signal_steps_per_update", given["steps_per_update"])
 
 
-HYPERPARAMETERS: dict[str, type[Hyperparameters]] = {"ppo": PpoSettings, "sac": SacSettings, "poca": PocaSettings}
+HYPERPARAMETERS: dict[str, type[Hyperparameters]] = {
+    "ppo": PpoSettings,
+    "sac": SacSettings,
+    "poca": PocaSettings,
+}
 
 
 class RewardSignal(Section):
@@ -165,7 +171,12 @@ class GailSignal(CuriositySignal):
     demo_path: Words
 
 
-REWARD_SIGNALS = {"extrinsic": RewardSignal, "gail": GailSignal, "curiosity": CuriositySignal, "rnd": RndSignal}
+REWARD_SIGNALS: dict[str, type[RewardSignal]] = {
+    "extrinsic": RewardSignal,
+    "gail": GailSignal,
+    "curiosity": CuriositySignal,
+    "rnd": RndSignal,
+}
 
 
 class SelfPlaySettings(Section):
@@ -230,14 +241,18 @@ class BehaviorSettings(Section):
         for key in value:
             if fold(key) == "framework":
                 notice(info, key, "framework has no effect: Sparring always uses torch.")
-        return placed(Table({k: part for k, part in value.items() if fold(k) != "framework"}), place_of(value))
+        return placed(
+            Table({k: part for k, part in value.items() if fold(k) != "framework"}), place_of(value)
+        )
 
     @classmethod
     def complete(cls, given: Table, info: ValidationInfo) -> None:
         """Read the blocks whose keys depend on a name."""
         trainer_type = read_choice(given.get("trainer_type", "ppo"), "trainer_type", tuple(HYPERPARAMETERS))
         hyperparameters = given.get("hyperparameters", {})
-        given["hyperparameters"] = HYPERPARAMETERS[trainer_type].model_validate(hyperparameters, context=info.context)
+        given["hyperparameters"] = HYPERPARAMETERS[trainer_type].model_validate(
+            hyperparameters, context=info.context
+        )
         if "reward_signals" in given:
             signals = {}
             for key, block in require_block(given["reward_signals"], "reward_signals").items():
@@ -254,7 +269,8 @@ class BehaviorSettings(Section):
         memory, batch_size = settings.network_settings.memory, settings.hyperparameters.batch_size
         if memory and memory.sequence_length > batch_size:
             raise fault(
-                value, f"sequence_length is {memory.sequence_length}. It may be at most batch_size, {batch_size}."
+                value,
+                f"sequence_length is {memory.sequence_length}. It may be at most batch_size, {batch_size}.",
             )
         if settings.even_checkpoints:
             interval = max(1, settings.max_steps // settings.keep_checkpoints)

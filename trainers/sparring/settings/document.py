@@ -90,7 +90,9 @@ def parse_document(source: bytes | str, name: str, notices: list[str]) -> Any:
         return builder.build(yaml.parse(source, yaml.SafeLoader))
     except yaml.reader.ReaderError as error:
         line = source[: error.position].count(b"\n") if isinstance(source, bytes) else 0
-        raise SettingsError(f"{builder.place(line)}: this is not plain text. Save the file as UTF-8.") from None
+        raise SettingsError(
+            f"{builder.place(line)}: this is not plain text. Save the file as UTF-8."
+        ) from None
     except yaml.MarkedYAMLError as error:
         # A missing colon is noticed only on the line after it.
         mark = error.context_mark if error.context == "while scanning a simple key" else error.problem_mark

@@ -41,10 +41,14 @@ def convert_flat(document: Table, notices: list[str]) -> Table:
 def _convert(defaults: Table, block: Table, notices: list[str]) -> Table:
     keys = {fold(key): key for key in [*defaults, *block]}
     flat = {fold(key): value for key, value in [*defaults.items(), *block.items()]}
-    trainer_type = read_choice(flat.get("trainer", flat.get("trainer_type", "ppo")), "trainer", (*HYPERPARAMETERS,))
+    trainer_type = read_choice(
+        flat.get("trainer", flat.get("trainer_type", "ppo")), "trainer", (*HYPERPARAMETERS,)
+    )
     own_hyperparameters = HYPERPARAMETERS[trainer_type].model_fields
     # The old format had no schedule for these two, which always decayed.
-    hyperparameters = {key: "linear" for key in ("beta_schedule", "epsilon_schedule") if key in own_hyperparameters}
+    hyperparameters: dict[str, Any] = {
+        key: "linear" for key in ("beta_schedule", "epsilon_schedule") if key in own_hyperparameters
+    }
     network: dict[str, Any] = {}
     behavior = Table(trainer_type=trainer_type, hyperparameters=hyperparameters, network_settings=network)
     for name, value in flat.items():
@@ -56,9 +60,17 @@ def _convert(defaults: Table, block: Table, notices: list[str]) -> Table:
         elif name in BehaviorSettings.model_fields and name not in ("hyperparameters", "network_settings"):
             behavior[name] = value
         elif name not in _OWN_KEYS and (name not in _ALL_HYPERPARAMETERS or key in block):
-            known = [*own_hyperparameters, *NetworkSettings.model_fields, *_OWN_KEYS, "max_steps", "time_horizon"]
+            known = [
+                *own_hyperparameters,
+                *NetworkSettings.model_fields,
+                *_OWN_KEYS,
+                "max_steps",
+                "time_horizon",
+            ]
             advice = suggest(key, [*known, "summary_freq", "reward_signals"])
-            notices.append(located(key, f"'{key}' has no effect on {trainer_type} in the flat format. {advice}"))
+            notices.append(
+                located(key, f"'{key}' has no effect on {trainer_type} in the flat format. {advice}")
+            )
     if read_truth(flat.get("use_recurrent", False), "use_recurrent"):
         network["memory"] = {key: flat[key] for key in MemorySettings.model_fields if key in flat}
     return placed(behavior, place_of(block))

@@ -18,7 +18,10 @@ from sparring_bridge.errors import nearest, suggest
 
 _HOMES = {
     **{key: f"below {path[-1]}" if path else "at the top level" for key, path in RUN_PATHS.items()},
-    **{key: f"below {path[-1]}" if path else "directly below a behavior" for key, path in BEHAVIOR_PATHS.items()},
+    **{
+        key: f"below {path[-1]}" if path else "directly below a behavior"
+        for key, path in BEHAVIOR_PATHS.items()
+    },
 }
 
 
@@ -53,7 +56,9 @@ def _read(path: Path, notices: list[str]) -> Table:
     for key, block in document.items():
         looks_like_behavior = isinstance(block, dict) and "trainer_type" in map(fold, block)
         if looks_like_behavior and not nearest(key, RunSettings.model_fields):
-            raise fault(key, f"the behavior '{key}' stands at the top level. Indent it below a line 'behaviors:'.")
+            raise fault(
+                key, f"the behavior '{key}' stands at the top level. Indent it below a line 'behaviors:'."
+            )
     return document
 
 

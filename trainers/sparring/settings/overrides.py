@@ -40,14 +40,16 @@ def apply_assignment(document: Table, assignment: str, notices: list[str]) -> Ta
 
 
 def apply_override(document: Table, path: Sequence[str], value: Any, place: str) -> Table:
-    """Set a value. A path that begins with a behavior's key applies to every behavior, and to the defaults."""
+    """Set a value. A path that begins with a behavior's key applies to all behaviors and the defaults."""
     first = fold(path[0])
     if first in RUN_PATHS:
         if first == "behaviors" and len(path) > 1:
             _require_behavior(document, path[1], place)
         return _with_value(document, [*RUN_PATHS[first], *path], value, place)
     if first not in BEHAVIOR_PATHS:
-        raise SettingsError(f"{place}: '{path[0]}' is not a setting. {suggest(first, BEHAVIOR_PATHS | RUN_PATHS)}")
+        raise SettingsError(
+            f"{place}: '{path[0]}' is not a setting. {suggest(first, BEHAVIOR_PATHS | RUN_PATHS)}"
+        )
     homes = [["behaviors", name] for name in require_block(_get(document, "behaviors"), "behaviors")]
     if _get(document, "default_settings") is not None or not homes:
         homes.append(["default_settings"])

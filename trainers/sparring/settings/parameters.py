@@ -73,7 +73,9 @@ class MultiRangeParameters(SamplerParameters):
         pairs = value if isinstance(value, list) and value else [value]
         for pair in pairs:
             if not isinstance(pair, list) or len(pair) != 2:
-                raise fault(value, "write intervals as pairs with decimal points, such as [[1, 2.5], [7, 9]].")
+                raise fault(
+                    value, "write intervals as pairs with decimal points, such as [[1, 2.5], [7, 9]]."
+                )
             _require_rising(pair, *pair)
         return value
 
@@ -116,7 +118,9 @@ class ValueSettings(Section):
         """Read the parameters that the type takes."""
         if "sampler_type" in given and "sampler_parameters" in given:
             kind = _SAMPLERS[read_choice(given["sampler_type"], "sampler_type", tuple(_SAMPLERS))]
-            given["sampler_parameters"] = kind.model_validate(given["sampler_parameters"], context=info.context)
+            given["sampler_parameters"] = kind.model_validate(
+                given["sampler_parameters"], context=info.context
+            )
 
 
 class CompletionCriteria(Section):
@@ -135,8 +139,13 @@ class CompletionCriteria(Section):
     def complete(cls, given: Table, info: ValidationInfo) -> None:
         """Progress is a share of `max_steps`."""
         threshold = given.get("threshold", 0)
-        if fold(str(given.get("measure"))) == "progress" and not 0 <= read_number(threshold, "threshold") <= 1:
-            raise fault(threshold, f"threshold is {threshold}. To measure progress, give a share from 0 to 1.")
+        if (
+            fold(str(given.get("measure"))) == "progress"
+            and not 0 <= read_number(threshold, "threshold") <= 1
+        ):
+            raise fault(
+                threshold, f"threshold is {threshold}. To measure progress, give a share from 0 to 1."
+            )
 
 
 class Lesson(Section):
@@ -160,7 +169,9 @@ class ParameterSettings(Section):
     def named(name: str, value: Any) -> Any:
         """Return the long form of `name: value`."""
         if not name.isascii():
-            raise fault(name, f"Unity reads parameter names as ASCII, so '{name}' would never arrive. Rename it.")
+            raise fault(
+                name, f"Unity reads parameter names as ASCII, so '{name}' would never arrive. Rename it."
+            )
         if value is None:
             raise fault(name, f"{name} has no value. Give it a number, a sampler or a curriculum.")
         if isinstance(value, dict) and not any(fold(key).startswith("sampler") for key in value):

@@ -25,18 +25,27 @@ class EnvSettings(Section):
 
     title = "env_settings"
 
-    env_path: Words | None = Field(None, description="a Unity build to launch, in place of the editor")
-    env_args: tuple[Words, ...] | None = Field(None, description="all that follows is passed to the build")
-    base_port: Annotated[int, whole(0, 65535)] = Field(
-        5005, description="the first build's port, or 0 for any free ones; the editor's is 5004 unless given"
+    env_path: Words | None = Field(
+        default=None, description="a Unity build to launch, in place of the editor"
     )
-    num_envs: Annotated[int, whole(1, MAX_ENVS)] = Field(1, description="copies of the build or mock")
-    num_areas: Annotated[int, whole(1, INT32_MAX)] = Field(1, description="training areas in each copy")
-    timeout_wait: Amount = Field(60, description="seconds of silence after which a build has hung")
-    seed: Seed = Field(-1, description="for the trainer and the game; -1 draws one")
-    max_lifetime_restarts: _Limit = Field(10, description="restarts of each build; -1 is no limit")
-    restarts_rate_limit_n: _Limit = Field(1, description="restarts of each build in one period; -1 is no limit")
-    restarts_rate_limit_period_s: Amount = Field(60, description="that period, in seconds")
+    env_args: tuple[Words, ...] | None = Field(
+        default=None, description="all that follows is passed to the build"
+    )
+    base_port: Annotated[int, whole(0, 65535)] = Field(
+        default=5005,
+        description="the first build's port, or 0 for any free ones; the editor's is 5004 unless given",
+    )
+    num_envs: Annotated[int, whole(1, MAX_ENVS)] = Field(default=1, description="copies of the build or mock")
+    num_areas: Annotated[int, whole(1, INT32_MAX)] = Field(
+        default=1, description="training areas in each copy"
+    )
+    timeout_wait: Amount = Field(default=60, description="seconds of silence after which a build has hung")
+    seed: Seed = Field(default=-1, description="for the trainer and the game; -1 draws one")
+    max_lifetime_restarts: _Limit = Field(default=10, description="restarts of each build; -1 is no limit")
+    restarts_rate_limit_n: _Limit = Field(
+        default=1, description="restarts of each build in one period; -1 is no limit"
+    )
+    restarts_rate_limit_period_s: Amount = Field(default=60, description="that period, in seconds")
 
     @field_validator("env_args", mode="before")
     @classmethod
@@ -51,14 +60,20 @@ class EngineSettings(Section):
 
     title = "engine_settings"
 
-    width: _Whole = Field(84, description="of a build's window")
-    height: _Whole = Field(84, description="of a build's window")
-    quality_level: _Whole = Field(5, description="Unity's quality level")
-    time_scale: Annotated[float, real(0)] = Field(20, description="how much faster than real time Unity runs")
-    target_frame_rate: _Limit = Field(-1, description="-1 is as fast as possible")
-    capture_frame_rate: _Whole = Field(60, description="0, with a time scale of 1, plays in real time")
-    no_graphics: Flag = Field(False, description="run builds with no display; cameras then see nothing")
-    no_graphics_monitor: Flag = Field(False, description="the same, for all builds but the first")
+    width: _Whole = Field(default=84, description="of a build's window")
+    height: _Whole = Field(default=84, description="of a build's window")
+    quality_level: _Whole = Field(default=5, description="Unity's quality level")
+    time_scale: Annotated[float, real(0)] = Field(
+        default=20, description="how much faster than real time Unity runs"
+    )
+    target_frame_rate: _Limit = Field(default=-1, description="-1 is as fast as possible")
+    capture_frame_rate: _Whole = Field(
+        default=60, description="0, with a time scale of 1, plays in real time"
+    )
+    no_graphics: Flag = Field(
+        default=False, description="run builds with no display; cameras then see nothing"
+    )
+    no_graphics_monitor: Flag = Field(default=False, description="the same, for all builds but the first")
 
 
 class CheckpointSettings(Section):
@@ -66,14 +81,18 @@ class CheckpointSettings(Section):
 
     title = "checkpoint_settings"
 
-    run_id: Words = Field("ppo", description="the name of the run's folder")
-    initialize_from: Words | None = Field(None, description="start from the networks of this other run")
-    load_model: Flag = Field(False, description="an old name for --resume")
-    resume: Flag = Field(False, description="carry on with the run of this id")
-    force: Flag = Field(False, description="replace the run of this id")
-    train_model: Flag = Field(False, description="an old flag; training is the default")
-    inference: Flag = Field(False, description="play a saved run without learning or writing anything")
-    results_dir: Words = Field("results", description="the folder that holds the runs")
+    run_id: Words = Field(default="ppo", description="the name of the run's folder")
+    initialize_from: Words | None = Field(
+        default=None, description="start from the networks of this other run"
+    )
+    load_model: Flag = Field(default=False, description="an old name for --resume")
+    resume: Flag = Field(default=False, description="carry on with the run of this id")
+    force: Flag = Field(default=False, description="replace the run of this id")
+    train_model: Flag = Field(default=False, description="an old flag; training is the default")
+    inference: Flag = Field(
+        default=False, description="play a saved run without learning or writing anything"
+    )
+    results_dir: Words = Field(default="results", description="the folder that holds the runs")
 
 
 class TorchSettings(Section):
@@ -81,7 +100,9 @@ class TorchSettings(Section):
 
     title, tolerant = "torch_settings", True
 
-    device: Words | None = Field(None, description="cpu, cuda or cuda:N; by default CUDA if there is one")
+    device: Words | None = Field(
+        default=None, description="cpu, cuda or cuda:N; by default CUDA if there is one"
+    )
 
 
 class RunSettings(Section):
@@ -113,7 +134,9 @@ class RunSettings(Section):
         given["behaviors"] = behaviors
         if given.get("environment_parameters") is not None:
             parameters = require_block(given["environment_parameters"], "environment_parameters")
-            given["environment_parameters"] = {k: ParameterSettings.named(k, v) for k, v in parameters.items()}
+            given["environment_parameters"] = {
+                k: ParameterSettings.named(k, v) for k, v in parameters.items()
+            }
 
     def as_dict(self) -> dict[str, Any]:
         """Return plain data, in the shape of the official `configuration.yaml`."""
@@ -140,7 +163,9 @@ class RunSettings(Section):
 
 def _inherit(defaults: BehaviorSettings, block: Table) -> Table:
     inherited = defaults.model_dump(mode="json")
-    named = next((value for key, value in block.items() if fold(key) == "trainer_type"), defaults.trainer_type)
+    named = next(
+        (value for key, value in block.items() if fold(key) == "trainer_type"), defaults.trainer_type
+    )
     trainer_type = read_choice(named, "trainer_type", tuple(HYPERPARAMETERS))
     if trainer_type != defaults.trainer_type:
         shared = defaults.hyperparameters.model_fields_set & HYPERPARAMETERS[trainer_type].model_fields.keys()
@@ -150,7 +175,9 @@ def _inherit(defaults: BehaviorSettings, block: Table) -> Table:
 
 def _lay_over(below: dict[str, Any], above: dict[str, Any]) -> Table:
     replaced = {fold(key) for key in above}
-    merged = placed(Table({key: value for key, value in below.items() if key not in replaced}), place_of(above))
+    merged = placed(
+        Table({key: value for key, value in below.items() if key not in replaced}), place_of(above)
+    )
     for key, value in above.items():
         under = below.get(fold(key))
         if isinstance(under, dict) and isinstance(value, dict):

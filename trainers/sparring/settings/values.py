@@ -14,14 +14,25 @@ from sparring_bridge.errors import suggest
 
 INT32_MAX = 2**31 - 1
 _FLOAT32_MAX = 3.4e38
-_TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_TRUTHS = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
 _GROUPED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+")
 _DOTTED_THOUSAND = re.compile(r"[1-9]\d{0,2}\.000")
 
 
 def wrong_value(value: object, name: str | None, need: str) -> SettingsError:
     """Return an error that shows the value and says what is needed."""
-    shown = "a block" if isinstance(value, dict) else "a list" if isinstance(value, list) else repr(value)[:60]
+    shown = (
+        "a block" if isinstance(value, dict) else "a list" if isinstance(value, list) else repr(value)[:60]
+    )
     return fault(value, f"{name} is {shown}. {need}")
 
 

@@ -72,8 +72,12 @@ class Solids:
         rock_birds, rocks = (squares < (reach[:, None] + island.obstacle_radii) ** 2).nonzero()
         self._birds = np.concatenate([stem_birds, rock_birds])
         self._feet = np.concatenate([island.plants[plants], island.obstacles[rocks]])[:, None]
-        self._axes = np.concatenate([garden.stems[islands[stem_birds], plants], np.zeros((len(rocks), 3))])[:, None]
-        self._radii = np.concatenate([np.full(len(plants), STEM_RADIUS), island.obstacle_radii[rocks]])[:, None]
+        self._axes = np.concatenate([garden.stems[islands[stem_birds], plants], np.zeros((len(rocks), 3))])[
+            :, None
+        ]
+        self._radii = np.concatenate([np.full(len(plants), STEM_RADIUS), island.obstacle_radii[rocks]])[
+            :, None
+        ]
 
     def _from_planes(self, spheres: Floats) -> Floats:
         """Return distances [pairs, S] from the planes to spheres' centres [N, S, 3]."""
@@ -126,7 +130,10 @@ class Cups:
         near = length(garden.centres[birds, flowers] - tips[birds]) < reach[birds] + FLOWER_RADIUS
         self.birds, self.flowers = birds[near], flowers[near]
         self._garden = garden
-        self._centres, self._axes = garden.centres[self.birds, self.flowers], garden.axes[self.birds, self.flowers]
+        self._centres, self._axes = (
+            garden.centres[self.birds, self.flowers],
+            garden.axes[self.birds, self.flowers],
+        )
         self._locate(tips)
 
     def _locate(self, tips: Floats) -> None:

@@ -63,7 +63,9 @@ class Hummingbird(BatchedGame):
         super().__init__(options, seed, CONTRACT, options.islands)
         if options.layout and "island" in options.model_fields_set:
             raise GameError("The options 'island' and 'layout' both choose the layout. Set only one of them.")
-        island = read_island(options.layout.expanduser()) if options.layout else generate_island(options.island)
+        island = (
+            read_island(options.layout.expanduser()) if options.layout else generate_island(options.island)
+        )
         self.garden = Garden(island, self.agents)
         self.position, self.velocity = np.zeros((2, self.agents, 3))
         self.pitch, self.yaw = np.zeros((2, self.agents))
@@ -87,18 +89,24 @@ class Hummingbird(BatchedGame):
             if len(unplaced) == 0:
                 break
         forward = rotation(self.pitch[agents], self.yaw[agents])[:, 2]
-        self.target[agents] = self.garden.nearest_flowers(agents, self.position[agents] + _BEAK_LENGTH * forward)
+        self.target[agents] = self.garden.nearest_flowers(
+            agents, self.position[agents] + _BEAK_LENGTH * forward
+        )
 
     def _place_at_flower(self, birds: Ints) -> None:
         flowers = self.rng.integers(self.garden.centres.shape[1], size=len(birds))
         axes = self.garden.axes[birds, flowers]
-        self.position[birds] = self.garden.centres[birds, flowers] + self.rng.uniform(0.1, 0.2, (len(birds), 1)) * axes
+        self.position[birds] = (
+            self.garden.centres[birds, flowers] + self.rng.uniform(0.1, 0.2, (len(birds), 1)) * axes
+        )
         self.pitch[birds] = np.degrees(np.arcsin(axes[:, 1]))
         self.yaw[birds] = np.degrees(np.arctan2(-axes[:, 0], -axes[:, 2]))
 
     def _place_anywhere(self, birds: Ints) -> None:
         low, high = (1.2, 2, -np.pi, -60, -180), (2.5, 7, np.pi, 60, 180)
-        height, radius, bearing, self.pitch[birds], self.yaw[birds] = self.rng.uniform(low, high, (len(birds), 5)).T
+        height, radius, bearing, self.pitch[birds], self.yaw[birds] = self.rng.uniform(
+            low, high, (len(birds), 5)
+        ).T
         self.position[birds] = np.column_stack([radius * np.sin(bearing), height, radius * np.cos(bearing)])
 
     def _clearance(self, birds: Ints) -> Floats:
@@ -145,7 +153,8 @@ class Hummingbird(BatchedGame):
         """
         most_change = _RATE_CHANGE * np.arange(1, CONTRACT.decision_period + 1)[:, None, None]
         rates = self.turn_rates + clamp(wanted_rates - self.turn_rates, -most_change, most_change)
-        pitches, yaws = [self.pitch], [self.yaw]
+        pitches: list[Floats] = [self.pitch]
+        yaws: list[Floats] = [self.yaw]
         for turn in _TURN_PER_STEP * rates:
             pitches.append(clamp(pitches[-1] + turn[:, 0], -_MAX_PITCH, _MAX_PITCH))
             yaws.append(yaws[-1] % 360 + turn[:, 1])
@@ -164,7 +173,12 @@ class Hummingbird(BatchedGame):
 
     def observe(self, agents: Ints) -> Sequence[Floats]:
         """Three ray sensors, then the rotation and the bird's bearing on its target flower."""
-        pitch, yaw, position, target = self.pitch[agents], self.yaw[agents], self.position[agents], self.target[agents]
+        pitch, yaw, position, target = (
+            self.pitch[agents],
+            self.yaw[agents],
+            self.position[agents],
+            self.target[agents],
+        )
         axes = rotation(pitch, yaw)
         rays = self._rays.cast(agents, position, axes)
 
@@ -173,6 +187,12 @@ class Hummingbird(BatchedGame):
         distance = length(to_flower)
         way = to_flower / distance[:, None]
         vector = np.column_stack(
-            [quaternion(pitch, yaw), way, -dot(opening, way), -dot(opening, forward), distance / _AREA_DIAMETER]
+            [
+                quaternion(pitch, yaw),
+                way,
+                -dot(opening, way),
+                -dot(opening, forward),
+                distance / _AREA_DIAMETER,
+            ]
         )
         return rays[:, 0], rays[:, 1:8].reshape(len(agents), -1), rays[:, 8], vector

@@ -20,7 +20,9 @@ def generate_island(seed: int) -> Island:
     """Scatter clumps of plants around a central tree, four piles of rocks and six thickets."""
     rng = np.random.default_rng(seed)
     spheres = [_tree(rng)]
-    spheres += [_heap(rng, 5, distances=(5.0, 7.0), radii=(0.17, 0.42), heights=(1.1, 1.45)) for _ in range(4)]
+    spheres += [
+        _heap(rng, 5, distances=(5.0, 7.0), radii=(0.17, 0.42), heights=(1.1, 1.45)) for _ in range(4)
+    ]
     spheres += [_heap(rng, 3, distances=(2.5, 7.5), radii=(0.35, 0.6), heights=(1.1, 1.45)) for _ in range(6)]
     obstacles = np.concatenate(spheres)
     plants = np.empty((0, 3))

@@ -17,7 +17,9 @@ WALL_DISTANCE = 8.660
 _WALL_ANGLES = np.radians(np.arange(0, 360, 60))
 # Six walls, the ceiling and the ground: inside is where point @ PLANE_NORMALS < PLANE_OFFSETS.
 # The boundary's own floor lies below the ground, so nothing reaches it.
-PLANE_NORMALS = np.array([*([np.cos(a), 0, np.sin(a)] for a in _WALL_ANGLES), [0, 1, 0], [0, -1, 0]]).T  # [3, 8]
+PLANE_NORMALS = np.array(
+    [*([np.cos(a), 0, np.sin(a)] for a in _WALL_ANGLES), [0, 1, 0], [0, -1, 0]]
+).T  # [3, 8]
 PLANE_OFFSETS = np.array([*[WALL_DISTANCE] * 6, CEILING_HEIGHT, -GROUND_HEIGHT])
 GROUND = 7
 

@@ -39,7 +39,9 @@ class RayCaster:
         things = np.concatenate([island.obstacles, island.plants])
         radii = np.concatenate([island.obstacle_radii, np.full(len(island.plants), PLANT_RADIUS)])
         # [3, things]: a line's equation times this is each thing's distance from it, in its own radii.
-        self._footprints = (np.stack([things[:, 0], things[:, 2], np.ones(len(things))]) / radii).astype(np.float32)
+        self._footprints = (np.stack([things[:, 0], things[:, 2], np.ones(len(things))]) / radii).astype(
+            np.float32
+        )
 
     def cast(self, islands: Ints, position: Floats, axes: Floats) -> Floats:
         """Return [birds, 9, 4]: hit Untagged, hit boundary, hit nothing, and distance / 20."""
@@ -77,7 +79,8 @@ class RayCaster:
         lines = np.stack([across_x, across_z, offsets], axis=1).astype(np.float32)
         count = self._footprints.shape[1]
         crossed = [
-            np.flatnonzero(np.abs(lines[start : start + _RAYS_AT_ONCE] @ self._footprints) < 1) + start * count
+            np.flatnonzero(np.abs(lines[start : start + _RAYS_AT_ONCE] @ self._footprints) < 1)
+            + start * count
             for start in range(0, len(lines), _RAYS_AT_ONCE)
         ]
         return np.divmod(np.concatenate(crossed), count)
@@ -87,7 +90,10 @@ class RayCaster:
     ) -> tuple[Ints, Floats, Ints]:
         """Return a ray, a distance (infinite for a miss) and a kind, for each stem and flower it may hit."""
         garden = self._garden
-        starts, ways = origins.take(rays, axis=0) - garden.island.plants.take(plants, axis=0), directions.take(rays, axis=0)
+        starts, ways = (
+            origins.take(rays, axis=0) - garden.island.plants.take(plants, axis=0),
+            directions.take(rays, axis=0),
+        )
         # Most pairs fail a test against the ball around the plant, which is much cheaper than its parts.
         from_middle = starts - np.array([0, PLANT_HEIGHT / 2, 0])
         behind = np.minimum(dot(from_middle, ways), 0)

@@ -50,7 +50,9 @@ class Match(BatchedGame):
         self._cue.continuous[agents] = self.rng.uniform(-0.8, 0.8, (len(agents), self.options.continuous))
         self._cue.discrete[agents] = self.rng.integers(0, sizes, shape)
         if self.options.masks:
-            self._forbidden[agents] = (self._cue.discrete[agents] + self.rng.integers(1, sizes, shape)) % sizes
+            self._forbidden[agents] = (
+                self._cue.discrete[agents] + self.rng.integers(1, sizes, shape)
+            ) % sizes
 
     def advance(self, actions: Actions) -> tuple[Floats, Bools]:
         """Score the answer and end the episode."""

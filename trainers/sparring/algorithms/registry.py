@@ -1,0 +1,22 @@
+"""Finding a trainer type by its name in a config."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sparring.algorithms.actor_policy import ActorPolicy
+from sparring.algorithms.interface import Learner, Policy, Resources
+from sparring.algorithms.ppo import Ppo
+from sparring.settings import BehaviorSettings
+from sparring_bridge import BehaviorSpec
+
+
+class TrainerType(NamedTuple):
+    """How to make a policy alone, and a learner with its policy."""
+
+    policy: Callable[[BehaviorSpec, BehaviorSettings, Resources], Policy]
+    learner: Callable[[BehaviorSpec, BehaviorSettings, Resources], Learner]
+
+
+TRAINER_TYPES = {"ppo": TrainerType(ActorPolicy, Ppo)}

@@ -1,0 +1,50 @@
+"""Between checkpoints and live policies and learners."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+
+from sparring.algorithms.interface import Learner, Policy, Resources
+from sparring.algorithms.registry import TRAINER_TYPES
+from sparring.checkpoint import Checkpoint, CheckpointError
+from sparring.networks.state import State, nest, part_of
+from sparring.settings.support import require_supported
+
+
+def learner_arrays(learner: Learner) -> State:
+    """Return a checkpoint's arrays."""
+    return nest(policy=learner.policy.state(), learner=learner.state())
+
+
+def load_part(target: Policy | Learner, checkpoint: Checkpoint) -> None:
+    """Give a policy or a learner its own part of a checkpoint."""
+    saved = part_of(checkpoint.arrays, "policy" if isinstance(target, Policy) else "learner")
+    if _layout(saved) != _layout(target.state()):
+        raise CheckpointError(
+            f"{checkpoint.source} is damaged: its arrays are not those that its header describes."
+        )
+    target.load_state(saved)
+
+
+def _layout(state: State) -> dict[str, object]:
+    return {name: (values.shape, values.dtype) for name, values in state.items()}
+
+
+def restore_policy(checkpoint: Checkpoint) -> Policy:
+    """Rebuild a checkpoint's policy, on the CPU."""
+    header = checkpoint.header
+    require_supported(header.behavior, header.settings, header.spec)
+    resources = Resources(np.random.default_rng(0), torch.device("cpu"))
+    policy = TRAINER_TYPES[header.settings.trainer_type].policy(header.spec, header.settings, resources)
+    load_part(policy, checkpoint)
+    return policy
+
+
+def is_sound(policy: Policy) -> bool:
+    """Whether the policy's answers are numbers. Finite weights can still be large enough to overflow."""
+    actions = policy.spec.actions
+    observations = policy.typical_observations(8, np.random.default_rng(0))
+    allowed, no_noise = np.ones((8, actions.choices), np.bool_), np.zeros((8, actions.continuous), np.float32)
+    with np.errstate(all="ignore"):
+        return all(np.isfinite(values).all() for values in policy.explain(observations, allowed, no_noise))

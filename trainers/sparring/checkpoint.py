@@ -1,0 +1,113 @@
+"""The checkpoint file: safetensors arrays, and a JSON header that says what they are."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pydantic
+import safetensors
+import safetensors.numpy
+
+from sparring.settings import BehaviorSettings
+from sparring_bridge import BehaviorSpec, SparringError
+from sparring_bridge.arrays import Array
+
+FORMAT_VERSION = 1
+SUFFIX = ".safetensors"
+_HEADER_KEY = "sparring"
+
+
+class CheckpointError(SparringError):
+    """A checkpoint that cannot be read, or does not fit."""
+
+
+class Header(pydantic.BaseModel):
+    """All of a checkpoint but its arrays."""
+
+    model_config = pydantic.ConfigDict(frozen=True, protected_namespaces=())
+
+    format_version: int = FORMAT_VERSION
+    behavior: str
+    spec: BehaviorSpec
+    settings: BehaviorSettings
+    step: pydantic.NonNegativeInt
+    updates: pydantic.NonNegativeInt
+    lessons: dict[str, pydantic.NonNegativeInt]
+    """By parameter. They belong to the run, so the checkpoint with the highest `serial` has the say."""
+    serial: int
+    model_format: Literal["standard", "legacy"]
+    mean_return: float | None
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """One behavior at one moment."""
+
+    header: Header
+    arrays: dict[str, Array]
+    """The policy's state under `policy.`, and the learner's under `learner.`."""
+    source: str = "The checkpoint"
+
+    def to_bytes(self) -> bytes:
+        """Return the file's contents."""
+        return safetensors.numpy.save(self.arrays, {_HEADER_KEY: self.header.model_dump_json()})
+
+    def with_header(self, **changes: Any) -> Checkpoint:
+        """Return the same arrays under a changed header."""
+        return dataclasses.replace(self, header=self.header.model_copy(update=changes))
+
+    def network_changes(self, settings: BehaviorSettings) -> list[str]:
+        """List what keeps these weights from serving `settings`."""
+        before, now = _network_shape(self.header.settings), _network_shape(settings)
+        return [f"{key} was {before[key]} and is now {now[key]}" for key in before if before[key] != now[key]]
+
+
+def _network_shape(settings: BehaviorSettings) -> dict[str, object]:
+    network = settings.network_settings
+    return {
+        "trainer_type": settings.trainer_type,
+        "normalize": str(network.normalize).lower(),
+        "hidden_units": network.hidden_units,
+        "num_layers": max(1, network.num_layers),
+    }
+
+
+def read_checkpoint(path: Path, *, header_only: bool = False) -> Checkpoint:
+    """Read a checkpoint. The format has no way to hold code."""
+    if path.suffix.lower() == ".pt":
+        raise CheckpointError(f"{path} is a checkpoint of mlagents-learn, which Sparring does not read.")
+    if not path.is_file():
+        raise CheckpointError(f"There is no checkpoint at {path}.")
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            text = (file.metadata() or {})[_HEADER_KEY]
+            if (version := json.loads(text)["format_version"]) > FORMAT_VERSION:
+                raise CheckpointError(
+                    f"{path} has format {version}, from a later Sparring. Upgrade to read it."
+                )
+            header = _read_header(path, text)
+            arrays = {} if header_only else {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError):
+        raise _damaged(path) from None
+    if not all(np.isfinite(values).all() for values in arrays.values()):
+        raise _damaged(path)
+    return Checkpoint(header, arrays, str(path))
+
+
+def _read_header(path: Path, text: str) -> Header:
+    try:
+        return Header.model_validate(json.loads(text))
+    except SparringError:
+        raise _damaged(path) from None
+
+
+def _damaged(path: Path) -> CheckpointError:
+    return CheckpointError(
+        f"{path} is not a whole Sparring checkpoint. If it was copied, copy it again; "
+        f"or put one of the numbered {SUFFIX} files beside it in its place."
+    )

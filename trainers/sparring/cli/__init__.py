@@ -1,0 +1,90 @@
+"""The command line. Progress goes to standard error, and results to standard output."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import json
+import logging
+import sys
+from collections.abc import Sequence
+
+import sparring
+from sparring_bridge import SparringError
+
+COMMANDS = {
+    "learn": "train, in place of mlagents-learn",
+    "eval": "play an .onnx model, or chance, and measure its return",
+    "export": "write a checkpoint as an .onnx model",
+    "config": "check a config, and print it with every default filled in",
+    "mock": "be the Unity player, for any trainer",
+}
+_MODULES = {"eval": "evaluate"}
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up for each line, because the live table stands in for it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        label = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}.get(record.levelno, "")
+        try:
+            print(f"{label}{self.format(record)}", file=sys.stderr, flush=True)
+        except OSError:  # a closed terminal must not keep a run from being saved
+            return
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return the exit code."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    name = _choose_command(arguments[:1])
+    if name == "mock":
+        from sparring.where import run_mock_player
+
+        return run_mock_player(arguments[1:])
+    command = importlib.import_module(f"sparring.cli.{_MODULES.get(name, name)}")
+    parser = argparse.ArgumentParser(f"sparring {name}", description=command.__doc__)
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON document")
+    parser.add_argument("--debug", action="store_true", help="show tracebacks")
+    command.add_arguments(parser)
+    args = parser.parse_args(arguments[1:])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # on Windows, a pipe is not UTF-8
+
+    log, handler = logging.getLogger("sparring"), _StandardError()
+    loggers = log, logging.getLogger("sparring_bridge")
+    for logger in loggers:
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+    try:
+        result = command.run(args)
+        print(json.dumps(result, indent=2) if args.json else command.describe(result))
+    except SparringError as error:
+        log.error("%s", error, exc_info=args.debug)
+    except OSError as error:
+        log.error(
+            "Cannot use %s (%s).", error.filename or "a file", error.strerror or error, exc_info=args.debug
+        )
+    except MemoryError:
+        log.error("Out of memory. Use fewer agents, or a smaller buffer_size.", exc_info=args.debug)
+    except KeyboardInterrupt:
+        return 130
+    else:
+        return 0
+    finally:
+        for logger in loggers:
+            logger.removeHandler(handler)
+    return 1
+
+
+def _choose_command(arguments: list[str]) -> str:
+    parser = argparse.ArgumentParser(
+        "sparring",
+        description="A trainer for Unity ML-Agents. To begin: sparring learn --mock hummingbird",
+        epilog="Each command has its own --help.",
+    )
+    parser.add_argument("--version", action="version", version=f"sparring {sparring.__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, purpose in COMMANDS.items():
+        commands.add_parser(name, help=purpose)
+    return parser.parse_args(arguments or ["--help"]).command

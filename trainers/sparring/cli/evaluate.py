@@ -1,0 +1,61 @@
+"""Play an ML-Agents model in the Unity editor, in a build (--env) or on a mock game (--mock)."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from sparring.cli.flags import add_setting_flags, add_where_flags, read_settings, read_where, with_seed
+from sparring.cli.interrupts import stop_requests
+from sparring.evaluation import Evaluation
+from sparring.settings import SettingsError
+from sparring.settings.run import EngineSettings, EnvSettings
+from sparring.where import open_environment
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the model, the count and where to play."""
+    parser.add_argument("model", metavar="MODEL", help="an .onnx from any ML-Agents trainer, or 'random'")
+    parser.add_argument("--episodes", type=int, default=100, metavar="N", help="default: 100")
+    parser.add_argument(
+        "--deterministic", action="store_true", help="take the best action, and do not sample"
+    )
+    parser.add_argument("--behavior", metavar="NAME", help="which to play, if the model fits several")
+    add_where_flags(parser)
+    parser.add_argument(
+        "--raw-image-order",
+        choices=("chw", "hwc"),
+        help="how uncompressed images lie, if a git checkout of the package misstates its version",
+    )
+    add_setting_flags(parser, (EnvSettings, EngineSettings))
+
+
+def run(args: argparse.Namespace) -> dict[str, Any]:
+    """Play."""
+    model = None if args.model.lower() == "random" else Path(args.model).expanduser()
+    if args.episodes < 1:
+        raise SettingsError(f"--episodes is {args.episodes}. Ask for at least 1.")
+    if args.deterministic and model is None:
+        raise SettingsError("'random' has no best action. Leave out --deterministic.")
+    settings = with_seed(read_settings(args, None))
+    seed = settings.env_settings.seed
+    evaluation = Evaluation(
+        model, args.episodes, seed, behavior=args.behavior, deterministic=args.deterministic
+    )
+    where = read_where(
+        args, settings, None if args.raw_image_order is None else args.raw_image_order == "chw"
+    )
+    with stop_requests() as stopping, open_environment(where, settings, None) as environment:
+        return evaluation.run(environment, stopping)
+
+
+def describe(result: dict[str, Any]) -> str:
+    """Give the return with its spread."""
+    if not result["episodes"]:
+        return "Stopped before any episode had ended."
+    return (
+        f"{result['behavior']}: mean return {result['mean_return']:.3f} "
+        f"(deviation {result['std_return']:.3f}) "
+        f"over {result['episodes']:,} episodes, of {result['mean_length']:,.1f} decisions on average."
+    )

@@ -1,0 +1,100 @@
+"""The flags that several commands share. Those that are settings come from the settings' own fields."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sparring.settings import RunSettings, SettingsError, load_settings
+from sparring.settings.document import Text, placed
+from sparring.settings.overrides import RUN_SECTIONS
+from sparring.settings.section import Section
+from sparring.where import GAMES, Where
+from sparring_bridge.wire.messages import EDITOR_PORT
+
+log = logging.getLogger(__name__)
+
+_FLAGS = {"env_path": "--env", "device": "--torch-device", "load_model": "--load", "train_model": "--train"}
+_METAVARS = {
+    "env_path": "BUILD",
+    "device": "DEVICE",
+    "run_id": "ID",
+    "initialize_from": "ID",
+    "results_dir": "DIR",
+}
+
+
+def flag_of(setting: str) -> str:
+    """Spell a setting as `mlagents-learn` does on its command line."""
+    return _FLAGS.get(setting, "--" + setting.replace("_", "-"))
+
+
+def add_setting_flags(parser: argparse.ArgumentParser, sections: Sequence[type[Section]]) -> None:
+    """Add a flag for each setting. One that is not given leaves the config's value alone."""
+    for section in sections:
+        group = parser.add_argument_group(section.title.replace("_", " "))
+        for name, field in section.model_fields.items():
+            how: dict[str, Any] = {"metavar": _METAVARS.get(name, "N"), "help": field.description}
+            if field.default is False:
+                how = {"action": "store_const", "const": "true", "help": field.description}
+            elif name == "env_args":
+                how["nargs"] = argparse.REMAINDER
+            elif field.default is not None:
+                how["help"] += f" (default: {field.default})"
+            group.add_argument(flag_of(name), dest=name, **how)
+
+
+def add_where_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that choose a mock."""
+    parser.add_argument("--mock", metavar="GAME", help=f"play a mock in this process: {', '.join(GAMES)}")
+    parser.add_argument(
+        "--option", action="append", default=[], metavar="KEY=VALUE", help="set an option of the mock game"
+    )
+
+
+def add_set_flag(parser: argparse.ArgumentParser) -> None:
+    """Add `--set`."""
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a setting, as in max_steps=1e6",
+    )
+
+
+def read_where(args: argparse.Namespace, settings: RunSettings, channels_first: bool | None = None) -> Where:
+    """Return what the flags say about where to play."""
+    options = {}
+    for option in args.option:
+        key, equals, value = option.partition("=")
+        if not equals:
+            raise SettingsError(f"--option {option}: write it as KEY=VALUE, such as islands=8.")
+        options[key.strip()] = value.strip()
+    editor_port = EDITOR_PORT if args.base_port is None else settings.env_settings.base_port
+    return Where(args.mock, options, editor_port, channels_first)
+
+
+def read_settings(args: argparse.Namespace, config: Path | None, extra: Sequence[str] = ()) -> RunSettings:
+    """Load a config under `--set` and the flags, and tell the user its notices."""
+    flags: dict[str, Any] = {}
+    for name in (name for section in RUN_SECTIONS for name in section.model_fields):
+        if (value := getattr(args, name, None)) is not None:
+            flags[name] = value if isinstance(value, list) else placed(Text(value), flag_of(name))
+    settings, notices = load_settings(config, [*getattr(args, "set", ()), *extra], flags)
+    for notice in notices:
+        log.warning("%s", notice)
+    args.debug |= settings.debug
+    return settings
+
+
+def with_seed(settings: RunSettings) -> RunSettings:
+    """Draw the seed if none was given, so that it can be recorded."""
+    if settings.env_settings.seed != -1:
+        return settings
+    env = settings.env_settings.model_copy(update={"seed": secrets.randbelow(1_000_000)})
+    return settings.model_copy(update={"env_settings": env})

@@ -1,0 +1,98 @@
+"""Train in the Unity editor, in a build (--env) or on a mock game (--mock)."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+from typing import Any
+
+from sparring.cli.flags import (
+    add_set_flag,
+    add_setting_flags,
+    add_where_flags,
+    read_settings,
+    read_where,
+    with_seed,
+)
+from sparring.cli.interrupts import stop_requests
+from sparring.run.learn import learn
+from sparring.run.plan import Plan
+from sparring.settings import RunSettings, SettingsError
+from sparring.settings.overrides import RUN_SECTIONS
+from sparring.where import find_config
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add every flag of `mlagents-learn`, and ours."""
+    parser.add_argument("config", nargs="?", metavar="CONFIG", help="a file, or a config that the mock ships")
+    add_where_flags(parser)
+    add_set_flag(parser)
+    parser.add_argument("--deterministic", action="store_true", help="always take the best action")
+    parser.add_argument(
+        "--model-format",
+        choices=("standard", "legacy"),
+        help="for Unity package 2.x to 4.x, or for 1.0.x (default: what the connected package loads)",
+    )
+    parser.add_argument(
+        "--autosave",
+        type=float,
+        default=60,
+        metavar="SECONDS",
+        help="the longest time between saves (default: 60)",
+    )
+    parser.add_argument("--torch", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--tensorflow", action="store_true", help=argparse.SUPPRESS)
+    add_setting_flags(parser, RUN_SECTIONS)
+
+
+def run(args: argparse.Namespace) -> dict[str, Any]:
+    """Train."""
+    if args.tensorflow:
+        raise SettingsError("--tensorflow is not supported: Sparring trains with torch. Leave it out.")
+    if not args.autosave >= 0:
+        raise SettingsError(f"--autosave is {args.autosave}. Give a number of seconds, 0 or more.")
+    config = find_config(args.mock, args.config)
+    settings = read_settings(args, config, ["deterministic=true"] * args.deterministic)
+    if config is None:
+        log.info("No config was given, so every behavior has the default settings.")
+    settings = with_seed(_settle_start(settings, args))
+    with stop_requests() as stopping:
+        return learn(Plan(settings, read_where(args, settings), args.model_format, args.autosave), stopping)
+
+
+def _settle_start(settings: RunSettings, args: argparse.Namespace) -> RunSettings:
+    """As in ML-Agents, resuming wins, unless only the config asks for it and a flag asks to initialize."""
+    choice = settings.checkpoint_settings
+    resume = choice.resume or choice.load_model
+    if resume and args.initialize_from and not (args.resume or args.load_model):
+        log.warning("The config's resume gives way to --initialize-from.")
+        resume = False
+    overruled = [name for name in ("initialize_from", "force") if resume and getattr(choice, name)]
+    overruled += ["force"] * (choice.inference and choice.force and not resume)
+    if overruled:
+        log.warning(
+            "%s: no effect when %s.", " and ".join(overruled), "resuming" if resume else "only playing"
+        )
+    changes = {"resume": resume, **{name: {"force": False}.get(name) for name in overruled}}
+    return settings.model_copy(update={"checkpoint_settings": choice.model_copy(update=changes)})
+
+
+def describe(result: dict[str, Any]) -> str:
+    """Say what was learned, and where it is."""
+    if not result["behaviors"]:
+        return "Stopped before any agent had asked for a decision. Nothing was written."
+    lines = []
+    for name, behavior in result["behaviors"].items():
+        score = "" if behavior["mean_return"] is None else f", mean return {behavior['mean_return']:.3f}"
+        lines.append(f"{name}: {behavior['steps']:,} steps{score}")
+        if behavior["model"]:
+            lines.append(f"  model: {behavior['model']}")
+        if behavior["best_model"]:
+            lines.append(f"  best:  {behavior['best_model']} (return {behavior['best_return']:.3f})")
+    ending = "Finished" if result["finished"] else "Stopped"
+    lines.append(f"{ending} after {result['seconds']:,.0f} s, at {result['steps_per_second']:,.0f} steps/s.")
+    if not result["finished"] and any(behavior["model"] for behavior in result["behaviors"].values()):
+        lines.append("To carry on, give the same command with --resume.")
+    return "\n".join(lines)

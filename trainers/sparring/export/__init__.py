@@ -1,0 +1,1 @@
+"""Writing a policy as the `.onnx` that Unity loads."""

@@ -1,0 +1,89 @@
+"""An ONNX graph, built node by node from what all of Unity's engines import."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+from onnx import TensorProto, helper, numpy_helper
+
+import sparring
+
+OPSET = 9
+IR_VERSION = 4
+BATCH = "batch"
+NOISE_INPUT = "epsilon"
+
+
+class ActionNodes(NamedTuple):
+    """A policy's results, by node name. Those of an action type that it lacks are empty."""
+
+    sampled: str = ""  # [B, continuous], in the game's units
+    greedy: str = ""  # [B, continuous]
+    logits: str = ""  # [B, choices], masked
+
+
+class Graph:
+    """Values are named by strings. Nodes come out in the order added, which is a topological one."""
+
+    def __init__(self, *, noise_is_input: bool = False) -> None:
+        """With `noise_is_input`, Unity supplies the noise, as package 1.0 expects to."""
+        self._noise_is_input = noise_is_input
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[TensorProto] = []
+        self._inputs: list[onnx.ValueInfoProto] = []
+        self._outputs: list[onnx.ValueInfoProto] = []
+
+    def input(self, name: str, shape: Sequence[int]) -> str:
+        """Declare a float input of [B, *shape]."""
+        self._inputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [BATCH, *shape]))
+        return name
+
+    def constant(self, values: ArrayLike) -> str:
+        """Store floats in the file. A scalar becomes [1], which Barracuda needs."""
+        name = f"constant_{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(np.array(values, np.float32, ndmin=1), name))
+        return name
+
+    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        """Add an operator with one result."""
+        name = f"{operator}_{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
+        return name
+
+    def join(self, parts: Sequence[str]) -> str:
+        """Put [B, n] values side by side."""
+        return parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=1)
+
+    def noise_like(self, values: str, width: int) -> str:
+        """Draw normal [B, width]. `values` must depend on an input, or Barracuda freezes the draw."""
+        return (
+            self.input(NOISE_INPUT, [width])
+            if self._noise_is_input
+            else self.node("RandomNormalLike", values)
+        )
+
+    def output(self, name: str, value: str, width: int, kind: int = TensorProto.FLOAT) -> None:
+        """Declare a result of [B, width]."""
+        self._add_output(name, value, [BATCH, width], kind)
+
+    def constant_output(self, name: str, values: ArrayLike) -> None:
+        """Declare one of the constants by which Unity knows a model."""
+        self._add_output(name, self.constant(values), np.shape(values) or [1], TensorProto.FLOAT)
+
+    def _add_output(self, name: str, value: str, shape: Sequence[int | str], kind: int) -> None:
+        self._nodes.append(helper.make_node("Identity", [value], [name], name))
+        self._outputs.append(helper.make_tensor_value_info(name, kind, shape))
+
+    def model(self) -> onnx.ModelProto:
+        """Return the finished model."""
+        return helper.make_model(
+            helper.make_graph(self._nodes, "policy", self._inputs, self._outputs, self._constants),
+            ir_version=IR_VERSION,
+            opset_imports=[helper.make_opsetid("", OPSET)],
+            producer_name="sparring",
+            producer_version=sparring.__version__,
+        )

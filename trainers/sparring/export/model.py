@@ -1,0 +1,87 @@
+"""The inputs and outputs that Unity looks for, around a policy's own graph."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+from onnx import TensorProto
+
+from sparring.algorithms.interface import Policy
+from sparring.export.graph import Graph
+from sparring.export.verify import verify_model
+from sparring_bridge.errors import ModelError
+
+ModelFormat: TypeAlias = Literal["standard", "legacy"]
+"""Standard is for packages 2.x to 4.x, and legacy for 1.0.x."""
+
+_NEVER = 1e-30  # keeps the logarithm of a forbidden action's probability finite
+
+
+def export_model(policy: Policy, model_format: ModelFormat) -> bytes:
+    """Return a model file's bytes, after running them and comparing the results with the policy's."""
+    graph = _legacy_graph(policy) if model_format == "legacy" else _standard_graph(policy)
+    data = graph.model().SerializeToString()
+    verify_model(data, policy)
+    return data
+
+
+def _masks(graph: Graph, policy: Policy) -> str:
+    choices = policy.spec.actions.choices
+    return graph.input("action_masks", [choices]) if choices else ""
+
+
+def _standard_graph(policy: Policy) -> Graph:
+    graph, actions = Graph(), policy.spec.actions
+    sensors = [graph.input(f"obs_{index}", sensor.shape) for index, sensor in enumerate(policy.spec.sensors)]
+    vectors = graph.join(
+        [name for name, sensor in zip(sensors, policy.spec.sensors, strict=True) if sensor.size]
+    )
+    nodes = policy.export(graph, vectors, _masks(graph, policy))
+    graph.constant_output("version_number", 3)
+    graph.constant_output("memory_size", 0)
+    if actions.continuous:
+        graph.output(
+            "continuous_actions", nodes.sampled if policy.samples else nodes.greedy, actions.continuous
+        )
+        graph.constant_output("continuous_action_output_shape", actions.continuous)
+        graph.output("deterministic_continuous_actions", nodes.greedy, actions.continuous)
+    if actions.branches:
+        branches = [
+            graph.node("Slice", nodes.logits, axes=[1], starts=[branch.start], ends=[branch.stop])
+            for branch in actions.branch_slices
+        ]
+        greedy = graph.join([graph.node("ArgMax", logits, axis=1, keepdims=1) for logits in branches])
+        sampled = graph.join([_sample(graph, logits) for logits in branches]) if policy.samples else greedy
+        graph.output("discrete_actions", sampled, len(branches), TensorProto.INT64)
+        graph.constant_output("discrete_action_output_shape", [actions.branches])
+        graph.output("deterministic_discrete_actions", greedy, len(branches), TensorProto.INT64)
+    return graph
+
+
+def _sample(graph: Graph, logits: str) -> str:
+    """The engines exponentiate what Multinomial is given, so large logits are brought into range first."""
+    probabilities = graph.node("Add", graph.node("Softmax", logits, axis=1), graph.constant(_NEVER))
+    return graph.node("Multinomial", graph.node("Log", probabilities), dtype=TensorProto.INT64, sample_size=1)
+
+
+def _legacy_graph(policy: Policy) -> Graph:
+    graph, actions = Graph(noise_is_input=policy.samples), policy.spec.actions
+    if actions.continuous and actions.branches:
+        raise ModelError(
+            "A model for Unity package 1.x cannot have both continuous and discrete actions. "
+            "Use package 2.0 or later, and the standard format."
+        )
+    if actions.branches and not policy.samples:
+        raise ModelError(
+            "Unity package 1.x always samples discrete actions itself, so a deterministic model cannot be "
+            "written for it. Set deterministic to false, or use package 2.0 or later."
+        )
+    vectors = graph.input("vector_observation", [sum(sensor.size for sensor in policy.spec.sensors)])
+    nodes = policy.export(graph, vectors, _masks(graph, policy))
+    width = actions.continuous or actions.choices
+    graph.output("action", nodes.logits or (nodes.sampled if policy.samples else nodes.greedy), width)
+    graph.constant_output("version_number", 2)
+    graph.constant_output("memory_size", 0)
+    graph.constant_output("is_continuous_control", bool(actions.continuous))
+    graph.constant_output("action_output_shape", width)
+    return graph

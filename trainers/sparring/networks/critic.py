@@ -1,0 +1,22 @@
+"""The network that estimates the return still to come."""
+
+from __future__ import annotations
+
+import numpy as np
+from torch import Tensor, nn
+
+from sparring.networks.layers import Linear, Mlp
+from sparring.settings import NetworkSettings
+
+
+class Critic(nn.Module):
+    """Has the actor's shape, and shares no weights with it."""
+
+    def __init__(self, inputs: int, settings: NetworkSettings, rng: np.random.Generator) -> None:
+        super().__init__()
+        self.body = Mlp(inputs, settings.hidden_units, settings.num_layers, rng)
+        self.value = Linear.xavier(settings.hidden_units, 1, rng)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """[B, inputs] to [B, 1]."""
+        return self.value(self.body(features))

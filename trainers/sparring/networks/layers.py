@@ -1,0 +1,71 @@
+"""Layers, initialised as ML-Agents does."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sparring.export.graph import Graph
+from sparring_bridge.arrays import Array, Floats
+
+
+def to_array(tensor: Tensor) -> Array:
+    """Return a tensor's values on the CPU. They may share its memory."""
+    return tensor.detach().cpu().numpy()
+
+
+class Linear(nn.Module):
+    """An affine map. Weights are drawn by NumPy, so that one seed serves every device."""
+
+    def __init__(self, weights: Floats) -> None:
+        """`weights` is [outputs, inputs]. The biases start at zero."""
+        super().__init__()
+        self.weight = nn.Parameter(torch.tensor(weights, dtype=torch.float32))
+        self.bias = nn.Parameter(torch.zeros(len(weights)))
+
+    @classmethod
+    def kaiming(cls, inputs: int, outputs: int, rng: np.random.Generator, gain: float = 1.0) -> Linear:
+        """Draw normal weights that keep the variance of the inputs, times `gain`."""
+        return cls(rng.normal(0, gain / np.sqrt(inputs), (outputs, inputs)))
+
+    @classmethod
+    def xavier(cls, inputs: int, outputs: int, rng: np.random.Generator) -> Linear:
+        """Draw Glorot's uniform weights."""
+        bound = np.sqrt(6 / (inputs + outputs))
+        return cls(rng.uniform(-bound, bound, (outputs, inputs)))
+
+    def forward(self, values: Tensor) -> Tensor:
+        """[B, inputs] to [B, outputs]."""
+        return functional.linear(values, self.weight, self.bias)
+
+    def export(self, graph: Graph, values: str) -> str:
+        """Add the same to a graph."""
+        weight, bias = graph.constant(to_array(self.weight)), graph.constant(to_array(self.bias))
+        return graph.node("Gemm", values, weight, bias, alpha=1.0, beta=1.0, transB=1)
+
+
+class Mlp(nn.Module):
+    """Swish layers of one width. As in ML-Agents, there is one even when none is asked for."""
+
+    def __init__(self, inputs: int, width: int, layers: int, rng: np.random.Generator) -> None:
+        super().__init__()
+        sizes = [inputs, *[width] * max(1, layers)]
+        self.layers = nn.ModuleList(Linear.kaiming(a, b, rng) for a, b in itertools.pairwise(sizes))
+
+    def forward(self, values: Tensor) -> Tensor:
+        """[B, inputs] to [B, width]."""
+        for layer in self.layers:
+            values = functional.silu(layer(values))
+        return values
+
+    def export(self, graph: Graph, values: str) -> str:
+        """Add the same to a graph."""
+        for layer in self.layers:
+            assert isinstance(layer, Linear)
+            values = layer.export(graph, values)
+            values = graph.node("Mul", values, graph.node("Sigmoid", values))
+        return values

@@ -1,0 +1,52 @@
+"""Scaling observations by their running mean and deviation."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from sparring.export.graph import Graph
+from sparring_bridge.arrays import Array, Floats
+
+_LIMIT = 5.0
+
+
+class Normalizer:
+    """Starts, as in ML-Agents, from one imagined observation of mean 0 and variance 1.
+
+    It has no gradient, so it lives in NumPy, where float64 sums stay exact on any device.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.load_state({"count": np.ones(1), "mean": np.zeros(size), "squares": np.ones(size)})
+
+    def state(self) -> dict[str, Array]:
+        """Return the count [1], the mean [size] and the sum of squared deviations [size]."""
+        return {"count": self._count, "mean": self._mean, "squares": self._squares}
+
+    def load_state(self, state: Mapping[str, Array]) -> None:
+        """Take what `state` returned."""
+        self._count, self._mean, self._squares = state["count"], state["mean"], state["squares"]
+        self.mean: Floats = self._mean.astype(np.float32)
+        self.deviation: Floats = np.sqrt(self._squares / self._count).astype(np.float32)
+
+    def update(self, values: Floats) -> None:
+        """Take in [N, size], by Welford's method."""
+        count, from_old = self._count + len(values), values - self._mean
+        mean = self._mean + from_old.sum(axis=0) / count
+        squares = self._squares + (from_old * (values - mean)).sum(axis=0)
+        self.load_state({"count": count, "mean": mean, "squares": squares})
+
+    def __call__(self, values: Floats) -> Floats:
+        """Return [N, size] in deviations from the mean, within ±5."""
+        scaled = values - self.mean
+        scaled /= self.deviation
+        return np.maximum(np.minimum(scaled, _LIMIT, out=scaled), -_LIMIT, out=scaled)
+
+    def export(self, graph: Graph, values: str) -> str:
+        """Add the same to a graph."""
+        centred = graph.node("Sub", values, graph.constant(self.mean))
+        return graph.node(
+            "Clip", graph.node("Div", centred, graph.constant(self.deviation)), min=-_LIMIT, max=_LIMIT
+        )

@@ -1,0 +1,87 @@
+"""Starting a run, and saying how it ended."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from sparring.run.curriculum import Curriculum
+from sparring.run.folder import RunFolder, run_path
+from sparring.run.origin import Origin
+from sparring.run.plan import Plan
+from sparring.settings import RunSettings
+from sparring.settings.support import require_supported, unsupported_settings
+from sparring.where import open_environment
+
+if TYPE_CHECKING:
+    from sparring.run.loop import Training
+
+
+def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str, Any]:
+    """Train until every behavior has had its `max_steps`, or until `stopping`. Return the result."""
+    settings, choice = plan.settings, plan.settings.checkpoint_settings
+    _require_something_trainable(settings)
+    folder = RunFolder(run_path(choice.results_dir, choice.run_id))
+    with contextlib.ExitStack() as stack:
+        if not choice.inference:
+            stack.enter_context(folder.locked())
+        origin = Origin(settings, folder)
+        curriculum = Curriculum(
+            settings.environment_parameters or {}, settings.env_settings.seed, origin.lessons
+        )
+        old_logs, training = folder.player_logs(), None
+
+        @stack.callback
+        def leave_refused_run_untouched() -> None:
+            if not choice.inference and not (training and training.behaviors) and folder.is_used():
+                for path in folder.player_logs() - old_logs:
+                    path.unlink(missing_ok=True)
+
+        log_folder = None if choice.inference else folder.logs
+        environment = stack.enter_context(open_environment(plan.where, settings, log_folder))
+
+        # Loading torch takes seconds, in which builds start and a person finds the Play button.
+        from sparring.run.archive import Archive
+        from sparring.run.loop import Training
+
+        archive = None if choice.inference else Archive(folder, settings, origin.serial, old_logs)
+        training = Training(plan, environment, origin, curriculum, archive)
+        training.run(stopping)
+    return _result(training, settings, curriculum, None if choice.inference else folder)
+
+
+def _require_something_trainable(settings: RunSettings) -> None:
+    """One config often serves several scenes, so a behavior is otherwise refused only when it appears."""
+    everything = {**settings.behaviors, "default_settings": settings.default_settings}
+    behaviors = {name: behavior for name, behavior in everything.items() if behavior}
+    if behaviors and all(map(unsupported_settings, behaviors.values())):
+        require_supported(*next(iter(behaviors.items())))
+
+
+def _result(
+    training: Training, settings: RunSettings, curriculum: Curriculum, folder: RunFolder | None
+) -> dict[str, Any]:
+    behaviors = {}
+    for name, behavior in training.behaviors.items():
+        files = folder.files_of(name) if folder else None
+        behaviors[name] = {
+            "steps": behavior.step,
+            "mean_return": behavior.mean_return,
+            "best_return": behavior.best.mean_return if behavior.best else None,
+            "model": str(files.model) if files else None,
+            "best_model": str(files.best_model) if files and behavior.best else None,
+            "checkpoint": str(files.checkpoint) if files else None,
+        }
+    steps = sum(behavior.step - behavior.first_step for behavior in training.behaviors.values())
+    seconds = training.stopwatch.total
+    return {
+        "run_id": settings.checkpoint_settings.run_id,
+        "seed": settings.env_settings.seed,
+        "finished": training.is_finished,
+        "behaviors": behaviors,
+        "lessons": curriculum.stages,
+        "seconds": seconds,
+        "steps_per_second": steps / seconds if steps else 0.0,
+        "seconds_by_phase": training.stopwatch.seconds,
+    }

@@ -1,0 +1,235 @@
+"""The training loop: receive, act, send, record, learn."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+import zlib
+from collections.abc import Callable
+
+import numpy as np
+
+from sparring.algorithms.interface import Decision, Resources
+from sparring.networks.devices import choose_device, threads
+from sparring.run.archive import Archive
+from sparring.run.behavior import BehaviorRun
+from sparring.run.curriculum import Curriculum
+from sparring.run.folder import RunError
+from sparring.run.origin import Origin
+from sparring.run.plan import Plan
+from sparring.run.progress import Progress, Standing, Stopwatch
+from sparring.run.summary import RETURN, Summary
+from sparring.settings.support import require_supported
+from sparring_bridge import Actions, BehaviorKey, Environment, Steps, Tick
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.1  # how soon a stop is noticed while the game is silent
+_REFRESH_SECONDS = 0.5
+
+
+class Training:
+    """One run, from the first step to the last save. Without an archive it only plays."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        environment: Environment,
+        origin: Origin,
+        curriculum: Curriculum,
+        archive: Archive | None,
+    ) -> None:
+        self.behaviors: dict[str, BehaviorRun] = {}
+        self.stopwatch = Stopwatch()
+        self._plan, self._environment, self._origin = plan, environment, origin
+        self._curriculum, self._archive = curriculum, archive
+        self._device = choose_device(plan.settings.torch_settings.device)
+        self._progress = Progress(self.stopwatch)
+        self._has_end = archive is not None or plan.where.mock is not None
+        self._next_refresh, self._next_autosave = 0.0, math.inf
+        self._is_saved = True
+        self._unseen_behaviors: set[str] = set()
+        self._expected = origin.unfinished(plan.settings) if archive else set()
+        self._threads = 1
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether every behavior that the game has shown has had its `max_steps`."""
+        if self._expected:  # a resumed behavior can appear after the others have finished
+            return False
+        return (
+            self._has_end and bool(self.behaviors) and all(b.progress >= 1 for b in self.behaviors.values())
+        )
+
+    def run(self, stopping: Callable[[], bool]) -> None:
+        """Train until finished or `stopping`. Whatever ends it, what was learned is saved."""
+        self._curriculum.begin(self._environment)
+        # Acting is too small a job to share; learners ask for more threads when they pay.
+        with threads(1) as self._threads, np.errstate(over="ignore"):
+            try:
+                with self._progress.showing():
+                    self.stopwatch.lap(None)
+                    while not self.is_finished and not stopping():
+                        self._turn(stopping)
+                    self._refresh()
+            finally:
+                self._environment.hang_up()
+                self._finish()
+
+    def _turn(self, stopping: Callable[[], bool]) -> None:
+        tick = self._environment.receive(_POLL_SECONDS)
+        self.stopwatch.lap("game" if self.behaviors and (tick or not self._environment.waiting_for) else None)
+        if len(self._environment.specs) > len(self.behaviors) and tick.steps:
+            self._admit_newcomers(tick)
+        decisions = {key: self._decide(key, steps) for key, steps in tick.steps.items()}
+        # Answered before anything else is done, so that the game runs meanwhile.
+        self._environment.send({key: decision.actions for key, decision in decisions.items()})
+        self.stopwatch.lap("act")
+        self._record(tick, decisions)
+        self.stopwatch.lap("record")
+        for behavior in self.behaviors.values():
+            if behavior.is_learning and behavior.learner.ready:
+                behavior.update(stopping)
+                self.stopwatch.lap("update")
+        self._keep_house(tick)
+
+    def _admit_newcomers(self, tick: Tick) -> None:
+        names = sorted({key.name for key in tick.steps} - self.behaviors.keys())
+        newcomers = [self._make_behavior(name) for name in names]
+        if self._archive and newcomers:
+            self._choose_formats(newcomers)
+            self._archive.admit(newcomers, self._curriculum.lessons)
+            self._next_autosave = min(self._next_autosave, time.monotonic() + self._plan.autosave_seconds)
+        for behavior in newcomers:
+            self.behaviors[behavior.name] = behavior
+            inputs = sum(sensor.size for sensor in behavior.spec.sensors)
+            start = f", from step {behavior.step:,}" if behavior.step else ""
+            doing = "Training" if self._archive else "Playing"
+            log.info(
+                "%s '%s' on %s%s: %d observations; actions: %s.",
+                *(doing, behavior.name, self._device, start, inputs, behavior.spec.actions),
+            )
+            if behavior.progress >= 1:
+                log.warning(
+                    "'%s' has had its max_steps. To train on, add --set max_steps=MORE.", behavior.name
+                )
+        self._expected -= self.behaviors.keys()
+        if self._expected:
+            log.info(
+                "The run also has %s, and ends only once that is trained.", ", ".join(sorted(self._expected))
+            )
+        self.stopwatch.lap(None)
+
+    def _make_behavior(self, name: str) -> BehaviorRun:
+        specs, learns = self._environment.specs, self._archive is not None
+        settings = self._plan.settings.require_behavior(name, specs)
+        require_supported(name, settings, specs[name])
+        checkpoint = self._origin.checkpoint_for(name, specs[name], settings, specs.keys())
+        if checkpoint is None and not learns:
+            raise RunError(f"--inference has no checkpoint to play '{name}' with. Give it an init_path.")
+        resume = learns and self._origin.is_resumed(name)
+        step = checkpoint.header.step if checkpoint and resume else 0
+        rng = np.random.default_rng([self._plan.settings.env_settings.seed, zlib.crc32(name.encode()), step])
+        behavior = BehaviorRun(
+            name, specs[name], settings, Resources(rng, self._device, self._threads), learns=learns
+        )
+        if checkpoint:
+            behavior.start_from(checkpoint, resume=resume)
+        behavior.best = self._origin.best_of(name) if learns else None
+        return behavior
+
+    def _choose_formats(self, behaviors: list[BehaviorRun]) -> None:
+        package = self._environment.package
+        for behavior in behaviors:
+            if self._plan.model_format:
+                behavior.model_format = self._plan.model_format
+            elif package:
+                behavior.model_format = "legacy" if package.needs_legacy_model else "standard"
+
+    def _decide(self, key: BehaviorKey, steps: Steps) -> Decision:
+        behavior = self.behaviors[key.name]
+        steps.require_finite(key.name, behavior.spec)
+        asking = steps.decisions()
+        return (
+            behavior.policy.act(asking)
+            if asking.size
+            else Decision(Actions.zeros(0, behavior.spec.actions), {}, {})
+        )
+
+    def _record(self, tick: Tick, decisions: dict[BehaviorKey, Decision]) -> None:
+        counted = {name: behavior for name, behavior in self.behaviors.items() if behavior.is_counted}
+        for behavior in counted.values():
+            for source in tick.abandoned:
+                behavior.recorder.abandon(source)
+            for stat in tick.stats:  # they name no behavior
+                behavior.summary.add_stat(stat)
+        for key, decision in decisions.items():
+            if key.name in counted and (returns := counted[key.name].record(tick.steps[key], decision)):
+                self._curriculum.add_returns(key.name, returns)
+        for behavior in counted.values():
+            period = behavior.settings.summary_freq
+            if behavior.step // period > behavior.summarised_step // period:
+                self._summarise(behavior, behavior.step // period * period)
+        if tick.steps and self._archive:
+            self._is_saved = False
+            progress = {name: behavior.progress for name, behavior in self.behaviors.items()}
+            if self._curriculum.advance(progress, self._environment):
+                for behavior in self.behaviors.values():
+                    behavior.begin_lesson()
+
+    def _summarise(self, behavior: BehaviorRun, step: int) -> None:
+        summary, behavior.summary, behavior.summarised_step = behavior.summary, Summary(), step
+        standing = self._standing(behavior)._replace(step=step, mean_return=summary.scalars().get(RETURN))
+        self._progress.report(behavior.name, standing, summary.episodes, self._lessons())
+        if self._archive is None:
+            return
+        behavior.judge(self._curriculum.lessons)
+        summary.set("Is Training", 1)
+        for name, lesson in self._curriculum.lessons.items():
+            summary.set(f"Environment/Lesson Number/{name}", lesson)
+        self._archive.add_summary(behavior.name, step, summary)
+        for name in self._curriculum.awaited_behaviors() - self.behaviors.keys() - self._unseen_behaviors:
+            self._unseen_behaviors.add(name)
+            log.warning("A lesson waits on the behavior '%s', which the game has not shown.", name)
+
+    def _keep_house(self, tick: Tick) -> None:
+        now = time.monotonic()
+        if self._archive and not self._is_saved and not self.is_finished:
+            behaviors = list(self.behaviors.values())
+            due = [
+                b for b in behaviors if b.step // (n := b.settings.checkpoint_interval) > b.numbered_step // n
+            ]
+            if due or tick.disconnected or now >= self._next_autosave:
+                self._choose_formats(behaviors)
+                self._archive.save(behaviors, self._curriculum.lessons, due)
+                for behavior in due:
+                    behavior.numbered_step = behavior.step
+                self._is_saved, self._next_autosave = True, time.monotonic() + self._plan.autosave_seconds
+                self.stopwatch.lap("save")
+        if now >= self._next_refresh:
+            self._next_refresh = now + _REFRESH_SECONDS
+            self._refresh()
+
+    def _refresh(self) -> None:
+        standings = {name: self._standing(behavior) for name, behavior in self.behaviors.items()}
+        self._progress.refresh(standings, self._lessons(), self._environment.waiting_for)
+
+    def _standing(self, behavior: BehaviorRun) -> Standing:
+        max_steps = behavior.settings.max_steps if self._has_end else None
+        best = behavior.best.mean_return if behavior.best else None
+        return Standing(behavior.step, max_steps, behavior.decisions, behavior.mean_return, best)
+
+    def _lessons(self) -> list[str]:
+        return [self._curriculum.describe(name) for name in self._curriculum.stages]
+
+    def _finish(self) -> None:
+        if self._archive is None or not self.behaviors:
+            return
+        behaviors = list(self.behaviors.values())
+        for behavior in behaviors:
+            if behavior.step > behavior.summarised_step and behavior.summary.episodes:
+                self._summarise(behavior, behavior.step)
+        self._choose_formats(behaviors)
+        timers = {"total": self.stopwatch.total, "seconds": self.stopwatch.seconds}
+        self._archive.finish(behaviors, self._curriculum.lessons, timers)

@@ -1,0 +1,22 @@
+"""All that a run is told, checked as far as it can be before any game starts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sparring.settings import RunSettings
+from sparring.where import Where
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The config, and what the command line adds to it."""
+
+    settings: RunSettings
+    """With the seed drawn, and neither `force` nor `initialize_from` beside `resume`."""
+    where: Where
+    model_format: Literal["standard", "legacy"] | None = None
+    """By default, what the connected Unity package loads."""
+    autosave_seconds: float = 60
+    """The most training that a killed process can lose."""

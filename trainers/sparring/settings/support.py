@@ -1,0 +1,48 @@
+"""What a config or a scene can ask for that Sparring does not train."""
+
+from __future__ import annotations
+
+from pathlib import PurePath
+
+from sparring.settings.behavior import BehaviorSettings
+from sparring.settings.document import SettingsError
+from sparring_bridge import BehaviorSpec, SensorKind
+
+
+def unsupported_settings(settings: BehaviorSettings) -> list[str]:
+    """Name each setting that would otherwise be ignored."""
+    asked = {
+        f"trainer_type: {settings.trainer_type}": settings.trainer_type != "ppo",
+        "memory": settings.network_settings.memory,
+        "shared_critic: true": getattr(settings.hyperparameters, "shared_critic", False),
+        **{f"the reward signal {name}": name != "extrinsic" for name in settings.reward_signals},
+        "self_play": settings.self_play,
+        "behavioral_cloning": settings.behavioral_cloning,
+        "an init_path to a .pt file": PurePath(settings.init_path or "").suffix.lower() == ".pt",
+        "threaded: true (add --set threaded=false; it changes only the speed)": settings.threaded,
+    }
+    return [name for name, is_asked in asked.items() if is_asked]
+
+
+def require_supported(name: str, settings: BehaviorSettings, spec: BehaviorSpec | None = None) -> None:
+    """Refuse a behavior by what it asks for. Its sensors are known only once the game has shown them."""
+    missing = unsupported_settings(settings)
+    for sensor in spec.sensors if spec else ():
+        if sensor.kind is not SensorKind.VECTOR:
+            missing.append(f"the sensor {sensor}")
+        elif sensor.is_goal and settings.network_settings.goal_conditioning_type == "hyper":
+            missing.append(
+                f"hyper conditioning on the sensor {sensor} (add --set goal_conditioning_type=none)"
+            )
+    if missing:
+        raise SettingsError(
+            f"Sparring trains with PPO on vector and ray observations. For '{name}' it does not support:\n"
+            + "".join(f"  - {what}\n" for what in missing)
+            + "Remove these, or train this behavior with mlagents-learn."
+        )
+    if spec and not any(sensor.size for sensor in spec.sensors):
+        raise SettingsError(
+            f"'{name}' observes nothing. Give it a sensor, or a Vector Observation Space Size."
+        )
+    if spec and not (spec.actions.continuous or spec.actions.branches):
+        raise SettingsError(f"'{name}' has no actions. Set them in its Behavior Parameters.")

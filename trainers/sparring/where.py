@@ -1,0 +1,132 @@
+"""From a plain description of where to play to an environment. Only this module knows the mocks."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import logging
+import math
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sparring.settings import RunSettings, SettingsError
+from sparring.settings.run import EngineSettings, EnvSettings
+from sparring_bridge import Environment
+from sparring_bridge.channels import EngineConfig
+from sparring_bridge.errors import suggest
+from sparring_bridge.pool import Pool
+from sparring_bridge.unity import Build, Editor, LaunchOptions, LinkOptions, RestartLimits
+from sparring_bridge.wire.messages import EDITOR_PORT
+from sparring_mock.local import GameEnvironment
+from sparring_mock.player.command import main as run_mock_player
+from sparring_mock.registry import GAMES, find_game, make_game
+
+__all__ = ["GAMES", "Where", "find_config", "open_environment", "run_mock_player"]
+
+log = logging.getLogger(__name__)
+
+_LAST_PORT = 65535
+_RESTART_KEYS = ("max_lifetime_restarts", "restarts_rate_limit_n", "restarts_rate_limit_period_s")
+_BUILD_KEYS = ("env_args", "no_graphics", "no_graphics_monitor", *_RESTART_KEYS)
+
+
+@dataclass(frozen=True)
+class Where:
+    """A mock if one is named, else the build of `env_settings`, else the editor."""
+
+    mock: str | None = None
+    options: Mapping[str, str] = field(default_factory=dict)
+    editor_port: int = EDITOR_PORT
+    channels_first: bool | None = None
+
+
+def find_config(mock: str | None, name: str | None) -> Path | None:
+    """Return the config file that `name` means: a path, or one that the mock game ships."""
+    shipped = find_game(mock).shipped_configs() if mock else {}
+    if name is None:
+        return shipped.get("default")
+    path = Path(name).expanduser()
+    if path.is_file() or not shipped:
+        return path
+    if name.lower() not in shipped:
+        raise SettingsError(
+            f"'{name}' is neither a file nor a config that '{mock}' ships. {suggest(name, shipped)}"
+        )
+    return shipped[name.lower()]
+
+
+def open_environment(where: Where, settings: RunSettings, log_folder: Path | None) -> Environment:
+    """Start the game, or start waiting for it. The seed must have been drawn."""
+    env, engine = settings.env_settings, settings.engine_settings
+    if where.options and not where.mock:
+        raise SettingsError("--option sets a mock game's options. Add --mock GAME, or leave it out.")
+    if where.mock and env.env_path:
+        raise SettingsError(f"Both --mock {where.mock} and the build {env.env_path} were given. Choose one.")
+    if where.mock:
+        _mention_unused(
+            settings, ("base_port", "timeout_wait", *EngineSettings.model_fields, *_BUILD_KEYS), "a mock"
+        )
+        games = [
+            make_game(where.mock, where.options, env.seed + i, env.num_areas) for i in range(env.num_envs)
+        ]
+        return _together([GameEnvironment(game) for game in games], threading.Event())
+    config = EngineConfig(
+        **{each.name: getattr(engine, each.name) for each in dataclasses.fields(EngineConfig)}
+    )
+    options = LinkOptions(env.seed, env.num_areas, config, channels_first=where.channels_first)
+    if env.env_path:
+        return _launch_builds(env, engine, options, log_folder)
+    if env.num_envs > 1:
+        raise SettingsError(
+            f"num_envs is {env.num_envs}, but there is only one editor. Give a build with --env."
+        )
+    # As in mlagents-learn, a config's base_port is for builds: every configuration.yaml has one.
+    _mention_unused(
+        settings, _BUILD_KEYS + ("base_port",) * (where.editor_port != env.base_port), "the editor"
+    )
+    patience = math.inf if _is_default(env, "timeout_wait") else env.timeout_wait
+    return Editor(where.editor_port, options, first_play_timeout=patience)
+
+
+def _launch_builds(
+    env: EnvSettings, engine: EngineSettings, options: LinkOptions, log_folder: Path | None
+) -> Environment:
+    assert env.env_path is not None
+    if env.base_port + env.num_envs - 1 > _LAST_PORT:
+        raise SettingsError(
+            f"{env.num_envs} builds from port {env.base_port} pass {_LAST_PORT}. Lower --base-port."
+        )
+    limits = RestartLimits(*(getattr(env, key) for key in _RESTART_KEYS))
+    bell, builds = threading.Event(), []
+    with contextlib.ExitStack() as on_failure:
+        for index in range(env.num_envs):
+            no_graphics = engine.no_graphics or (engine.no_graphics_monitor and index > 0)
+            launch = LaunchOptions(
+                Path(env.env_path), env.env_args or (), no_graphics, log_folder, env.timeout_wait, limits
+            )
+            own_options = dataclasses.replace(options, seed=options.seed + index)
+            build = Build(
+                launch, env.base_port and env.base_port + index, own_options, index=index, bell=bell
+            )
+            builds.append(on_failure.enter_context(build))
+        on_failure.pop_all()
+    return _together(builds, bell)
+
+
+def _together(members: Sequence[Environment], bell: threading.Event) -> Environment:
+    return members[0] if len(members) == 1 else Pool(members, bell)
+
+
+def _is_default(section: EnvSettings | EngineSettings, key: str) -> bool:
+    return (
+        key not in type(section).model_fields
+        or getattr(section, key) == type(section).model_fields[key].default
+    )
+
+
+def _mention_unused(settings: RunSettings, keys: Sequence[str], place: str) -> None:
+    sections = settings.env_settings, settings.engine_settings
+    if unused := [key for key in dict.fromkeys(keys) if not all(_is_default(each, key) for each in sections)]:
+        log.warning("These settings do not apply to %s: %s.", place, ", ".join(unused))
