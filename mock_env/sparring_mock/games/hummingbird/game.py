@@ -68,7 +68,8 @@ class Hummingbird(BatchedGame):
         )
         self.garden = Garden(island, self.agents)
         self.position, self.velocity = np.zeros((2, self.agents, 3))
-        self.pitch, self.yaw = np.zeros((2, self.agents))
+        self.pitch: Floats = np.zeros(self.agents)
+        self.yaw: Floats = np.zeros(self.agents)
         self.turn_rates = np.zeros((self.agents, 2))  # of pitch and yaw; the game never clears them
         self.target = np.zeros(self.agents, np.int64)
         self._at_boundary = np.zeros(self.agents, np.bool_)
