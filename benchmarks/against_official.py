@@ -1,4 +1,6 @@
-"""Sparring beside `mlagents-learn`, on the same mock and config. For Linux and macOS; run nothing else meanwhile.
+"""Sparring beside `mlagents-learn`, on the same mock and config.
+
+For Linux and macOS. Run nothing else meanwhile.
 
 python benchmarks/against_official.py --official-python PATH/TO/python
 """

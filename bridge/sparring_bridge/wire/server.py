@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import queue
 import socket
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -18,6 +20,8 @@ from sparring_bridge.wire import messages
 LOOPBACK = "127.0.0.1"
 _WORKERS = 4  # one for the game; the rest let strays be turned away while its call is held
 _FAREWELL_SECONDS = 1.0
+_BRISK_SECONDS = 0.003
+_yield_core = getattr(os, "sched_yield", lambda: time.sleep(0))  # Windows has only the second
 
 
 @dataclass
@@ -27,10 +31,22 @@ class Call:
     peer: str
     request: bytes
     _reply: queue.SimpleQueue[bytes] = field(default_factory=queue.SimpleQueue)
+    _taken: queue.SimpleQueue[None] = field(default_factory=queue.SimpleQueue)
 
     def answer(self, reply: bytes) -> None:
-        """Let the caller go on."""
+        """Let the caller go on. Waiting for gRPC's thread keeps our next job from holding the reply up."""
         self._reply.put(reply)
+        self._taken.get()
+
+    def hold(self) -> bytes:
+        """In gRPC's thread: wait for the reply."""
+        reply = self._reply.get()
+        self._taken.put(None)
+        return reply
+
+    def refuse(self) -> None:
+        """Make the caller quit, unless it has been answered."""
+        self._reply.put(messages.CLOSING)
 
 
 class Server:
@@ -42,7 +58,7 @@ class Server:
         self._bell = bell
         self._lock = threading.Lock()
         self._unanswered: dict[int, Call] = {}
-        self._refusing = False
+        self._refusing = self._is_brisk = False
         self._workers = ThreadPoolExecutor(_WORKERS, "sparring-grpc")
         handler = grpc.unary_unary_rpc_method_handler(self._exchange)
         self._server = grpc.server(
@@ -71,17 +87,24 @@ class Server:
         self._calls.put(call)
         if self._bell is not None:
             self._bell.set()
-        reply = call._reply.get()
+        reply = call.hold()
         with self._lock:
             del self._unanswered[id(call)]
         return reply
 
     def next_call(self, timeout: float) -> Call | None:
         """Return the oldest call that has not been handed out, or None after `timeout` seconds."""
+        started = time.perf_counter()
+        # A core that has gone to sleep wakes slowly and with cold caches, so a quick game is waited for awake.
+        awake_until = started + min(timeout, _BRISK_SECONDS) * self._is_brisk
+        while self._calls.empty() and time.perf_counter() < awake_until:
+            _yield_core()
         try:
             return self._calls.get(timeout=timeout)
         except queue.Empty:
             return None
+        finally:
+            self._is_brisk = time.perf_counter() - started < _BRISK_SECONDS
 
     def is_connected(self, peer: str) -> bool:
         """Whether the system shows an open connection from `peer`. The protocol has no heartbeat."""
@@ -100,7 +123,7 @@ class Server:
         with self._lock:
             self._refusing = True
             for call in self._unanswered.values():
-                call.answer(messages.CLOSING)
+                call.refuse()
 
     def close(self) -> None:
         """Let the last replies go out, then free the port."""

@@ -10,14 +10,14 @@ from torch import Tensor
 
 from sparring.algorithms.interface import Decision, Policy, Resources
 from sparring.export.graph import ActionNodes, Graph
-from sparring.networks.actor import Actor, Distribution, to_game_units
+from sparring.networks.actor import Actor, to_game_units
+from sparring.networks.distribution import Distribution
 from sparring.networks.layers import to_array
 from sparring.networks.normalizer import Normalizer
 from sparring.networks.state import State, load_module, module_state, nest, part_of
 from sparring.settings import BehaviorSettings
 from sparring_bridge import Actions, BehaviorSpec, Steps
 from sparring_bridge.arrays import Array, Bools, Floats
-from sparring_bridge.onnx_model import choose
 
 
 def join_vectors(observations: Sequence[Floats]) -> Floats:
@@ -46,26 +46,24 @@ class ActorPolicy(Policy):
         return self.tensor(self.normalizer(vectors) if self.normalizer else vectors)
 
     @torch.inference_mode()
+    def _distribution(self, observations: Sequence[Floats], allowed: Bools) -> Distribution:
+        return self.actor.forward(self.features(observations), self.tensor(allowed), [])
+
     def act(self, steps: Steps) -> Decision:
         """Sample, with noise from NumPy, so that one seed serves every device."""
-        distribution = self.actor(self.features(steps.observations), self.tensor(steps.allowed))
-        shape = steps.size, self.spec.actions.continuous
-        noise = self._rng.standard_normal(shape, np.float32) if self.samples else np.zeros(shape, np.float32)
-        raw, logits = _draw(distribution, noise)
-        discrete = np.empty((steps.size, 0), np.int64)
-        if distribution.branches:
-            discrete = choose(logits, self.spec.actions, self._rng if self.samples else None)
-        log_probabilities = to_array(distribution.log_probabilities(self.tensor(raw), self.tensor(discrete)))
+        shape, rng = (steps.size, self.spec.actions.continuous), self._rng if self.samples else None
+        noise = rng.standard_normal(shape, np.float32) if rng else np.zeros(shape, np.float32)
+        raw, discrete, log_probabilities, entropy = self._distribution(
+            steps.observations, steps.allowed
+        ).sample(noise, rng)
         record = {"continuous": raw, "discrete": discrete, "log_probabilities": log_probabilities}
-        return Decision(
-            Actions(to_game_units(raw), discrete), record, {"Policy/Entropy": distribution.entropy().item()}
-        )
+        return Decision(Actions(to_game_units(raw), discrete), record, {"Policy/Entropy": entropy})
 
-    @torch.inference_mode()
     def explain(self, observations: Sequence[Floats], allowed: Bools, noise: Floats) -> tuple[Floats, Floats]:
         """Return continuous actions for this noise, and the chance of each choice."""
-        raw, logits = _draw(self.actor(self.features(observations), self.tensor(allowed)), noise)
-        return to_game_units(raw), np.exp(logits)
+        distribution = self._distribution(observations, allowed)
+        chances = np.exp(np.concatenate([noise[:, :0], *map(to_array, distribution.branches)], axis=1))
+        return to_game_units(distribution.sample(noise, None).continuous), chances
 
     def export(self, graph: Graph, vectors: str, masks: str) -> ActionNodes:
         """Add the normalizer and the actor."""
@@ -90,13 +88,3 @@ class ActorPolicy(Policy):
         load_module(self.actor, part_of(state, "actor"))
         if self.normalizer:
             self.normalizer.load_state(part_of(state, "normalizer"))
-
-
-def _draw(distribution: Distribution, noise: Floats) -> tuple[Floats, Floats]:
-    """Return raw continuous actions [B, continuous] for this noise, and log-probabilities [B, choices]."""
-    raw = logits = noise[:, :0]
-    if distribution.mean is not None:
-        raw = to_array(distribution.mean) + np.exp(to_array(distribution.log_deviation)) * noise
-    if distribution.branches:
-        logits = to_array(torch.cat(distribution.branches, dim=1))
-    return raw, logits

@@ -15,7 +15,7 @@ from sparring.experience import Experience
 from sparring.networks.adam import FlatAdam
 from sparring.networks.critic import Critic
 from sparring.networks.devices import threads, threads_for
-from sparring.networks.layers import to_array
+from sparring.networks.layers import Tape, to_array
 from sparring.networks.state import State, load_module, module_state, nest, part_of
 from sparring.settings import BehaviorSettings, PpoSettings
 from sparring_bridge import BehaviorSpec
@@ -80,17 +80,28 @@ def estimate_advantages(
     return advantages
 
 
-def clipped_losses(
-    batch: Batch, log_probabilities: Tensor, values: Tensor, epsilon: float
-) -> tuple[Tensor, Tensor]:
-    """Return the policy's loss and the critic's. ML-Agents clips both by `epsilon`."""
-    ratios = torch.exp(log_probabilities - batch.log_probabilities)
-    gains = torch.minimum(
-        ratios * batch.advantages, ratios.clamp(1 - epsilon, 1 + epsilon) * batch.advantages
+def policy_loss(batch: Batch, log_probabilities: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
+    """Return the clipped surrogate loss, and its gradient by the log-probabilities."""
+    ratios = (log_probabilities - batch.log_probabilities).exp_()
+    gains, clipped_gains = (
+        ratios * batch.advantages,
+        ratios.clamp(1 - epsilon, 1 + epsilon) * batch.advantages,
     )
+    loss = torch.minimum(gains, clipped_gains).mean().neg_()
+    return loss, gains.masked_fill_(gains > clipped_gains, 0).div_(-gains.numel())
+
+
+def value_loss(batch: Batch, values: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
+    """Return the critic's squared error, and half its gradient: ML-Agents weighs this loss by a half.
+
+    Like the policy, the critic gains nothing by moving further than `epsilon`.
+    """
     held_values = values.clamp(batch.values - epsilon, batch.values + epsilon)
-    errors = torch.maximum((values - batch.returns).abs(), (held_values - batch.returns).abs())
-    return -gains.mean(), errors.square().mean()
+    errors = values - batch.returns
+    squares, held_squares = errors.square(), held_values.sub_(batch.returns).square_()
+    return torch.maximum(squares, held_squares).mean(), errors.masked_fill_(squares < held_squares, 0).div_(
+        len(errors)
+    )
 
 
 class Ppo(Learner):
@@ -135,31 +146,37 @@ class Ppo(Learner):
                 losses.append(self.learn(batch, rates))
                 if stopping():
                     break
-        policy_loss, value_loss = torch.stack(losses).abs().mean(dim=0).tolist()
-        if not (np.isfinite([policy_loss, value_loss]).all() and self._optimizer.is_finite()):
+        actor_loss, critic_loss = (
+            torch.stack(each).abs().mean().item() for each in zip(*losses, strict=True)
+        )
+        if not (np.isfinite([actor_loss, critic_loss]).all() and self._optimizer.is_finite()):
             raise NonFiniteError(
                 f"an update made the networks NaN or infinite ({experience.extremes(self.policy.spec)})"
             )
         self.policy.version += 1
         return {
-            "Losses/Policy Loss": policy_loss,
-            "Losses/Value Loss": value_loss,
+            "Losses/Policy Loss": actor_loss,
+            "Losses/Value Loss": critic_loss,
             "Policy/Extrinsic Value Estimate": buffer.values.mean().item(),
             "Policy/Learning Rate": rates.learning_rate,
             "Policy/Epsilon": rates.epsilon,
             "Policy/Beta": rates.beta,
         }
 
-    def learn(self, batch: Batch, rates: Rates) -> Tensor:
-        """Take one gradient step. Return the two losses [2], still on the device."""
-        distribution = self.policy.actor(batch.features, batch.allowed)
-        log_probabilities = distribution.log_probabilities(batch.continuous, batch.discrete)
-        policy_loss, value_loss = clipped_losses(
-            batch, log_probabilities, self.critic(batch.features), rates.epsilon
-        )
-        loss = policy_loss + 0.5 * value_loss - rates.beta * distribution.entropy()
-        self._optimizer.step(loss, rates.learning_rate)
-        return torch.stack([policy_loss.detach(), value_loss.detach()])
+    @torch.inference_mode()
+    def learn(self, batch: Batch, rates: Rates) -> tuple[Tensor, Tensor]:
+        """Take one step against: policy loss + value loss / 2 - beta x entropy. Return the two losses."""
+        actor, critic = self.policy.actor, self.critic
+        tape: Tape = []
+        distribution = actor.forward(batch.features, batch.allowed, tape)
+        taken = batch.continuous, batch.discrete
+        actor_loss, weights = policy_loss(batch, distribution.log_probabilities(*taken), rates.epsilon)
+        actor.learn(distribution.gradients(*taken, weights, entropy_weight=-rates.beta), batch.allowed, tape)
+
+        critic_loss, gradient = value_loss(batch, critic.forward(batch.features, tape), rates.epsilon)
+        critic.learn(gradient, tape)
+        self._optimizer.step(rates.learning_rate)
+        return actor_loss, critic_loss
 
     def _prepare(self, experience: Experience) -> Batch:
         features = self.policy.features(experience.observations)
@@ -182,7 +199,9 @@ class Ppo(Learner):
 
     @torch.no_grad()
     def _values(self, features: Tensor) -> Floats:
-        return to_array(torch.cat([self.critic(rows) for rows in features.split(_CRITIC_ROWS)]))[:, 0]
+        return to_array(torch.cat([self.critic.forward(rows, []) for rows in features.split(_CRITIC_ROWS)]))[
+            :, 0
+        ]
 
     def _shuffled_batches(self, buffer: Batch) -> Iterator[Batch]:
         """Rows that do not fill a last batch sit that epoch out."""

@@ -1,16 +1,14 @@
-"""The network that acts, and the distribution that it gives."""
+"""The network that acts."""
 
 from __future__ import annotations
-
-import math
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from sparring.export.graph import ActionNodes, Graph
-from sparring.networks.layers import Linear, Mlp, to_array
+from sparring.networks.distribution import Distribution, Gradients
+from sparring.networks.layers import Linear, Mlp, Tape, to_array
 from sparring.settings import NetworkSettings
 from sparring_bridge import ActionSpec
 from sparring_bridge.arrays import Floats
@@ -18,37 +16,11 @@ from sparring_bridge.arrays import Floats
 ACTION_RANGE = 3.0
 """Continuous actions are clipped to this many units, and divided by it, before the game gets them."""
 _FORBIDDEN = -1e8  # finite, so that a branch with nothing allowed gives no NaN
-_LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
 
 
 def to_game_units(raw: Floats) -> Floats:
     """Map a Gaussian's values into [-1, 1], which Unity does not do itself."""
     return np.minimum(np.maximum(raw, -ACTION_RANGE), ACTION_RANGE) / np.float32(ACTION_RANGE)
-
-
-class Distribution(NamedTuple):
-    """Independent Gaussians and categorical branches, for B agents."""
-
-    mean: Tensor | None  # [B, continuous]
-    log_deviation: Tensor  # [continuous]
-    branches: list[Tensor]  # each [B, choices], as log-probabilities
-
-    def log_probabilities(self, continuous: Tensor, discrete: Tensor) -> Tensor:
-        """Return [B, continuous + branches]. ML-Agents keeps the dimensions apart, and clips each alone."""
-        parts = [branch.gather(1, discrete[:, index, None]) for index, branch in enumerate(self.branches)]
-        if self.mean is not None:
-            deviations = (continuous - self.mean) * torch.exp(-self.log_deviation)
-            parts.insert(
-                0, torch.addcmul(-_LOG_ROOT_TAU - self.log_deviation, deviations, deviations, value=-0.5)
-            )
-        return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
-
-    def entropy(self) -> Tensor:
-        """Return the agents' mean: as in ML-Agents, averaged over the Gaussians and summed over branches."""
-        parts = [-(branch.exp() * branch).sum(dim=1).mean() for branch in self.branches]
-        if self.mean is not None:
-            parts.append(self.log_deviation.mean() + (0.5 + _LOG_ROOT_TAU))
-        return sum(parts[1:], parts[0])
 
 
 class Actor(nn.Module):
@@ -61,21 +33,29 @@ class Actor(nn.Module):
         self._actions, width = actions, settings.hidden_units
         self.body = Mlp(inputs, width, settings.num_layers, rng)
         self.mean = Linear.kaiming(width, actions.continuous, rng, gain=0.2) if actions.continuous else None
-        self.log_deviation = nn.Parameter(
-            torch.zeros(actions.continuous), requires_grad=actions.continuous > 0
-        )
+        self.log_deviation = nn.Parameter(torch.zeros(actions.continuous))
         self.logits = Linear.kaiming(width, actions.choices, rng, gain=0.1) if actions.branches else None
 
-    def forward(self, features: Tensor, allowed: Tensor) -> Distribution:
+    def forward(self, features: Tensor, allowed: Tensor, tape: Tape) -> Distribution:
         """`features` is [B, inputs], and `allowed` [B, choices] of bool."""
-        hidden = self.body(features)
+        hidden = self.body.forward(features, tape)
+        mean = self.mean.forward(hidden, tape) if self.mean else None
         branches = []
-        if self.logits is not None:
-            logits = torch.where(allowed, self.logits(hidden), _FORBIDDEN)
-            branches = [
-                branch.log_softmax(dim=1) for branch in logits.split(list(self._actions.branches), dim=1)
-            ]
-        return Distribution(None if self.mean is None else self.mean(hidden), self.log_deviation, branches)
+        if self.logits:
+            logits = torch.where(allowed, self.logits.forward(hidden, tape), _FORBIDDEN)
+            branches = [each.log_softmax(dim=1) for each in logits.split(list(self._actions.branches), dim=1)]
+        return Distribution(mean, self.log_deviation, branches)
+
+    def learn(self, gradients: Gradients, allowed: Tensor, tape: Tape) -> None:
+        """Overwrite the parameters' gradients, given those of the distribution."""
+        parts = []
+        if gradients.logits is not None and self.logits:
+            parts.append(self.logits.backward(gradients.logits * allowed, tape))
+        if gradients.mean is not None and self.mean:
+            parts.append(self.mean.backward(gradients.mean, tape))
+            assert self.log_deviation.grad is not None and gradients.log_deviation is not None
+            self.log_deviation.grad.copy_(gradients.log_deviation)
+        self.body.learn(sum(parts[1:], parts[0]), tape)
 
     def export(self, graph: Graph, features: str, masks: str, *, samples: bool) -> ActionNodes:
         """Add the same to a graph, as far as actions in the game's units and masked logits."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from sparring.networks.layers import to_array
 from sparring_bridge.arrays import Array
@@ -20,24 +20,28 @@ class FlatAdam:
     """Takes the same steps as `torch.optim.Adam` with its defaults.
 
     At the sizes of ML-Agents' networks an update is mostly call overhead, which one vector cuts to a few
-    calls. Move the networks to their device first: the parameters become views of that vector.
+    calls. Move the networks to their device first: the parameters and their gradients become views.
     """
 
     def __init__(self, parameters: Iterable[nn.Parameter]) -> None:
-        self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
-        self.values = nn.utils.parameters_to_vector(self._parameters).detach()
-        nn.utils.vector_to_parameters(self.values, self._parameters)
+        parameters = list(parameters)
+        self.values = nn.utils.parameters_to_vector(parameters).detach()
+        nn.utils.vector_to_parameters(self.values, parameters)
+        self._gradient, self._spread = torch.zeros_like(self.values), torch.zeros_like(self.values)
+        for parameter, part in zip(
+            parameters, self._gradient.split([p.numel() for p in parameters]), strict=True
+        ):
+            parameter.grad = part.view_as(parameter)
         self._mean, self._mean_square = torch.zeros_like(self.values), torch.zeros_like(self.values)
         self._steps = 0
 
-    def step(self, loss: Tensor, learning_rate: float) -> None:
-        """Move against the gradient of `loss`."""
-        gradient = torch.cat([part.reshape(-1) for part in torch.autograd.grad(loss, self._parameters)])
+    def step(self, learning_rate: float) -> None:
+        """Move against the gradients that the parameters hold."""
         self._steps += 1
-        self._mean.lerp_(gradient, 1 - _BETAS[0])
-        self._mean_square.lerp_(gradient.square_(), 1 - _BETAS[1])
+        self._mean.lerp_(self._gradient, 1 - _BETAS[0])
+        self._mean_square.lerp_(torch.square(self._gradient, out=self._spread), 1 - _BETAS[1])
         scale = math.sqrt(1 - _BETAS[1] ** self._steps)
-        spread = torch.sqrt(self._mean_square, out=gradient).add_(_EPSILON * scale)
+        spread = torch.sqrt(self._mean_square, out=self._spread).add_(_EPSILON * scale)
         self.values.addcdiv_(
             self._mean, spread, value=-learning_rate * scale / (1 - _BETAS[0] ** self._steps)
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from torch import Tensor, nn
 
-from sparring.networks.layers import Linear, Mlp
+from sparring.networks.layers import Linear, Mlp, Tape
 from sparring.settings import NetworkSettings
 
 
@@ -17,6 +17,10 @@ class Critic(nn.Module):
         self.body = Mlp(inputs, settings.hidden_units, settings.num_layers, rng)
         self.value = Linear.xavier(settings.hidden_units, 1, rng)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor, tape: Tape) -> Tensor:
         """[B, inputs] to [B, 1]."""
-        return self.value(self.body(features))
+        return self.value.forward(self.body.forward(features, tape), tape)
+
+    def learn(self, gradient: Tensor, tape: Tape) -> None:
+        """Overwrite the parameters' gradients, given that of the values."""
+        self.body.learn(self.value.backward(gradient, tape), tape)

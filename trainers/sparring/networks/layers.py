@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -11,6 +12,9 @@ from torch.nn import functional
 
 from sparring.export.graph import Graph
 from sparring_bridge.arrays import Array, Floats
+
+Tape: TypeAlias = list[Tensor]
+"""What a forward pass leaves for its backward pass, which takes it off from the end."""
 
 
 def to_array(tensor: Tensor) -> Array:
@@ -38,9 +42,20 @@ class Linear(nn.Module):
         bound = np.sqrt(6 / (inputs + outputs))
         return cls(rng.uniform(-bound, bound, (outputs, inputs)))
 
-    def forward(self, values: Tensor) -> Tensor:
+    def forward(self, values: Tensor, tape: Tape) -> Tensor:
         """[B, inputs] to [B, outputs]."""
+        tape.append(values)
         return functional.linear(values, self.weight, self.bias)
+
+    def learn(self, gradient: Tensor, tape: Tape) -> None:
+        """Overwrite the parameters' gradients, given that of the outputs."""
+        torch.mm(gradient.T, tape.pop(), out=self.weight.grad)
+        torch.sum(gradient, dim=0, out=self.bias.grad)
+
+    def backward(self, gradient: Tensor, tape: Tape) -> Tensor:
+        """Do as `learn`, and return the gradient of the inputs."""
+        self.learn(gradient, tape)
+        return torch.mm(gradient, self.weight)
 
     def export(self, graph: Graph, values: str) -> str:
         """Add the same to a graph."""
@@ -54,18 +69,25 @@ class Mlp(nn.Module):
     def __init__(self, inputs: int, width: int, layers: int, rng: np.random.Generator) -> None:
         super().__init__()
         sizes = [inputs, *[width] * max(1, layers)]
-        self.layers = nn.ModuleList(Linear.kaiming(a, b, rng) for a, b in itertools.pairwise(sizes))
+        self._layers = [Linear.kaiming(a, b, rng) for a, b in itertools.pairwise(sizes)]
+        self.layers = nn.ModuleList(self._layers)
 
-    def forward(self, values: Tensor) -> Tensor:
+    def forward(self, values: Tensor, tape: Tape) -> Tensor:
         """[B, inputs] to [B, width]."""
-        for layer in self.layers:
-            values = functional.silu(layer(values))
+        for layer in self._layers:
+            tape.append(layer.forward(values, tape))
+            values = functional.silu(tape[-1])
         return values
+
+    def learn(self, gradient: Tensor, tape: Tape) -> None:
+        """Overwrite the parameters' gradients, given that of the outputs."""
+        for layer in self._layers[:0:-1]:
+            gradient = layer.backward(torch.ops.aten.silu_backward.default(gradient, tape.pop()), tape)
+        self._layers[0].learn(torch.ops.aten.silu_backward.default(gradient, tape.pop()), tape)
 
     def export(self, graph: Graph, values: str) -> str:
         """Add the same to a graph."""
-        for layer in self.layers:
-            assert isinstance(layer, Linear)
+        for layer in self._layers:
             values = layer.export(graph, values)
             values = graph.node("Mul", values, graph.node("Sigmoid", values))
         return values

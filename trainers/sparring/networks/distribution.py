@@ -1,0 +1,94 @@
+"""The distribution of a stochastic policy's actions."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.networks.layers import to_array
+from sparring_bridge.arrays import Floats, Ints
+
+_LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
+
+
+class Sample(NamedTuple):
+    """One action for each of B agents."""
+
+    continuous: Floats  # [B, continuous], before clipping
+    discrete: Ints  # [B, branches]
+    log_probabilities: Floats  # [B, continuous + branches]
+    entropy: float
+    """The agents' mean. As in ML-Agents, it is averaged over the Gaussians and summed over the branches."""
+
+
+class Gradients(NamedTuple):
+    """Of a loss, by a distribution's parameters."""
+
+    mean: Tensor | None  # [B, continuous]
+    log_deviation: Tensor | None  # [continuous]
+    logits: Tensor | None  # [B, choices]
+
+
+class Distribution(NamedTuple):
+    """Independent Gaussians and categorical branches, for B agents."""
+
+    mean: Tensor | None  # [B, continuous]
+    log_deviation: Tensor  # [continuous]
+    branches: list[Tensor]  # each [B, choices], as log-probabilities
+
+    def sample(self, noise: Floats, rng: np.random.Generator | None) -> Sample:
+        """Turn normal `noise` [B, continuous] into actions, and draw choices, or without `rng` take the best.
+
+        This is NumPy, whose calls cost a fraction of torch's on a step's few agents.
+        """
+        continuous, chosen, parts, entropy = (
+            noise,
+            np.empty((len(noise), len(self.branches)), np.int64),
+            [],
+            0.0,
+        )
+        if self.mean is not None:
+            log_deviation = to_array(self.log_deviation)
+            continuous = to_array(self.mean) + np.exp(log_deviation) * noise
+            parts.append(-0.5 * noise * noise - (log_deviation + _LOG_ROOT_TAU))
+            entropy += sum(log_deviation.tolist()) / len(log_deviation) + 0.5 + _LOG_ROOT_TAU
+        for index, branch in enumerate(map(to_array, self.branches)):
+            chosen[:, index] = (branch if rng is None else branch + rng.gumbel(size=branch.shape)).argmax(
+                axis=1
+            )
+            parts.append(branch[np.arange(len(branch)), chosen[:, index], None])
+            entropy -= float((np.exp(branch) * branch).sum()) / len(branch)
+        return Sample(
+            continuous, chosen, parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1), entropy
+        )
+
+    def log_probabilities(self, continuous: Tensor, discrete: Tensor) -> Tensor:
+        """Return [B, continuous + branches]. ML-Agents keeps the dimensions apart, and clips each alone."""
+        parts = [branch.gather(1, discrete[:, index, None]) for index, branch in enumerate(self.branches)]
+        if self.mean is not None:
+            noise = (continuous - self.mean).div_(self.log_deviation.exp())
+            parts.insert(0, noise.square().mul_(-0.5).sub_(self.log_deviation).sub_(_LOG_ROOT_TAU))
+        return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+
+    def gradients(
+        self, continuous: Tensor, discrete: Tensor, weights: Tensor, entropy_weight: float
+    ) -> Gradients:
+        """Differentiate sum(`weights` x `log_probabilities`) + `entropy_weight` x the entropy."""
+        by_mean = by_log_deviation = None
+        width = continuous.shape[1]
+        if self.mean is not None:
+            own_weights = weights[:, :width] if self.branches else weights
+            offsets = continuous - self.mean
+            by_mean = (own_weights * offsets).div_(self.log_deviation.exp().square_())
+            by_log_deviation = offsets.mul_(by_mean).sub_(own_weights).sum(dim=0).add_(entropy_weight / width)
+        by_logits = []
+        for index, branch in enumerate(self.branches):
+            chances, own_weights = branch.exp(), weights[:, width + index, None]
+            above_average = branch - (chances * branch).sum(dim=1, keepdim=True)
+            by_branch = chances.mul_(above_average.mul_(-entropy_weight / len(branch)).sub_(own_weights))
+            by_logits.append(by_branch.scatter_add_(1, discrete[:, index, None], own_weights))
+        return Gradients(by_mean, by_log_deviation, torch.cat(by_logits, dim=1) if by_logits else None)
