@@ -83,9 +83,7 @@ def compare(case: Case, official_python: str, seeds: int, folder: Path) -> None:
     theirs, ours = (statistics.median(run.steps_per_second for run in each) for each in runs.values())
     print(f"{case.game}: {ours:,.0f} against {theirs:,.0f} steps/s = {ours / theirs:.2f}x (bar: {case.bar}x)")
     theirs, ours = (max(run.peak_mib for run in each) for each in runs.values())
-    print(
-        f"{case.game}: peak memory {ours:,.0f} against {theirs:,.0f} MiB = {ours / theirs:.2f}x (bar: 1x at most)"
-    )
+    print(f"{case.game}: peak memory {ours:,.0f} against {theirs:,.0f} MiB = {ours / theirs:.2f}x")
     shared = sorted(set.intersection(*(set(run.returns) for each in runs.values() for run in each)))
     for name, each in runs.items():
         finals = ", ".join(f"{run.returns[shared[-1]]:.2f}" for run in each)

@@ -21,17 +21,22 @@ MAX_DEMO_BYTES = 2**31
 
 @dataclass(frozen=True)
 class Demonstration:
-    """One agent's records. Record i holds an observation with the action that *led to* it."""
+    """One agent's records. Since package 1.0, each holds the action that *led to* its observation."""
 
     name: str
     behavior: BehaviorKey
     spec: BehaviorSpec
     records: Steps
-    previous_actions: Actions
+    actions: Actions
     has_legacy_actions: bool
+    predates_teams: bool
 
     def pairs(self) -> tuple[Steps, Actions]:
         """Return each observation with the action that answered it, in the game's units."""
+        if (
+            self.predates_teams
+        ):  # as in Unity's own 3DBall recording, whose tilt follows its own record's action
+            return self.records.decisions(), self.actions.take(~self.records.done)
         answered = ~self.records.done[:-1]
         if self.has_legacy_actions:
             # Package 1.0's last record of an episode has a zeroed vector and repeats the action before.
@@ -41,7 +46,7 @@ class Demonstration:
                     blank |= ~values.any(axis=1)
             answered &= ~(self.records.done & blank)[1:]
         rows = np.flatnonzero(answered)
-        return self.records.take(rows), self.previous_actions.take(rows + 1)
+        return self.records.take(rows), self.actions.take(rows + 1)
 
 
 class _CutOffError(ProtocolError):
@@ -112,6 +117,7 @@ def _read(cursor: _Cursor, channels_first: bool) -> Demonstration:
         behavior=BehaviorKey.parse(brain.key),
         spec=decoder.spec,
         records=decoder.decode([record.entry for record in records]),
-        previous_actions=decode_actions(actions, decoder.spec.actions, legacy),
+        actions=decode_actions(actions, decoder.spec.actions, legacy),
         has_legacy_actions=legacy,
+        predates_teams="?team=" not in brain.key,
     )

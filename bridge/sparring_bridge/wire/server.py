@@ -95,7 +95,7 @@ class Server:
     def next_call(self, timeout: float) -> Call | None:
         """Return the oldest call that has not been handed out, or None after `timeout` seconds."""
         started = time.perf_counter()
-        # A core that has gone to sleep wakes slowly and with cold caches, so a quick game is waited for awake.
+        # A core that has gone to sleep wakes slowly, with cold caches. A quick game is waited for awake.
         awake_until = started + min(timeout, _BRISK_SECONDS) * self._is_brisk
         while self._calls.empty() and time.perf_counter() < awake_until:
             _yield_core()

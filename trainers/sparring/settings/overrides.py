@@ -75,8 +75,10 @@ def _with_value(block: Any, path: Sequence[str], value: Any, place: str, parent:
     block = block if isinstance(block, dict) else {}
     spell = str if parent in _NAMED_BY_USERS else fold
     old_key = next((key for key in block if spell(key) == spell(path[0])), None)
-    changed = Table({key: part for key, part in block.items() if key != old_key})
+    changed, new_key = Table(block), placed(Text(path[0]), place)
     if len(path) > 1:
-        value = _with_value(block.get(old_key), path[1:], value, place, spell(path[0]))
-    changed[old_key if old_key and len(path) > 1 else placed(Text(path[0]), place)] = value
+        changed[old_key or new_key] = _with_value(block.get(old_key), path[1:], value, place, spell(path[0]))
+    else:
+        changed.pop(old_key or new_key, None)  # so that an error names the override, and not the line
+        changed[new_key] = value
     return placed(changed, place_of(block) or place)

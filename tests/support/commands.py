@@ -1,0 +1,112 @@
+"""Running the command line: in this process, which is quick, or as a real one, for signals."""
+
+import contextlib
+import io
+import json
+import os
+import subprocess
+import sys
+import threading
+from typing import NamedTuple
+
+import psutil
+
+from sparring.cli import main
+from tests.support.data import ROOT
+from tests.support.wire import PATIENCE, wait_until
+
+FAULTY = "tests.support.games:Faulty"
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def refusal(self):
+        assert self.code != 0 and "Traceback" not in self.err and not self.out, self
+        return self.err
+
+
+def sparring(*arguments):
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+    return Outcome(code, out.getvalue(), err.getvalue())
+
+
+def sets(**settings):
+    return [f"--set={key}={value}" for key, value in settings.items()]
+
+
+def quick(**changes):
+    """Settings under which any probe game has several updates within a second."""
+    small = {
+        "max_steps": 3000,
+        "buffer_size": 512,
+        "batch_size": 128,
+        "hidden_units": 16,
+        "summary_freq": 1000,
+    }
+    return sets(**{**small, "time_horizon": 16, "normalize": "true", **changes})
+
+
+def contents(folder):
+    return {
+        path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()
+    }
+
+
+def is_running(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Trainer(contextlib.AbstractContextManager):
+    """`sparring learn`, as a process of its own."""
+
+    def __init__(self, *arguments):
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "sparring", "learn", "--json", *map(str, arguments)],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            env={**os.environ, "PYTHONPATH": str(ROOT)},
+        )
+        self._lines = []
+        self._reader = threading.Thread(target=lambda: [self._lines.append(x) for x in self.process.stderr])
+        self._reader.start()
+
+    @property
+    def said(self):
+        return "".join(self._lines)
+
+    def wait_for(self, words, times=1):
+        wait_until(lambda: self.said.count(words) >= times or not self._reader.is_alive())
+        assert self.said.count(words) >= times, self.said
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def finish(self, signal=None):
+        if signal:
+            self.process.send_signal(signal)
+        self.process.wait(PATIENCE)
+        self._reader.join(PATIENCE)
+        return Outcome(self.process.returncode, self.process.stdout.read(), self.said)
+
+    def __exit__(self, *error):
+        self.process.kill()
+        self._reader.join(PATIENCE)
+        self.process.__exit__(*error)

@@ -1,0 +1,182 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.distributions import Categorical, Normal
+
+from sparring.algorithms.interface import Resources
+from sparring.algorithms.ppo import Batch, Ppo, Rates, estimate_advantages, policy_loss, value_loss
+from sparring.networks.adam import FlatAdam
+from sparring.networks.normalizer import Normalizer
+from sparring.settings import BehaviorSettings, PpoSettings
+from sparring_bridge import ActionSpec, BehaviorSpec, SensorSpec
+from tests.support.wire import make_steps
+
+ACTIONS = [ActionSpec(3), ActionSpec(0, (3, 2)), ActionSpec(2, (4, 1))]
+
+
+def make_learner(actions, device="cpu", inputs=5, **network):
+    settings = BehaviorSettings.model_validate({"network_settings": {"hidden_units": 8, **network}})
+    spec = BehaviorSpec((SensorSpec("x", (inputs,)),), actions)
+    return Ppo(spec, settings, Resources(np.random.default_rng(0), torch.device(device)))
+
+
+def make_batch(learner, rng, size=32):
+    actions = learner.policy.spec.actions
+    steps = make_steps(range(size), rng.normal(size=(size, 5)), choices=actions.choices)
+    steps.allowed[::3, :1] = False
+    record = learner.policy.act(steps).record
+    columns = (
+        steps.observations[0],
+        steps.allowed,
+        *record.values(),
+        *rng.normal(size=(3, size, 1)).astype("f"),
+    )
+    return Batch(*map(torch.from_numpy, columns))
+
+
+def test_advantages_worked_by_hand():
+    # Two steps that are cut at a state worth 4, then one step that really ends.
+    found = estimate_advantages(
+        np.array([1, 2, 3.0]), np.array([1, 2, 1.0]), np.array([4, 0]), np.array([2, 1]), 0.5, 0.5
+    )
+    assert found.tolist() == [(1 + 0.5 * 2 - 1) + 0.25 * 2, 2 + 0.5 * 4 - 2, 3 - 1]
+
+
+@given(st.lists(st.integers(1, 70), min_size=1, max_size=5), st.floats(0, 1), st.floats(0, 1))
+def test_advantages_are_those_of_the_backward_recursion(lengths, gamma, lambd):
+    rng = np.random.default_rng(0)
+    (rewards, values), finals = rng.normal(size=(2, sum(lengths))), rng.normal(size=len(lengths))
+    expected = np.zeros(sum(lengths))
+    for end, length, following in zip(np.cumsum(lengths), lengths, finals, strict=True):
+        running = 0
+        for row in range(end - 1, end - length - 1, -1):
+            expected[row] = running = rewards[row] + gamma * following - values[row] + gamma * lambd * running
+            following = values[row]
+    found = estimate_advantages(rewards, values, finals, np.array(lengths), gamma, lambd)
+    np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+def test_losses_worked_by_hand():
+    column = lambda *values: torch.tensor(values, dtype=torch.float32)[:, None]  # noqa: E731
+    batch = Batch(None, None, None, None, column(0, 0, 0), column(1, -1, 2), column(0, 0, 0), column(1, 1, 0))
+    loss, _ = policy_loss(batch, column(1.5, 1.5, 0.5).log(), epsilon=0.2)
+    assert loss.item() == pytest.approx(-(1.2 - 1.5 + 2 * 0.5) / 3)
+    loss, _ = value_loss(batch, column(0.9, 0.1, 0.5), epsilon=0.2)
+    assert loss.item() == pytest.approx((0.8**2 + 0.9**2 + 0.5**2) / 3)
+
+
+@pytest.mark.parametrize("actions", ACTIONS, ids=str)
+@pytest.mark.parametrize("layers", [1, 3])
+def test_updates_are_those_of_autograd_and_torchs_adam_on_the_papers_loss(actions, layers):
+    learner, rates = (
+        make_learner(actions, num_layers=layers),
+        Rates(learning_rate=0.02, epsilon=0.2, beta=0.3),
+    )
+    batch = make_batch(learner, np.random.default_rng(1))
+    actor, critic = copy.deepcopy(learner.policy.actor), copy.deepcopy(learner.critic)
+    theirs, ours = (
+        [*actor.parameters(), *critic.parameters()],
+        [*learner.policy.actor.parameters(), *learner.critic.parameters()],
+    )
+    adam = torch.optim.Adam(theirs, rates.learning_rate)
+    for step in range(12):
+        distribution = actor(batch.features, batch.allowed, [])
+        parts, entropy = [], 0
+        if actions.continuous:
+            normal = Normal(distribution.mean, distribution.log_deviation.exp())
+            parts, entropy = [normal.log_prob(batch.continuous)], normal.entropy().mean()
+        for index, branch in enumerate(Categorical(logits=logits) for logits in distribution.branches):
+            parts.append(branch.log_prob(batch.discrete[:, index])[:, None])
+            entropy = entropy + branch.entropy().mean()
+        ratios = (torch.cat(parts, dim=1) - batch.log_probabilities).exp()
+        if step == 0:  # what acting recorded is what learning computes
+            torch.testing.assert_close(ratios, torch.ones_like(ratios))
+            sample = distribution.sample(np.zeros((32, actions.continuous), np.float32), None)
+            assert sample.entropy == pytest.approx(entropy.item(), rel=1e-5)
+        gains = torch.min(ratios * batch.advantages, ratios.clamp(0.8, 1.2) * batch.advantages)
+        values = critic(batch.features, [])
+        held = batch.values + (values - batch.values).clamp(-0.2, 0.2)
+        errors = torch.max((values - batch.returns) ** 2, (held - batch.returns) ** 2)
+        adam.zero_grad()
+        (-gains.mean() + 0.5 * errors.mean() - rates.beta * entropy).backward()
+        adam.step()
+        learner.learn(batch, rates)
+        for mine, expected in zip(ours, theirs, strict=True):
+            if mine.numel():
+                torch.testing.assert_close(mine.grad, expected.grad, atol=1e-5, rtol=1e-3)
+                torch.testing.assert_close(mine, expected, atol=1e-4, rtol=1e-3)
+    assert (ratios - 1).abs().max() > 0.2  # so the clip was reached
+
+
+@pytest.mark.parametrize("actions", ACTIONS, ids=str)
+def test_an_update_keeps_every_tensor_on_the_learners_device(actions):
+    """Torch's meta device stands in for CUDA: it too refuses to be mixed with the CPU."""
+    batch = make_batch(make_learner(actions), np.random.default_rng(1))
+    learner = make_learner(actions, "meta")
+    losses = learner.learn(
+        Batch(*(learner.policy.tensor(column.numpy()) for column in batch)), Rates(0.1, 0.2, 0.1)
+    )
+    assert [loss.device.type for loss in losses] == ["meta", "meta"]
+
+
+def test_adam_resumes_exactly():
+    def walk(optimizer, parameter, gradients):
+        for gradient in gradients:
+            parameter.grad.fill_(gradient)
+            optimizer.step(0.1)
+
+    whole, resumed = (torch.nn.Parameter(torch.ones(1)) for _ in range(2))
+    walk(FlatAdam([whole]), whole, [1, -3, 2])
+    walk(first := FlatAdam([resumed]), resumed, [1, -3])
+    second = FlatAdam([resumed])
+    second.load_state(first.state())
+    walk(second, resumed, [2])
+    assert resumed.item() == whole.item() != 1
+
+
+def test_linear_schedules_end_at_the_official_floors():
+    settings = PpoSettings.model_validate({"learning_rate": 1e-3, "epsilon": 0.3, "beta": 0.01})
+    assert Rates.at(settings, 0.5) == pytest.approx((5e-4, 0.2, 0.005005))
+    assert Rates.at(settings, 1.2) == pytest.approx((1e-10, 0.1, 1e-5))
+    assert Rates.at(PpoSettings.model_validate({"learning_rate_schedule": "constant"}), 0.5) == (
+        3e-4,
+        0.2,
+        5e-3,
+    )
+
+
+def test_the_normalizer_worked_by_hand():
+    normalizer = Normalizer(1)
+    normalizer.update(np.float32([[2]]))
+    normalizer.update(np.float32([[4], [6]]))  # with the imagined 0: mean 3, squares 1 + 20
+    found = normalizer(np.float32([[3], [5], [-99]]))[:, 0]
+    np.testing.assert_allclose(found, [0, 2 / np.sqrt(21 / 4), -5], rtol=1e-6)
+
+
+def test_networks_start_as_the_official_ones_do():
+    learner = make_learner(ActionSpec(40, (40,)), inputs=100, hidden_units=400, num_layers=0)
+    actor = learner.policy.actor
+    layers = *actor.body.layers, actor.mean, actor.logits, learner.critic.value
+    expected = 1 / 10, 0.2 / 20, 0.1 / 20, np.sqrt(2 / 401)
+    np.testing.assert_allclose([layer.weight.std().item() for layer in layers], expected, rtol=0.1)
+    assert not any(layer.bias.any() for layer in layers) and not actor.log_deviation.any()
+
+
+def test_the_game_gets_a_third_of_the_clipped_action_and_the_learner_the_raw_one():
+    policy = make_learner(ActionSpec(1)).policy
+    decision = policy.act(make_steps(range(5000), np.zeros((5000, 5))))
+    raw = decision.record["continuous"]
+    assert raw.max() > 3 and raw.std() == pytest.approx(1, abs=0.05)
+    np.testing.assert_allclose(decision.actions.continuous, raw.clip(-3, 3) / 3, rtol=1e-6)
+
+
+def test_a_forbidden_choice_is_never_taken_and_a_fully_forbidden_branch_does_no_harm():
+    steps = make_steps(range(2000), np.zeros((2000, 5)), choices=5)
+    steps.allowed[:] = [True, False, True, False, False]
+    decision = make_learner(ActionSpec(0, (3, 2))).policy.act(steps)
+    assert set(decision.actions.discrete[:, 0]) == {0, 2}
+    assert np.isfinite(decision.record["log_probabilities"]).all()

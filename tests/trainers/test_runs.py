@@ -1,0 +1,259 @@
+"""A run's folder, and starting from one."""
+
+import io
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.console import Console
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from sparring.checkpoint import read_checkpoint
+from sparring.files import is_safe_name
+from sparring.run.folder import BehaviorFiles
+from sparring.run.progress import Progress, Standing, Stopwatch
+from sparring.run.summary import Summary
+from sparring_bridge.channels import Aggregation, Stat
+from sparring_mock.player.launcher import write_build
+from tests.support.commands import FAULTY, contents, quick, sparring
+from tests.support.data import real
+
+RUN = Path("results/ppo")
+CHECKPOINT = RUN / "Match/checkpoint.safetensors"
+
+
+def learn(*flags, **settings):
+    return sparring("learn", "--mock=match", "--seed=1", "--json", *quick(**settings), *flags)
+
+
+def test_the_folder_and_the_tensorboard_tags_are_those_of_mlagents():
+    outcome = learn("--set=environment_parameters.bonus=0", checkpoint_interval=1000, keep_checkpoints=2)
+    assert {re.sub(r"tfevents.*", "", path.relative_to(RUN).as_posix()) for path in contents(RUN)} == {
+        *("Match.onnx", "Match.best.onnx", "configuration.yaml", "Match/events.out."),
+        *("run_logs/timers.json", "run_logs/training_status.json"),
+        *("Match/checkpoint.safetensors", "Match/best.safetensors"),
+        *(f"Match/Match-{step}.{suffix}" for step in (2016, 3008) for suffix in ("onnx", "safetensors")),
+    }
+    status = json.loads((RUN / "run_logs/training_status.json").read_bytes())
+    assert [each["steps"] for each in status["Match"]["checkpoints"]] == [2016, 3008]
+    events = EventAccumulator(str(RUN / "Match"), {"histograms": 0}).Reload()
+    assert set(events.Tags()["scalars"]) == {
+        *(f"Environment/{tag}" for tag in ("Cumulative Reward", "Episode Length", "Lesson Number/bonus")),
+        *(f"Policy/{tag}" for tag in ("Entropy", "Extrinsic Reward", "Extrinsic Value Estimate")),
+        *(f"Policy/{tag}" for tag in ("Learning Rate", "Epsilon", "Beta")),
+        *("Losses/Policy Loss", "Losses/Value Loss", "Is Training"),
+    }
+    returns = events.Scalars("Environment/Cumulative Reward")
+    assert [each.step for each in returns] == [1000, 2000, 3000]
+    histogram = events.Histograms("Environment/Cumulative Reward_hist")[0].histogram_value
+    assert sum(histogram.bucket) == histogram.num == 1024 and histogram.sum / 1024 == pytest.approx(
+        returns[0].value
+    )
+    line = rf"Match: step 1,000/3,000 \| return {returns[0].value:.3f} .* steps/s \| .* left \| game \d+%"
+    assert re.search(line, outcome.err) and "\x1b" not in outcome.err
+
+
+def test_the_recorded_configuration_repeats_the_run_and_cannot_erase_it():
+    assert sparring("learn", "--mock=match", "--force", *quick()).code == 0
+    assert "is in use" in sparring("learn", RUN / "configuration.yaml", "--mock=match").refusal
+    assert sparring("learn", RUN / "configuration.yaml", "--mock=match", "--run-id=again").code == 0
+    assert (RUN / "Match.onnx").read_bytes() == Path("results/again/Match.onnx").read_bytes()
+
+
+def test_resuming_carries_on_with_the_optimiser_the_normaliser_and_the_schedule():
+    learn()
+    before = read_checkpoint(CHECKPOINT)
+    assert "has had its max_steps" in learn("--resume").err
+    np.testing.assert_equal(read_checkpoint(CHECKPOINT).arrays, before.arrays)
+    assert learn("--resume", max_steps=6000).json["behaviors"]["Match"]["steps"] == 6016
+    after = read_checkpoint(CHECKPOINT)
+    assert (after.header.updates, after.arrays["learner.optimizer.steps"]) == (10, 10 * 3 * 4)
+    assert after.arrays["policy.normalizer.count"] == 6017
+    rates = EventAccumulator(str(RUN / "Match")).Reload().Scalars("Policy/Learning Rate")
+    assert [each.step for each in rates] == list(range(1000, 7000, 1000))
+    assert rates[3].value == pytest.approx(2e-3 * (1 - (3008 + 544) / 6000), rel=1e-4)
+
+
+def test_a_resumed_run_waits_for_a_late_behavior_that_has_steps_to_go():
+    flags = "learn", "--mock=crowd", "--json", *quick()
+    sparring(*flags)
+    result = sparring(*flags, "--resume", "--set=behaviors.Chooser.max_steps=5000").json
+    assert result["behaviors"]["Chooser"]["steps"] >= 5000 > result["behaviors"]["Walker"]["steps"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        ([], "The run id 'ppo' is in use"),
+        (["--resume", "--run-id=pop"], r"nothing to resume in results.pop.* The runs there are: ppo"),
+        (["--resume", "--set=hidden_units=32"], "hidden_units was 16 and is now 32"),
+        (["--resume", "--set=normalize=false"], "normalize was true and is now false"),
+        (
+            ["--resume", "--option=branches=2"],
+            r"sensor 0 was .* the actions were .*\[3\] and are now .*\[3, 4\]",
+        ),
+        (["--resume", "--mock=reach"], "no checkpoint of the game's behavior 'Reach'. It has: Match"),
+        (["--initialize-from=ppo", "--run-id=b", "--set=num_layers=3"], "num_layers was 2 and is now 3"),
+        (["--force", "--initialize-from=typo"], "nothing to initialize from"),
+        (["--force", "--option=typo=1"], "has no option 'typo'"),
+        (["--force", "--model-format=legacy"], "cannot have both continuous and discrete"),
+        (["--force", "--run-id=.."], "cannot be a folder's name"),
+        (["--inference"], "Add --resume"),
+    ],
+)
+def test_a_refusal_names_the_difference_and_touches_no_file(flags, complaint):
+    learn(max_steps=600)
+    before = contents(Path())
+    assert re.search(complaint, learn(*flags).refusal)
+    assert contents(Path()) == before
+
+
+def test_a_resume_that_a_build_fails_leaves_not_even_a_players_log(tmp_path):
+    learn(max_steps=600)
+    before, build = contents(RUN), write_build(tmp_path, "match", ["--option=continuous=3"])
+    assert "sensor 0 was" in sparring("learn", "--resume", "--env", build, "--base-port=0", *quick()).refusal
+    assert contents(RUN) == before
+
+
+def test_a_run_of_the_official_trainer_is_left_alone():
+    shutil.copytree(real("official-run/dice-ppo-001"), RUN, copy_function=shutil.copyfile)
+    before = contents(RUN)
+    assert "is a run of mlagents-learn" in learn("--resume").refusal and "is in use" in learn().refusal
+    assert contents(RUN) == before
+
+
+def test_force_replaces_the_run_and_keeps_the_users_own_files():
+    sparring("learn", "--mock=reach", *quick())
+    for name in ("notes.txt", "Reach/shipped.onnx", "mine.onnx"):
+        (RUN / name).write_text("mine", "utf-8")
+    assert learn("--force").code == 0
+    assert {path.name for path in contents(RUN) if "Reach" in str(path) or path.read_bytes() == b"mine"} == {
+        *("notes.txt", "shipped.onnx", "mine.onnx")
+    }
+
+
+@pytest.mark.parametrize("flag", ["--initialize-from=ppo", f"--set=init_path={CHECKPOINT.as_posix()}"])
+def test_initialising_takes_the_networks_and_starts_the_count_again(flag):
+    learn(max_steps=15_000)
+    result = learn("--run-id=b", flag, max_steps=200).json["behaviors"]["Match"]
+    assert result["steps"] == 224
+    assert (
+        result["mean_return"]
+        > learn("--run-id=c", max_steps=200).json["behaviors"]["Match"]["mean_return"] + 0.3
+    )
+
+
+def test_inference_plays_the_saved_run_and_writes_nothing():
+    trained = learn(max_steps=15_000).json["behaviors"]["Match"]["mean_return"]
+    before = contents(Path())
+    played = learn("--inference", "--resume").json["behaviors"]["Match"]
+    assert played["mean_return"] == pytest.approx(trained, abs=0.1) and contents(Path()) == before
+
+
+def test_the_best_model_is_kept_through_a_decline_and_a_resume():
+    flags = "learn", f"--mock={FAULTY}", "--option=fault=decline", "--seed=1", "--json"
+    first = sparring(*flags, "--option=at=300", *quick(max_steps=8000)).json["behaviors"]["Reach"]
+    best = (RUN / "Reach.best.onnx").read_bytes()
+    assert read_checkpoint(RUN / "Reach/best.safetensors").header.step < 4500
+    assert first["best_return"] > first["mean_return"] and best != (RUN / "Reach.onnx").read_bytes()
+    sparring(*flags, "--option=at=0", "--resume", *quick(max_steps=12_000))
+    assert (RUN / "Reach.best.onnx").read_bytes() == best
+
+
+def rewrite(path, change):
+    checkpoint = read_checkpoint(path)
+    arrays, header = dict(checkpoint.arrays), json.loads(checkpoint.header.model_dump_json())
+    change(arrays, header)
+    safetensors.numpy.save_file(arrays, path, {"sparring": json.dumps(header)})
+
+
+@pytest.mark.parametrize(
+    ("damage", "complaint"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-9]), "not a whole Sparring checkpoint"),
+        (lambda path: path.write_bytes(b""), "not a whole Sparring checkpoint"),
+        (
+            lambda path: rewrite(path, lambda _, header: header.update(step=-1)),
+            "not a whole Sparring checkpoint",
+        ),
+        (
+            lambda path: rewrite(path, lambda _, header: header.update(format_version=99)),
+            "from a later Sparring",
+        ),
+        (lambda path: rewrite(path, lambda arrays, _: arrays.pop("policy.actor.mean.bias")), "is damaged"),
+    ],
+)
+def test_a_damaged_checkpoint_is_named(damage, complaint):
+    learn(max_steps=600)
+    damage(CHECKPOINT)
+    for refusal in (learn("--resume").refusal, sparring("export", RUN, "-o", "m.onnx").refusal):
+        assert complaint in refusal and "checkpoint.safetensors" in refusal
+
+
+@given(
+    st.text(max_size=200)
+    | st.sampled_from(["..", "../x", "C:\\x", "/etc/x", "NUL", "aux.txt", "Run_Logs", ""])
+)
+def test_no_behavior_name_leads_outside_the_run(name):
+    files = BehaviorFiles(RUN, name)
+    assert files.folder.parent == files.model.parent == RUN and files.folder.name.lower() != "run_logs"
+    assert is_safe_name(files.stem) and len(files.stem.encode()) <= 80
+
+
+def test_ordinary_names_are_kept_and_those_that_would_share_files_are_noticed():
+    assert BehaviorFiles(RUN, "My Vogel-1.5 é").model.name == "My Vogel-1.5 é.onnx"
+    clashes = [BehaviorFiles(RUN, "a/b").clashes_with(BehaviorFiles(RUN, "a:b"))]
+    clashes += [
+        BehaviorFiles(RUN, "Bird").clashes_with(BehaviorFiles(RUN, other)) for other in ("bird", "Bird.best")
+    ]
+    assert clashes == [False, True, True]
+
+
+def test_the_games_stats_are_aggregated_as_it_asks():
+    summary = Summary()
+    for aggregation in Aggregation:
+        for value in (1, 5, 3):
+            summary.add_stat(
+                Stat(aggregation.name, value + (aggregation is Aggregation.MOST_RECENT), aggregation)
+            )
+    assert summary.scalars() == {"AVERAGE": 3, "MOST_RECENT": 4, "SUM": 9, "HISTOGRAM": 3}
+    assert {tag: list(values) for tag, values in summary.histograms.items()} == {"HISTOGRAM": [1, 5, 3]}
+
+
+def test_the_live_table_shows_the_pace_and_takes_names_as_text(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    stopwatch, screen = Stopwatch(), io.StringIO()
+    stopwatch.seconds.update(game=1, update=3)
+    progress = Progress(stopwatch, Console(file=screen, force_terminal=True, width=100, no_color=True))
+    with progress.showing():
+        progress.refresh({"[red]B": Standing(2000, 62_000, 2000, 1.5, 2.5)}, ["size 2/3 ([b])"], "Play")
+    for words in (
+        "[red]B",
+        "2,000/62,000",
+        " 500 ",
+        "1.500",
+        "0:02:00",
+        "([b])",
+        "update 75%",
+        "Waiting for Play",
+    ):
+        assert words in screen.getvalue()
+
+
+def test_flags_win_over_the_config_and_are_recorded():
+    Path("c.yaml").write_text(
+        "default_settings: {}\ncheckpoint_settings: {run_id: a, results_dir: out}", "utf-8"
+    )
+    outcome = learn("c.yaml", "--run-id=b/1", "--time-scale=5", "--deterministic", "--train", "--torch")
+    recorded = yaml.safe_load(Path("out/b/1/configuration.yaml").read_bytes())
+    assert recorded["default_settings"]["network_settings"]["deterministic"] is True
+    assert (
+        recorded["engine_settings"]["time_scale"] == 5 and "do not apply to a mock: time_scale" in outcome.err
+    )
