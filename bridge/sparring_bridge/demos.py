@@ -33,9 +33,7 @@ class Demonstration:
 
     def pairs(self) -> tuple[Steps, Actions]:
         """Return each observation with the action that answered it, in the game's units."""
-        if (
-            self.predates_teams
-        ):  # as in Unity's own 3DBall recording, whose tilt follows its own record's action
+        if self.predates_teams:  # as Unity's own recording of 3DBall shows
             return self.records.decisions(), self.actions.take(~self.records.done)
         answered = ~self.records.done[:-1]
         if self.has_legacy_actions:

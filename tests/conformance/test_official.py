@@ -212,7 +212,7 @@ def test_from_the_same_weights_and_batch_updates_are_the_official_ones():
     networks.load_state_dict(official_weights(policy, optimizer))
     steps = make_steps(range(64), rng.normal(size=(64, 5)), choices=3)
     steps.allowed[::2, 1] = False
-    record, targets = ours.policy.act(steps).record, rng.normal(size=(3, 64)).astype(np.float32)
+    record, targets = ours.policy.act(steps).record, rng.normal(size=(2, 64)).astype(np.float32)
     columns = {
         ObsUtil.get_name_at(0): steps.observations[0],
         BufferKey.ACTION_MASK: steps.allowed.astype(np.float32),
@@ -222,9 +222,9 @@ def test_from_the_same_weights_and_batch_updates_are_the_official_ones():
         BufferKey.DISCRETE_LOG_PROBS: record["log_probabilities"][:, 2:],
         BufferKey.MASKS: np.ones(64),
         BufferKey.ADVANTAGES: targets[0],
-        RewardSignalUtil.value_estimates_key("extrinsic"): targets[1],
-        RewardSignalUtil.returns_key("extrinsic"): targets[2],
+        RewardSignalUtil.returns_key("extrinsic"): targets[1],
     }
+    assert RewardSignalUtil.value_estimates_key("extrinsic") in columns  # which is why it never clips values
     buffer = AgentBuffer()
     for key, values in columns.items():
         buffer[key].extend(values)

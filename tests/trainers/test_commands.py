@@ -16,7 +16,8 @@ from tests.support.wire import make_steps
 def test_help_config_and_eval_do_not_load_torch():
     program = (
         "import sys, sparring.cli.learn, sparring.cli.export; from sparring.cli import main;"
-        "main(['config', '--mock=reach']); main(['eval', 'random', '--mock=match']); sys.exit('torch' in sys.modules)"
+        "main(['config', '--mock=reach']); main(['eval', 'random', '--mock=match']);"
+        "sys.exit('torch' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
     assert done.returncode == 0 and "mean return" in done.stdout

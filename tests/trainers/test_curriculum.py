@@ -77,7 +77,9 @@ default_settings: {}
 environment_parameters:
   bonus:
     curriculum:
-      - {name: easy, value: 10, completion_criteria: {behavior: Match, measure: progress, threshold: 0.4, require_reset: true}}
+      - name: easy
+        value: 10
+        completion_criteria: {behavior: Match, measure: progress, threshold: 0.4, require_reset: true}
       - {name: hard, value: 5}
 """
 

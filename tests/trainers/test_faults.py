@@ -155,7 +155,7 @@ def test_a_port_in_use_is_one_message_and_no_run_is_begun():
 
 @pytest.fixture
 def disk(monkeypatch):
-    """Fails the writes whose numbers `disk.full` holds, as a full disk does: after the data seemed written."""
+    """Fails the writes numbered in `disk.full`, as a full disk does: after the data seemed written."""
 
     class Disk:
         writes, full = 0, ()

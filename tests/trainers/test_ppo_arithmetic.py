@@ -33,7 +33,7 @@ def make_batch(learner, rng, size=32):
         steps.observations[0],
         steps.allowed,
         *record.values(),
-        *rng.normal(size=(3, size, 1)).astype("f"),
+        *rng.normal(size=(2, size, 1)).astype("f"),
     )
     return Batch(*map(torch.from_numpy, columns))
 
@@ -62,11 +62,11 @@ def test_advantages_are_those_of_the_backward_recursion(lengths, gamma, lambd):
 
 def test_losses_worked_by_hand():
     column = lambda *values: torch.tensor(values, dtype=torch.float32)[:, None]  # noqa: E731
-    batch = Batch(None, None, None, None, column(0, 0, 0), column(1, -1, 2), column(0, 0, 0), column(1, 1, 0))
+    batch = Batch(None, None, None, None, column(0, 0, 0), column(1, -1, 2), column(1, 1, 0))
     loss, _ = policy_loss(batch, column(1.5, 1.5, 0.5).log(), epsilon=0.2)
     assert loss.item() == pytest.approx(-(1.2 - 1.5 + 2 * 0.5) / 3)
-    loss, _ = value_loss(batch, column(0.9, 0.1, 0.5), epsilon=0.2)
-    assert loss.item() == pytest.approx((0.8**2 + 0.9**2 + 0.5**2) / 3)
+    loss, _ = value_loss(batch, column(0.9, 0.1, 0.5))
+    assert loss.item() == pytest.approx((0.1**2 + 0.9**2 + 0.5**2) / 3)
 
 
 @pytest.mark.parametrize("actions", ACTIONS, ids=str)
@@ -98,9 +98,7 @@ def test_updates_are_those_of_autograd_and_torchs_adam_on_the_papers_loss(action
             sample = distribution.sample(np.zeros((32, actions.continuous), np.float32), None)
             assert sample.entropy == pytest.approx(entropy.item(), rel=1e-5)
         gains = torch.min(ratios * batch.advantages, ratios.clamp(0.8, 1.2) * batch.advantages)
-        values = critic(batch.features, [])
-        held = batch.values + (values - batch.values).clamp(-0.2, 0.2)
-        errors = torch.max((values - batch.returns) ** 2, (held - batch.returns) ** 2)
+        errors = (critic(batch.features, []) - batch.returns) ** 2
         adam.zero_grad()
         (-gains.mean() + 0.5 * errors.mean() - rates.beta * entropy).backward()
         adam.step()

@@ -188,9 +188,9 @@ def test_a_wrong_set_is_named(load, assignment, complaint):
 KEYS = st.sampled_from(
     re.findall(
         r"\w+",
-        """behaviors default_settings default trainer hyperparameters network_settings memory reward_signals gail
-        self_play save_steps environment_parameters curriculum value name completion_criteria sampler_type
-        sampler_parameters intervals env_settings env_args max_steps trainer_type""",
+        """behaviors default_settings default trainer hyperparameters network_settings memory reward_signals
+        gail self_play save_steps environment_parameters curriculum value name completion_criteria
+        sampler_type sampler_parameters intervals env_settings env_args max_steps trainer_type""",
     )
 )
 VALUES = st.recursive(

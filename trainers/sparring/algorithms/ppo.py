@@ -34,7 +34,6 @@ class Batch(NamedTuple):
     discrete: Tensor  # [B, branches]
     log_probabilities: Tensor  # [B, continuous + branches], when the action was taken
     advantages: Tensor  # [B, 1], normalised over the buffer
-    values: Tensor  # [B, 1], before this update
     returns: Tensor  # [B, 1]
 
 
@@ -91,17 +90,14 @@ def policy_loss(batch: Batch, log_probabilities: Tensor, epsilon: float) -> tupl
     return loss, gains.masked_fill_(gains > clipped_gains, 0).div_(-gains.numel())
 
 
-def value_loss(batch: Batch, values: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
+def value_loss(batch: Batch, values: Tensor) -> tuple[Tensor, Tensor]:
     """Return the critic's squared error, and half its gradient: ML-Agents weighs this loss by a half.
 
-    Like the policy, the critic gains nothing by moving further than `epsilon`.
+    Its source seems to clip this loss too, but it stores the returns over the old values, so the clip never
+    acts. Users' configs were tuned without one.
     """
-    held_values = values.clamp(batch.values - epsilon, batch.values + epsilon)
     errors = values - batch.returns
-    squares, held_squares = errors.square(), held_values.sub_(batch.returns).square_()
-    return torch.maximum(squares, held_squares).mean(), errors.masked_fill_(squares < held_squares, 0).div_(
-        len(errors)
-    )
+    return errors.square().mean(), errors.div_(len(errors))
 
 
 class Ppo(Learner):
@@ -141,7 +137,7 @@ class Ppo(Learner):
         rates, losses = Rates.at(self._settings, progress), []
         with threads(self._threads):
             experience, self._buffer, self._buffered = Experience.join(self._buffer), [], 0
-            buffer = self._prepare(experience)
+            buffer, mean_value = self._prepare(experience)
             for batch in self._shuffled_batches(buffer):
                 losses.append(self.learn(batch, rates))
                 if stopping():
@@ -157,7 +153,7 @@ class Ppo(Learner):
         return {
             "Losses/Policy Loss": actor_loss,
             "Losses/Value Loss": critic_loss,
-            "Policy/Extrinsic Value Estimate": buffer.values.mean().item(),
+            "Policy/Extrinsic Value Estimate": mean_value,
             "Policy/Learning Rate": rates.learning_rate,
             "Policy/Epsilon": rates.epsilon,
             "Policy/Beta": rates.beta,
@@ -173,12 +169,13 @@ class Ppo(Learner):
         actor_loss, weights = policy_loss(batch, distribution.log_probabilities(*taken), rates.epsilon)
         actor.learn(distribution.gradients(*taken, weights, entropy_weight=-rates.beta), batch.allowed, tape)
 
-        critic_loss, gradient = value_loss(batch, critic.forward(batch.features, tape), rates.epsilon)
+        critic_loss, gradient = value_loss(batch, critic.forward(batch.features, tape))
         critic.learn(gradient, tape)
         self._optimizer.step(rates.learning_rate)
         return actor_loss, critic_loss
 
-    def _prepare(self, experience: Experience) -> Batch:
+    def _prepare(self, experience: Experience) -> tuple[Batch, float]:
+        """Return the whole buffer as one batch, and the critic's mean estimate."""
         features = self.policy.features(experience.observations)
         values = self._values(features)
         # A time limit or the horizon cuts an episode that would have gone on, so its last state has a worth.
@@ -191,11 +188,11 @@ class Ppo(Learner):
                 rewards, values, final_values, experience.lengths, self._signal.gamma, self._settings.lambd
             )
             normalised = (advantages - advantages.mean()) / (advantages.std() + 1e-10)
-            targets = [
-                column.astype(np.float32)[:, None] for column in (normalised, values, advantages + values)
-            ]
+            targets = [column.astype(np.float32)[:, None] for column in (normalised, advantages + values)]
         taken = [experience.record[name] for name in ("continuous", "discrete", "log_probabilities")]
-        return Batch(features, *map(self.policy.tensor, [experience.allowed, *taken, *targets]))
+        return Batch(features, *map(self.policy.tensor, [experience.allowed, *taken, *targets])), float(
+            values.mean()
+        )
 
     @torch.no_grad()
     def _values(self, features: Tensor) -> Floats:
