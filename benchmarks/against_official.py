@@ -38,7 +38,7 @@ class Case(NamedTuple):
 CASES = {
     "wire": Case("reach", "small", max_steps=144_000, summary_freq=12_000, in_process=False, bar=4),
     "hummingbird": Case(
-        "hummingbird", "course", max_steps=270_000, summary_freq=24_576, in_process=True, bar=5
+        "hummingbird", "course", max_steps=150_000, summary_freq=24_576, in_process=True, bar=5
     ),
 }
 

@@ -1,5 +1,6 @@
 """Seeded runs on games that cannot be won without one ability."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 
 from sparring.checkpoint import read_checkpoint
 from sparring_mock.player.launcher import write_build
-from tests.support.commands import sets, sparring
+from tests.support.commands import Trainer, sets, sparring
 
 
 def trained_return(game, *options, **settings):
@@ -58,15 +59,14 @@ def test_ragged_behaviors_are_learned_together_over_several_builds(tmp_path):
     }
 
 
-def test_the_hummingbirds_default_config_begins_to_feed():
-    flags = (
-        "--mock=hummingbird",
-        "--seed=1",
-        "--json",
-        "--set=max_steps=6e5",
-        "--set=learning_rate_schedule=constant",
-    )
-    assert sparring("learn", *flags).json["behaviors"]["Hummingbird"]["mean_return"] > 15
+def test_the_hummingbirds_default_config_learns_to_feed():
+    """When a bird first finds nectar is luck, so this stops at a return and not at a step."""
+    with Trainer("--mock=hummingbird", "--seed=1") as trainer:
+        returns = []
+        while max(returns, default=0) < 20 and len(returns) < 20:
+            trainer.wait_for("| return", times=len(returns) + 1)
+            returns = [float(each) for each in re.findall(r"\| return (\S+)", trainer.said)]
+    assert max(returns) >= 20
 
 
 def test_one_seed_gives_one_result():

@@ -1,10 +1,10 @@
-# Normalised inputs let a smaller network learn sooner than the course's does.
+# Normalised inputs, a smaller network and more frequent updates learn sooner than the course's settings.
 behaviors:
   Hummingbird:
     trainer_type: ppo
     hyperparameters:
-      batch_size: 1024
-      buffer_size: 16000
+      batch_size: 512
+      buffer_size: 6000
       learning_rate: 1.0e-3
       beta: 5.0e-3
       lambd: 0.95
@@ -15,7 +15,7 @@ behaviors:
       num_layers: 2
     reward_signals:
       extrinsic:
-        gamma: 0.99
+        gamma: 0.98
     max_steps: 3_000_000
     time_horizon: 50
     summary_freq: 64_000  # one episode on each of the 64 islands
