@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,11 @@ from sparring_bridge.arrays import Array, Bools, Floats, Ints
 from sparring_bridge.errors import ModelError
 from sparring_bridge.specs import ActionSpec, BehaviorSpec, SensorKind
 from sparring_bridge.steps import SOURCE_SHIFT, Actions, Steps
+
+log = logging.getLogger(__name__)
+
+SENSORS_KEY = "sensors"
+"""In the metadata of our models: the sensors' names as JSON. Unity does not read it."""
 
 
 def open_session(model: onnx.ModelProto, label: str) -> Any:
@@ -40,6 +47,15 @@ def load_model(path: Path) -> onnx.ModelProto:
     if not model.graph.node:
         raise ModelError(f"{path} is not an ONNX model: it has no graph. Export it again.")
     return model
+
+
+def recorded_sensors(model: onnx.ModelProto) -> list[str]:
+    """Return the names of the sensors that a model was trained on, if it records them."""
+    text = {each.key: each.value for each in model.metadata_props}.get(SENSORS_KEY, "[]")
+    try:
+        return [str(name) for name in json.loads(text)]
+    except (TypeError, ValueError, RecursionError):  # another exporter's use of the same key
+        return []
 
 
 def model_inputs(spec: BehaviorSpec, observations: Sequence[Floats], allowed: Bools) -> dict[str, Array]:
@@ -84,6 +100,11 @@ class OnnxPolicy:
         self._inputs = {each.name: each.shape for each in self._session.get_inputs()}
         self._memories: dict[int, Floats] = {}
         self._check_inputs()
+        for before, sensor in zip(recorded_sensors(model), spec.sensors, strict=False):
+            if before and sensor.name and not (before.endswith(sensor.name) or sensor.name.endswith(before)):
+                log.warning(
+                    "%s was trained on the sensor '%s', and is given '%s'.", label, before, sensor.name
+                )
         outputs = {each.name for each in self._session.get_outputs()}
         constants = self._read_constants(outputs)
         self._gives_logits = constants["version_number"][0] < 3
@@ -186,6 +207,14 @@ class OnnxPolicy:
         if "discrete" in results and self._gives_logits:
             discrete = choose(discrete, self._spec.actions, self._rng)
         return Actions(results.get("continuous", actions.continuous), discrete.astype(np.int64))
+
+    def continuous_actions(self, observations: Sequence[Floats]) -> Floats:
+        """Return [B, continuous] for observations that belong to no episode."""
+        if "recurrent_out" in self._outputs:
+            raise ModelError(f"{self._label} has memory, so it cannot answer single observations.")
+        count = len(observations[0])
+        allowed = np.ones((count, self._spec.actions.choices), np.bool_)
+        return self._run([self._outputs["continuous"]], self._feeds(observations, allowed, range(count)))[0]
 
     def forget(self, source: int) -> None:
         """Clear the memories of one environment's agents."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import csv
-import io
+import itertools
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from sparring_bridge.errors import SparringError
 
 _SEPARATORS = ",;\t|"
 _HEADER_SEARCH_LINES = 50
+_ABSENT = {"", "nan", "na", "n/a", "#n/a", "none", "null"}
 
 
 class TableError(SparringError):
@@ -21,7 +23,7 @@ class TableError(SparringError):
 
 @dataclass(frozen=True)
 class Row:
-    """The wanted cells of one line, by lower-case column name."""
+    """The wanted cells of one line, by column name. An optional column that the file lacks has none."""
 
     path: Path
     line: int
@@ -31,59 +33,70 @@ class Row:
         """Return an error that names this line."""
         return TableError(f"{self.path}, line {self.line}: {fault}")
 
-    def number(self, column: str) -> float:
-        """Read a finite number, with a decimal point or comma."""
-        text = self.cells[column]
+    def number(self, column: str, *, may_lack: bool = False) -> float:
+        """Read a finite number, with a decimal point or comma. With `may_lack`, a cell left empty is NaN."""
+        text = self.cells.get(column, "")
         try:
             value = float(text.replace(",", ".").replace("−", "-"))
         except ValueError:
             value = math.nan
-        if not math.isfinite(value):
+        if not math.isfinite(value) and not (may_lack and text.lower() in _ABSENT):
             raise self.error(f"{column} is {text[:40]!r}. Write a plain number, such as 1.25.")
         return value
 
 
-def read_table(path: Path, columns: Sequence[str], max_bytes: int) -> list[Row]:
-    """Read the rows below the first line that names all of `columns`, in any order and letter case."""
+def read_table(
+    path: Path, columns: Sequence[str], max_bytes: int, optional: Sequence[str] = ()
+) -> Iterator[Row]:
+    """Yield the rows below the first line that names all of `columns`, in any order and letter case."""
     if not path.is_file():
         raise TableError(f"There is no file {path}. It should have the columns {', '.join(columns)}.")
     if path.stat().st_size > max_bytes:
         raise TableError(f"{path} is over the limit of {max_bytes:,} bytes for such a file.")
-    lines = io.StringIO(path.read_text("utf-8-sig", errors="replace").replace("\0", "�")).readlines()
-    try:
-        start, separator, header = _find_header(path, lines, columns)
-        reader = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True)
-        rows = []
-        for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            if not any(cells):
-                continue
-            named = dict(zip(header, cells, strict=False))
-            row = Row(path, start + 1 + reader.line_num, {name: named.get(name, "") for name in columns})
-            if any(cells[len(header) :]):
-                raise row.error(
-                    f"there are {len(cells)} cells under a header of {len(header)}. "
-                    "With decimal commas, separate the cells with semicolons."
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        try:
+            header_line, separator, header = _find_header(path, file, columns)
+            if twice := [name for name in (*columns, *optional) if header.count(name) > 1]:
+                raise TableError(f"{path}, line {header_line}: two columns are named {twice[0]}. Remove one.")
+            places = {name: header.index(name) for name in (*columns, *optional) if name in header}
+            needed = 1 + max(places[name] for name in columns)
+            reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+            for raw in reader:
+                cells = [cell.strip() for cell in raw]
+                if not any(cells):
+                    continue
+                padded = cells + [""] * (len(header) - len(cells))
+                row = Row(
+                    path, header_line + reader.line_num, {name: padded[i] for name, i in places.items()}
                 )
-            rows.append(row)
-    except csv.Error as error:
-        raise TableError(f"{path} is not a CSV file ({error}). Save it as CSV UTF-8.") from None
-    return rows
+                count = f"there are {len(cells)} cells under a header of {len(header)}."
+                if len(cells) < needed:
+                    raise row.error(f"{count} The line is cut off: complete it or remove it.")
+                if any(cells[len(header) :]):
+                    raise row.error(f"{count} With decimal commas, separate the cells with semicolons.")
+                yield row
+        except csv.Error as error:
+            raise TableError(f"{path} is not a CSV file ({error}). Save it as CSV UTF-8.") from None
 
 
-def _find_header(path: Path, lines: Sequence[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
-    for index, line in enumerate(lines[:_HEADER_SEARCH_LINES]):
-        for separator in _SEPARATORS:
+def _find_header(path: Path, lines: Iterator[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
+    """Return its line's number, the separator, and the names. `Head X` and `head.x` are both `head_x`."""
+    nearest: tuple[int, list[str]] = 1, list(columns)
+    for number, line in enumerate(itertools.islice(lines, _HEADER_SEARCH_LINES), 1):
+        for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            header = [cell.strip().lower() for cell in cells]
-            if set(columns) <= set(header):
-                if twice := [name for name in columns if header.count(name) > 1]:
-                    raise TableError(
-                        f"{path}, line {index + 1}: two columns are named {twice[0]}. Remove one."
-                    )
+            header = [re.sub(r"[\s.-]+", "_", cell.strip().lower()) for cell in cells]
+            missing = [name for name in columns if name not in header]
+            if not missing:
                 while not header[-1]:
                     header.pop()
-                return index, separator, header
+                return number, separator, header
+            if len(missing) < len(nearest[1]):
+                nearest = number, missing
+    if len(nearest[1]) < len(columns):
+        raise TableError(
+            f"{path}, line {nearest[0]}: the header lacks {', '.join(nearest[1])}. Add or rename them."
+        )
     raise TableError(
         f"{path} has no header line with the columns {', '.join(columns)}. "
         "Add one, and save the file as CSV UTF-8."

@@ -30,9 +30,10 @@ def test_a_table_reads_alike_however_it_was_saved(tmp_path, text):
     [
         ("x,y\n1,2\n\n3,tall\n", "line 4: y is 'tall'"),
         ("x,y\n1,5,2,5\n", "line 2: there are 4 cells"),
-        ("x,y\n1\n", "line 2: y is ''"),
+        ("x,y\n1\n", "line 2: .* cut off"),
         ("x,y\n1,nan\n", "line 2: y is 'nan'"),
-        ("x,z\n1,2\n", "no header line with the columns x, y"),
+        ("Title\nx,z\n1,2\n", "line 2: the header lacks y"),
+        ("1,2\n", "no header line with the columns x, y"),
         ("x,y,x\n1,2,3\n", "two columns are named x"),
         ("x,y\n" * 300, "over the limit"),
     ],

@@ -1,0 +1,154 @@
+"""From poses at any frame rate to hand speeds at 50 Hz, leaving out whatever is not movement."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sparring_bridge.arousal.features import SAMPLES, STEP, Feature, directions, speeds, unit_vectors
+from sparring_bridge.arrays import Floats
+from sparring_bridge.errors import SparringError
+
+log = logging.getLogger(__name__)
+
+Vector: TypeAlias = Iterable[float] | None
+
+LONGEST_FRAME = 0.25
+"""Seconds. A longer gap is a pause, and what the hands did in it is unknown."""
+
+# A hand jumped, through a snap turn, recentring or a tracking fault, if it outran its own recent top speed.
+_JUMP_FACTOR, _JUMP_MARGIN = 3.0, 2.0  # the margin is in radians a second
+_TOP_SPEED_SECONDS = 0.3
+_MOST_JUMPS = 2  # in a row: out and back. A third is a real, sudden start
+_SHORTEST_FRAME = 1 / 120  # over less, tracker jitter would pass for speed
+_PAUSES_TO_DOUBT = 20  # in a row, before the clock is suspected
+_FADE = 0.98
+_ROUNDING = 1e-5  # seconds; times in files have few decimals
+
+
+class _Hand:
+    """Judges each frame's move of one hand."""
+
+    def __init__(self) -> None:
+        self._top_speed, self._jumps = 0.0, 0
+
+    def is_real(self, distance: float, seconds: float) -> bool:
+        if math.isnan(distance):
+            return False
+        speed = distance / max(seconds, _SHORTEST_FRAME)
+        if speed > _JUMP_FACTOR * self._top_speed + _JUMP_MARGIN and self._jumps < _MOST_JUMPS:
+            self._jumps += 1
+            return False
+        self._top_speed, self._jumps = (
+            max(speed, self._top_speed * math.exp(-seconds / _TOP_SPEED_SECONDS)),
+            0,
+        )
+        return True
+
+
+class HandSpeeds:
+    """Takes one frame at a time, and keeps the observation. Recordings are read through it too."""
+
+    def __init__(self, feature: Feature = Feature.TRACKING) -> None:
+        self.feature = feature
+        self.window: Floats = np.zeros((SAMPLES, 2), np.float32)
+        """Oldest first. It starts as zeros."""
+        self.samples = 0
+        """How many have entered the window."""
+        self._hands = _Hand(), _Hand()
+        self._time = self._origin = math.nan
+        self._steps = 0  # since the origin, so that rounding does not add up
+        self._frame = self._sampled = np.full((2, 3), np.nan)
+        self._head_has_left_zero = False
+        self._pauses = 0
+
+    def push(
+        self,
+        time: float,
+        head_position: Vector,
+        head_rotation: Vector,
+        left_position: Vector,
+        right_position: Vector,
+    ) -> list[tuple[float, Floats | None]]:
+        """Take a frame. Return each 50 Hz step that it passes: its time, and the window if any was seen."""
+        if not math.isfinite(time):
+            raise SparringError(f"The time is {time}. Give seconds on any steady clock.")
+        frame = self._directions(head_position, head_rotation, left_position, right_position)
+        seconds = time - self._time
+        if seconds == 0:
+            return []
+        if not 0 < seconds <= LONGEST_FRAME:  # the first frame, a pause, or a clock that was reset
+            self._time = self._origin = time
+            self._steps, self._frame, self._sampled = 0, frame, frame
+            self._pauses += 1
+            if self._pauses == _PAUSES_TO_DOUBT:
+                log.warning("Frames are %g apart, so nothing is read. Give the time in seconds.", seconds)
+            return []
+        self._pauses = 0
+        before = self._frame
+        for index, (hand, old, new) in enumerate(
+            zip(self._hands, before.tolist(), frame.tolist(), strict=True)
+        ):
+            if not hand.is_real(math.dist(old, new), seconds):
+                before = before.copy()
+                before[index] = np.nan
+                self._sampled = np.where(np.isnan(before), np.nan, self._sampled)
+        passed = []
+        while (due := self._origin + (self._steps + 1) * STEP) <= time + _ROUNDING:
+            self._steps += 1
+            now = unit_vectors(before + (frame - before) * ((due - self._time) / seconds))
+            passed.append((due, self._add(speeds(self._sampled, now))))
+            self._sampled = frame if due >= time - _ROUNDING else now
+        self._time, self._frame = time, frame
+        return passed
+
+    def _directions(
+        self, head_position: Vector, head_rotation: Vector, left: Vector, right: Vector
+    ) -> Floats:
+        head = _read(head_position, "head_position", 3)
+        # Trackers report a lost pose as zeros. A head that has never been elsewhere is the caller's origin.
+        self._head_has_left_zero |= any(head) and not math.isnan(head[0])
+        points = np.array(
+            [
+                _unless_zero(head) if self._head_has_left_zero else head,
+                _unless_zero(_read(left, "left_position", 3)),
+                _unless_zero(_read(right, "right_position", 3)),
+            ]
+        )
+        return directions(
+            self.feature, points[0], np.array(_read(head_rotation, "head_rotation", 4)), points[1:]
+        )
+
+    def _add(self, sample: Floats) -> Floats | None:
+        lost = [math.isnan(speed) for speed in sample.tolist()]
+        if all(lost):
+            return None
+        if any(lost):  # that hand goes on as it was, and fades, so that its loss can only calm the reading
+            hand = lost.index(True)
+            sample[hand] = _FADE * min(self.window[-1, hand], self.window[:, hand].mean())
+        self.window = np.concatenate([self.window[1:], sample[None]], dtype=np.float32)
+        self.samples += 1
+        return self.window
+
+
+def _read(vector: Any, name: str, size: int) -> list[float]:
+    """Return NaNs for a pose that is missing or not finite."""
+    try:
+        values = (
+            [math.nan] * size if vector is None else [math.nan if v is None else float(v) for v in vector]
+        )
+    except (TypeError, ValueError):
+        values = []
+    if len(values) != size:
+        raise SparringError(
+            f"{name} is {vector!r:.80}. Give {', '.join('xyzw'[:size])}, or None if it is lost."
+        )
+    return values if math.isfinite(sum(values)) else [math.nan] * size
+
+
+def _unless_zero(point: list[float]) -> list[float]:
+    return point if any(point) else [math.nan] * 3
