@@ -32,6 +32,7 @@ class Game(ABC):
     Options: ClassVar[type[GameOptions]] = GameOptions
     area_option: ClassVar[str] = "agents"
     """The option that a trainer's `num_areas` sets, as Unity's Training Area Replicator would."""
+    default_config: ClassVar[str] = "default"
 
     contracts: Mapping[str, Contract]
     """By behavior name; set in `__init__`."""

@@ -15,6 +15,7 @@ from sparring_mock.game import Game
 # Named as text, so that listing the games imports none of them.
 GAMES = {
     "hummingbird": "sparring_mock.games.hummingbird.game:Hummingbird",
+    "arousal": "sparring_mock.games.arousal.game:Arousal",
     "reach": "sparring_mock.games.probes.reach:Reach",
     "match": "sparring_mock.games.probes.match:Match",
     "endure": "sparring_mock.games.probes.endure:Endure",

@@ -170,7 +170,7 @@ def _read_frames(lines: Lines, skeleton: _Skeleton) -> tuple[Floats, dict[str, F
     require_whole_frame()
     if len(frames) < 2:
         raise lines.error("the file has fewer than two frames, so it is cut off or is not AMC.")
-    tables = {name: np.empty((len(frames), 0)) for name in skeleton.bones}
+    tables: dict[str, Floats] = {name: np.empty((len(frames), 0)) for name in skeleton.bones}
     for name, bone in moving.items():
         scales = [to_radians if freedom.startswith("r") else 1 for freedom in bone.freedoms]
         tables[name] = np.array(values[name]).reshape(len(frames), -1) * scales

@@ -47,7 +47,7 @@ def read_island(folder: Path) -> Island:
 
 
 def _read_numbers(path: Path, columns: tuple[str, ...]) -> Floats:
-    rows = read_table(path, columns, _MAX_FILE_BYTES)
+    rows = list(read_table(path, columns, _MAX_FILE_BYTES))
     if len(rows) > _MAX_ROWS:
         raise TableError(f"{path} has {len(rows):,} rows, and the limit is {_MAX_ROWS:,}.")
     return np.array([[_metres(row, column) for column in columns] for row in rows]).reshape(-1, len(columns))
