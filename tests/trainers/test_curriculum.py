@@ -4,6 +4,7 @@ import pytest
 
 from sparring.run.curriculum import Curriculum
 from sparring.settings import RunSettings
+from sparring_bridge.channels import Stat
 from sparring_bridge.samplers import Constant, Uniform
 from tests.support.commands import quick, sparring
 
@@ -102,3 +103,20 @@ def test_a_lesson_that_waits_on_a_behavior_that_never_comes_is_pointed_out():
     Path("c.yaml").write_text(FALLING_BONUS.replace("Match", "Mach"), "utf-8")
     outcome = sparring("learn", "c.yaml", "--mock=match", *quick())
     assert outcome.err.count("waits on the behavior 'Mach'") == 1
+
+
+def test_a_lesson_can_wait_on_one_of_the_games_stats():
+    curriculum, scene = three_lessons(measure="stat", stat="Wins", threshold=0.5, min_lesson_length=2)
+    curriculum.add_returns("B", [9, 9])
+    assert curriculum.unseen(["B"]) == {"the stat 'Wins'"}
+    passed = []
+    for stat in (
+        Stat("Wins", 1),
+        Stat("Other", 1),
+        Stat("Wins", float("nan")),
+        Stat("Wins", 0),
+        Stat("Wins", 1.1),
+    ):
+        curriculum.add_stat(stat)
+        passed.append(curriculum.advance({"B": 0}, scene))
+    assert passed == [False, False, False, False, True] and not curriculum.unseen(["B"])

@@ -44,9 +44,10 @@ class Where:
 
 def find_config(mock: str | None, name: str | None) -> Path | None:
     """Return the config file that `name` means: a path, or one that the mock game ships."""
-    shipped = find_game(mock).shipped_configs() if mock else {}
+    game = find_game(mock) if mock else None
+    shipped = game.shipped_configs() if game else {}
     if name is None:
-        return shipped.get("default")
+        return shipped.get(game.default_config) if game else None
     path = Path(name).expanduser()
     if path.is_file() or not shipped:
         return path

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,10 +11,10 @@ import numpy as np
 import torch
 
 from sparring.experience import Experience
-from sparring.export.graph import ActionNodes, Graph
+from sparring.export.graph import Exportable
 from sparring.networks.state import State
-from sparring_bridge import Actions, BehaviorSpec, Steps
-from sparring_bridge.arrays import Array, Bools, Floats
+from sparring_bridge import Actions, Steps
+from sparring_bridge.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,9 @@ class Decision(NamedTuple):
     """Means over the entries, by TensorBoard tag."""
 
 
-class Policy(ABC):
+class Policy(Exportable):
     """Acts. It needs no learner, and its state is plain arrays."""
 
-    spec: BehaviorSpec
-    samples: bool
-    """False if it always takes its best action."""
     version: int = 0
     """How many updates its weights have had."""
 
@@ -57,18 +54,6 @@ class Policy(ABC):
     @abstractmethod
     def load_state(self, state: Mapping[str, Array]) -> None:
         """Take what `state` returned."""
-
-    @abstractmethod
-    def export(self, graph: Graph, vectors: str, masks: str) -> ActionNodes:
-        """Add the policy to a graph that has the joined vector sensors and the action masks."""
-
-    @abstractmethod
-    def explain(self, observations: Sequence[Floats], allowed: Bools, noise: Floats) -> tuple[Floats, Floats]:
-        """Return what a model must match: continuous actions for this noise, and [B, choices] chances."""
-
-    @abstractmethod
-    def typical_observations(self, count: int, rng: np.random.Generator) -> Sequence[Floats]:
-        """Draw inputs, per sensor [count, *shape], in the range where the policy's answers vary."""
 
 
 class Learner(ABC):

@@ -7,6 +7,7 @@ import importlib
 import io
 import json
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -18,6 +19,7 @@ COMMANDS = {
     "eval": "play an .onnx model, or chance, and measure its return",
     "export": "write a checkpoint as an .onnx model",
     "config": "check a config, and print it with every default filled in",
+    "arousal": "read arousal from hand movement: predict, fit, evaluate",
     "mock": "be the Unity player, for any trainer",
 }
 _MODULES = {"eval": "evaluate"}
@@ -34,6 +36,12 @@ class _StandardError(logging.Handler):
             return
 
 
+def add_common_flags(parser: argparse.ArgumentParser, default: object = False) -> None:
+    """Add the flags of every command."""
+    parser.add_argument("--json", action="store_true", default=default, help="print the result as JSON")
+    parser.add_argument("--debug", action="store_true", default=default, help="show tracebacks")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit code."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
@@ -44,8 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return run_mock_player(arguments[1:])
     command = importlib.import_module(f"sparring.cli.{_MODULES.get(name, name)}")
     parser = argparse.ArgumentParser(f"sparring {name}", description=command.__doc__)
-    parser.add_argument("--json", action="store_true", help="print the result as one JSON document")
-    parser.add_argument("--debug", action="store_true", help="show tracebacks")
+    add_common_flags(parser)
     command.add_arguments(parser)
     args = parser.parse_args(arguments[1:])
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -58,9 +65,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         logger.setLevel(logging.INFO)
     try:
         result = command.run(args)
-        print(json.dumps(result, indent=2) if args.json else command.describe(result))
+        print(json.dumps(result, indent=2) if args.json else command.describe(result), flush=True)
     except SparringError as error:
         log.error("%s", error, exc_info=args.debug)
+    except BrokenPipeError:  # the reader has what it wanted, as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except OSError as error:
         log.error(
             "Cannot use %s (%s).", error.filename or "a file", error.strerror or error, exc_info=args.debug

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ from numpy.typing import ArrayLike
 from onnx import TensorProto, helper, numpy_helper
 
 import sparring
+from sparring_bridge import BehaviorSpec
+from sparring_bridge.arrays import Bools, Floats
 
 OPSET = 9
 IR_VERSION = 4
@@ -54,6 +57,13 @@ class Graph:
         self._nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name
 
+    def affine(self, values: str, weights: Floats, biases: ArrayLike | None = None) -> str:
+        """Map [B, inputs] by weights [outputs, inputs]."""
+        biases = np.zeros(len(weights)) if biases is None else biases
+        return self.node(
+            "Gemm", values, self.constant(weights), self.constant(biases), alpha=1.0, beta=1.0, transB=1
+        )
+
     def join(self, parts: Sequence[str]) -> str:
         """Put [B, n] values side by side."""
         return parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=1)
@@ -87,3 +97,23 @@ class Graph:
             producer_name="sparring",
             producer_version=sparring.__version__,
         )
+
+
+class Exportable(ABC):
+    """What can be written as a model, and checked afterwards."""
+
+    spec: BehaviorSpec
+    samples: bool
+    """False if it always takes its best action."""
+
+    @abstractmethod
+    def export(self, graph: Graph, vectors: str, masks: str) -> ActionNodes:
+        """Add the policy to a graph that has the joined vector sensors and the action masks."""
+
+    @abstractmethod
+    def explain(self, observations: Sequence[Floats], allowed: Bools, noise: Floats) -> tuple[Floats, Floats]:
+        """Return what a model must match: continuous actions for this noise, and [B, choices] chances."""
+
+    @abstractmethod
+    def typical_observations(self, count: int, rng: np.random.Generator) -> Sequence[Floats]:
+        """Draw inputs, per sensor [count, *shape], in the range where the policy's answers vary."""

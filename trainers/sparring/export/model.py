@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import copy
+import json
+from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
-from sparring.algorithms.interface import Policy
-from sparring.export.graph import Graph
+from sparring.export.graph import Exportable, Graph
 from sparring.export.verify import verify_model
+from sparring_bridge.arousal.features import Feature
 from sparring_bridge.errors import ModelError
+from sparring_bridge.onnx_model import SENSORS_KEY
 
 ModelFormat: TypeAlias = Literal["standard", "legacy"]
 """Standard is for packages 2.x to 4.x, and legacy for 1.0.x."""
@@ -17,20 +21,27 @@ ModelFormat: TypeAlias = Literal["standard", "legacy"]
 _NEVER = 1e-30  # keeps the logarithm of a forbidden action's probability finite
 
 
-def export_model(policy: Policy, model_format: ModelFormat) -> bytes:
+def export_model(
+    policy: Exportable, model_format: ModelFormat, metadata: Mapping[str, str] | None = None
+) -> bytes:
     """Return a model file's bytes, after running them and comparing the results with the policy's."""
-    graph = _legacy_graph(policy) if model_format == "legacy" else _standard_graph(policy)
-    data = graph.model().SerializeToString()
+    names = [sensor.name for sensor in policy.spec.sensors]
+    if any(map(Feature.of_sensor, names)):  # arousal is an estimate, to which sampling adds only noise
+        policy = copy.copy(policy)
+        policy.samples = False
+    model = (_legacy_graph(policy) if model_format == "legacy" else _standard_graph(policy)).model()
+    helper.set_model_props(model, {SENSORS_KEY: json.dumps(names), **(metadata or {})})
+    data = model.SerializeToString()
     verify_model(data, policy)
     return data
 
 
-def _masks(graph: Graph, policy: Policy) -> str:
+def _masks(graph: Graph, policy: Exportable) -> str:
     choices = policy.spec.actions.choices
     return graph.input("action_masks", [choices]) if choices else ""
 
 
-def _standard_graph(policy: Policy) -> Graph:
+def _standard_graph(policy: Exportable) -> Graph:
     graph, actions = Graph(), policy.spec.actions
     sensors = [graph.input(f"obs_{index}", sensor.shape) for index, sensor in enumerate(policy.spec.sensors)]
     vectors = graph.join(
@@ -64,7 +75,7 @@ def _sample(graph: Graph, logits: str) -> str:
     return graph.node("Multinomial", graph.node("Log", probabilities), dtype=TensorProto.INT64, sample_size=1)
 
 
-def _legacy_graph(policy: Policy) -> Graph:
+def _legacy_graph(policy: Exportable) -> Graph:
     graph, actions = Graph(noise_is_input=policy.samples), policy.spec.actions
     if actions.continuous and actions.branches:
         raise ModelError(

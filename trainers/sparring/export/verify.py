@@ -6,8 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from sparring.algorithms.interface import Policy
-from sparring.export.graph import BATCH, NOISE_INPUT
+from sparring.export.graph import BATCH, NOISE_INPUT, Exportable
 from sparring_bridge.arrays import Array, Floats
 from sparring_bridge.errors import ModelError
 from sparring_bridge.onnx_model import model_inputs, open_session
@@ -17,7 +16,7 @@ _TOLERANCE = 1e-3  # far above float32's rounding, and far below what a wrong or
 _LABEL = "The exported model"
 
 
-def verify_model(data: bytes, policy: Policy) -> None:
+def verify_model(data: bytes, policy: Exportable) -> None:
     """Raise `ModelError` unless the model's greedy actions and its distributions are the policy's."""
     model = onnx.load_from_string(data)
     rng, actions = np.random.default_rng(0), policy.spec.actions

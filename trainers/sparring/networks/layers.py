@@ -59,8 +59,7 @@ class Linear(nn.Module):
 
     def export(self, graph: Graph, values: str) -> str:
         """Add the same to a graph."""
-        weight, bias = graph.constant(to_array(self.weight)), graph.constant(to_array(self.bias))
-        return graph.node("Gemm", values, weight, bias, alpha=1.0, beta=1.0, transB=1)
+        return graph.affine(values, to_array(self.weight), to_array(self.bias))
 
 
 class Mlp(nn.Module):

@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import logging
+import math
 import statistics
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from sparring.run.folder import RunError
 from sparring.settings.parameters import CompletionCriteria, ParameterSettings
 from sparring_bridge import Environment
+from sparring_bridge.channels import Stat
 
 log = logging.getLogger(__name__)
 
 _SMOOTHING = 0.25
+_Series = tuple[str, str]
+
+
+def _series(criteria: CompletionCriteria) -> _Series:
+    """Return which values a lesson is measured by."""
+    return ("stat", criteria.stat) if criteria.stat else ("returns", criteria.behavior)
 
 
 class Curriculum:
@@ -32,17 +40,18 @@ class Curriculum:
                 )
         self._smoothed = dict.fromkeys(parameters, 0.0)
         self._seeds: dict[tuple[str, int], int] = {}
-        windows: dict[str, int] = {}
+        windows: dict[_Series, int] = {}
         for name, curriculum in self._curricula.items():
             for index, each in enumerate(curriculum):
                 own_seed = each.value.sampler_parameters.seed
                 self._seeds[name, index] = (seed + len(self._seeds)) % 2**31 if own_seed == -1 else own_seed
                 if criteria := each.completion_criteria:
-                    windows[criteria.behavior] = max(
-                        windows.get(criteria.behavior, 1), criteria.min_lesson_length
+                    windows[_series(criteria)] = max(
+                        windows.get(_series(criteria), 1), criteria.min_lesson_length
                     )
-        self._returns: dict[str, deque[float]] = {name: deque(maxlen=size) for name, size in windows.items()}
-        self._means: dict[str, float] = {}
+        self._latest: dict[_Series, deque[float]] = {key: deque(maxlen=size) for key, size in windows.items()}
+        self._means: dict[_Series, float] = {}
+        self._stats_seen: set[str] = set()
 
     @property
     def stages(self) -> dict[str, int]:
@@ -54,9 +63,11 @@ class Curriculum:
         lesson, curriculum = self.lessons[name], self._curricula[name]
         return f"{name} {lesson + 1}/{len(curriculum)} ({curriculum[lesson].name})"
 
-    def awaited_behaviors(self) -> set[str]:
-        """Return the behaviors that the current lessons wait on."""
-        return {criteria.behavior for name in self.lessons if (criteria := self._criteria(name))}
+    def unseen(self, behaviors: Collection[str]) -> set[str]:
+        """Name what the current lessons wait on, and the game has not shown."""
+        waiting = [criteria for name in self.lessons if (criteria := self._criteria(name))]
+        absent = {f"the behavior '{each.behavior}'" for each in waiting if each.behavior not in behaviors}
+        return absent | {f"the stat '{e.stat}'" for e in waiting if e.stat and e.stat not in self._stats_seen}
 
     def begin(self, environment: Environment) -> None:
         """Give the game every parameter's current value."""
@@ -72,9 +83,18 @@ class Curriculum:
 
     def add_returns(self, behavior: str, returns: Iterable[float]) -> None:
         """Take the returns of episodes that have just ended."""
-        if behavior in self._returns:
-            self._returns[behavior].extend(returns)
-            self._means[behavior] = statistics.fmean(self._returns[behavior])
+        self._extend(("returns", behavior), returns)
+
+    def add_stat(self, stat: Stat) -> None:
+        """Take a value from the game's `StatsRecorder`."""
+        if ("stat", stat.name) in self._latest and math.isfinite(stat.value):
+            self._stats_seen.add(stat.name)
+            self._extend(("stat", stat.name), [stat.value])
+
+    def _extend(self, series: _Series, values: Iterable[float]) -> None:
+        if series in self._latest:
+            self._latest[series].extend(values)
+            self._means[series] = statistics.fmean(self._latest[series])
 
     def advance(self, progress: Mapping[str, float], environment: Environment) -> bool:
         """Pass each lesson whose criteria are met, given each behavior's share of its `max_steps`."""
@@ -87,8 +107,8 @@ class Curriculum:
             self._send(name, environment)
         if passed:
             self._means.clear()
-            for returns in self._returns.values():
-                returns.clear()
+            for values in self._latest.values():
+                values.clear()
         return bool(passed)
 
     def _criteria(self, name: str) -> CompletionCriteria | None:
@@ -99,11 +119,11 @@ class Curriculum:
         criteria = self._criteria(name)
         if criteria is None or criteria.behavior not in progress:
             return False
-        if len(self._returns[criteria.behavior]) < criteria.min_lesson_length:
+        if len(self._latest[_series(criteria)]) < criteria.min_lesson_length:
             return False
         if criteria.measure == "progress":
             return progress[criteria.behavior] > criteria.threshold
-        if (measure := self._means.get(criteria.behavior)) is None:
+        if (measure := self._means.get(_series(criteria))) is None:
             return False
         if criteria.signal_smoothing:
             measure = self._smoothed[name] = _SMOOTHING * self._smoothed[name] + (1 - _SMOOTHING) * measure

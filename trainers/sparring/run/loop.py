@@ -49,7 +49,7 @@ class Training:
         self._has_end = archive is not None or plan.where.mock is not None
         self._next_refresh, self._next_autosave = 0.0, math.inf
         self._is_saved = True
-        self._unseen_behaviors: set[str] = set()
+        self._known_absences: set[str] = set()
         self._expected = origin.unfinished(plan.settings) if archive else set()
         self._threads = 1
 
@@ -164,6 +164,8 @@ class Training:
                 behavior.recorder.abandon(source)
             for stat in tick.stats:  # they name no behavior
                 behavior.summary.add_stat(stat)
+        for stat in tick.stats:
+            self._curriculum.add_stat(stat)
         for key, decision in decisions.items():
             if key.name in counted and (returns := counted[key.name].record(tick.steps[key], decision)):
                 self._curriculum.add_returns(key.name, returns)
@@ -189,9 +191,9 @@ class Training:
         for name, lesson in self._curriculum.lessons.items():
             summary.set(f"Environment/Lesson Number/{name}", lesson)
         self._archive.add_summary(behavior.name, step, summary)
-        for name in self._curriculum.awaited_behaviors() - self.behaviors.keys() - self._unseen_behaviors:
-            self._unseen_behaviors.add(name)
-            log.warning("A lesson waits on the behavior '%s', which the game has not shown.", name)
+        for absent in self._curriculum.unseen(self.behaviors) - self._known_absences:
+            self._known_absences.add(absent)
+            log.warning("A lesson waits on %s, which the game has not shown.", absent)
 
     def _keep_house(self, tick: Tick) -> None:
         now = time.monotonic()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import Annotated, Any
 
-from pydantic import SerializeAsAny, ValidationInfo, field_validator
+from pydantic import SerializeAsAny, ValidationInfo, field_validator, model_serializer
 
 from sparring.settings.document import Table, fault, fold, place_of, placed
 from sparring.settings.section import Section, notice
@@ -129,7 +129,9 @@ class CompletionCriteria(Section):
     title, tolerant = "completion_criteria", True
 
     behavior: Words
-    measure: Annotated[str, one_of("reward", "progress")] = "reward"
+    measure: Annotated[str, one_of("reward", "progress", "stat")] = "reward"
+    stat: Words | None = None
+    """Ours: the name of the game's stat that `measure: stat` reads."""
     min_lesson_length: Count = 0
     signal_smoothing: Flag = True
     threshold: Real = 0
@@ -137,7 +139,9 @@ class CompletionCriteria(Section):
 
     @classmethod
     def complete(cls, given: Table, info: ValidationInfo) -> None:
-        """Progress is a share of `max_steps`."""
+        """Check the keys that depend on the measure."""
+        if (fold(str(given.get("measure"))) == "stat") != (given.get("stat") is not None):
+            raise fault(given, "'measure: stat' and the key 'stat', with that stat's name, go together.")
         threshold = given.get("threshold", 0)
         if (
             fold(str(given.get("measure"))) == "progress"
@@ -146,6 +150,10 @@ class CompletionCriteria(Section):
             raise fault(
                 threshold, f"threshold is {threshold}. To measure progress, give a share from 0 to 1."
             )
+
+    @model_serializer(mode="wrap")
+    def _keep_official_shape(self, dump: Any) -> Any:
+        return {key: value for key, value in dump(self).items() if value is not None}
 
 
 class Lesson(Section):

@@ -1,0 +1,1 @@
+"""Fitting arousal models to labelled clips, judging them, and tracing a recording."""
