@@ -21,33 +21,33 @@ LONGEST_FRAME = 0.25
 """Seconds. A longer gap is a pause, and what the hands did in it is unknown."""
 
 # A hand jumped, through a snap turn, recentring or a tracking fault, if it outran its own recent top speed.
-_JUMP_FACTOR, _JUMP_MARGIN = 3.0, 2.0  # the margin is in radians a second
+_JUMP_FACTOR, _JUMP_MARGIN = 3.0, 6.0  # the margin is in radians a second
 _TOP_SPEED_SECONDS = 0.3
 _MOST_JUMPS = 2  # in a row: out and back. A third is a real, sudden start
 _SHORTEST_FRAME = 1 / 120  # over less, tracker jitter would pass for speed
+_FADE, _RECENT = 0.98, 10
 _PAUSES_TO_DOUBT = 20  # in a row, before the clock is suspected
-_FADE = 0.98
 _ROUNDING = 1e-5  # seconds; times in files have few decimals
 
 
-class _Hand:
-    """Judges each frame's move of one hand."""
+class _JumpFilter:
+    """Judges each frame's move of one hand, or turn of the head."""
 
     def __init__(self) -> None:
         self._top_speed, self._jumps = 0.0, 0
 
-    def is_real(self, distance: float, seconds: float) -> bool:
-        if math.isnan(distance):
+    def is_jump(self, radians: float, seconds: float) -> bool:
+        if math.isnan(radians):
             return False
-        speed = distance / max(seconds, _SHORTEST_FRAME)
+        speed = radians / max(seconds, _SHORTEST_FRAME)
         if speed > _JUMP_FACTOR * self._top_speed + _JUMP_MARGIN and self._jumps < _MOST_JUMPS:
             self._jumps += 1
-            return False
+            return True
         self._top_speed, self._jumps = (
             max(speed, self._top_speed * math.exp(-seconds / _TOP_SPEED_SECONDS)),
             0,
         )
-        return True
+        return False
 
 
 class HandSpeeds:
@@ -59,10 +59,11 @@ class HandSpeeds:
         """Oldest first. It starts as zeros."""
         self.samples = 0
         """How many have entered the window."""
-        self._hands = _Hand(), _Hand()
-        self._time = self._origin = math.nan
+        self._hands, self._head = (_JumpFilter(), _JumpFilter()), _JumpFilter()
+        self._time = self._origin = self._seconds = math.nan
         self._steps = 0  # since the origin, so that rounding does not add up
-        self._frame = self._sampled = np.full((2, 3), np.nan)
+        self._frame = self._sampled = self._velocity = np.full((2, 3), np.nan)  # of the directions
+        self._rotation = [math.nan] * 4
         self._head_has_left_zero = False
         self._pauses = 0
 
@@ -77,37 +78,25 @@ class HandSpeeds:
         """Take a frame. Return each 50 Hz step that it passes: its time, and the window if any was seen."""
         if not math.isfinite(time):
             raise SparringError(f"The time is {time}. Give seconds on any steady clock.")
-        frame = self._directions(head_position, head_rotation, left_position, right_position)
-        seconds = time - self._time
+        rotation = _read(head_rotation, "head_rotation", 4)
+        frame = self._directions(head_position, rotation, left_position, right_position)
+        seconds, passed = time - self._time, []
         if seconds == 0:
             return []
-        if not 0 < seconds <= LONGEST_FRAME:  # the first frame, a pause, or a clock that was reset
-            self._time = self._origin = time
-            self._steps, self._frame, self._sampled = 0, frame, frame
+        if 0 < seconds <= LONGEST_FRAME:
+            self._pauses = 0
+            self._forget_jumps(frame, rotation, seconds)
+            passed = self._sample(frame, time, seconds)
+        else:  # the first frame, a pause, or a clock that was reset
+            self._origin, self._steps, self._sampled, self._seconds = time, 0, frame, math.nan
             self._pauses += 1
             if self._pauses == _PAUSES_TO_DOUBT:
                 log.warning("Frames are %g apart, so nothing is read. Give the time in seconds.", seconds)
-            return []
-        self._pauses = 0
-        before = self._frame
-        for index, (hand, old, new) in enumerate(
-            zip(self._hands, before.tolist(), frame.tolist(), strict=True)
-        ):
-            if not hand.is_real(math.dist(old, new), seconds):
-                before = before.copy()
-                before[index] = np.nan
-                self._sampled = np.where(np.isnan(before), np.nan, self._sampled)
-        passed = []
-        while (due := self._origin + (self._steps + 1) * STEP) <= time + _ROUNDING:
-            self._steps += 1
-            now = unit_vectors(before + (frame - before) * ((due - self._time) / seconds))
-            passed.append((due, self._add(speeds(self._sampled, now))))
-            self._sampled = frame if due >= time - _ROUNDING else now
-        self._time, self._frame = time, frame
+        self._time, self._frame, self._rotation = time, frame, rotation
         return passed
 
     def _directions(
-        self, head_position: Vector, head_rotation: Vector, left: Vector, right: Vector
+        self, head_position: Vector, rotation: list[float], left: Vector, right: Vector
     ) -> Floats:
         head = _read(head_position, "head_position", 3)
         # Trackers report a lost pose as zeros. A head that has never been elsewhere is the caller's origin.
@@ -119,17 +108,47 @@ class HandSpeeds:
                 _unless_zero(_read(right, "right_position", 3)),
             ]
         )
-        return directions(
-            self.feature, points[0], np.array(_read(head_rotation, "head_rotation", 4)), points[1:]
-        )
+        return directions(self.feature, points[0], np.array(rotation), points[1:])
+
+    def _forget_jumps(self, frame: Floats, rotation: list[float], seconds: float) -> None:
+        """Mark where a hand jumped from as unknown. Hands that hang down hardly show a snap turn; the head does."""
+        turn = 2 * min(math.dist(self._rotation, rotation), math.dist(self._rotation, [-x for x in rotation]))
+        snapped = self._head.is_jump(turn, seconds)
+        moves = map(math.dist, self._frame.tolist(), frame.tolist())
+        known = [
+            not hand.is_jump(move, seconds) and not snapped
+            for hand, move in zip(self._hands, moves, strict=True)
+        ]
+        if not all(known):
+            self._frame = np.where(np.array(known)[:, None], self._frame, np.nan)
+            self._sampled = np.where(np.isnan(self._frame), np.nan, self._sampled)
+
+    def _sample(self, frame: Floats, time: float, seconds: float) -> list[tuple[float, Floats | None]]:
+        """Follow a parabola through the last three frames. A line would smooth more at lower frame rates."""
+        velocity, passed = (frame - self._frame) / max(seconds, _ROUNDING), []
+        while (due := self._origin + (self._steps + 1) * STEP) <= time + _ROUNDING:
+            self._steps += 1
+            now = frame + velocity * (due - time)
+            if self._seconds > seconds / 2:  # over a much shorter frame, the velocity is mostly jitter
+                bend = (velocity - self._velocity) * (
+                    (due - time) * (due - self._time) / (seconds + self._seconds)
+                )
+                now += np.where(np.isnan(bend), 0, bend)
+            now = unit_vectors(now)
+            passed.append((due, self._add(speeds(self._sampled, now))))
+            self._sampled = frame if due >= time - _ROUNDING else now
+        self._velocity, self._seconds = velocity, seconds
+        return passed
 
     def _add(self, sample: Floats) -> Floats | None:
         lost = [math.isnan(speed) for speed in sample.tolist()]
         if all(lost):
             return None
-        if any(lost):  # that hand goes on as it was, and fades, so that its loss can only calm the reading
+        if any(
+            lost
+        ):  # that hand goes on as it was, and fades, so that losing it calms the reading if anything
             hand = lost.index(True)
-            sample[hand] = _FADE * min(self.window[-1, hand], self.window[:, hand].mean())
+            sample[hand] = _FADE * min(self.window[-1, hand], self.window[-_RECENT:, hand].mean())
         self.window = np.concatenate([self.window[1:], sample[None]], dtype=np.float32)
         self.samples += 1
         return self.window

@@ -80,7 +80,10 @@ def fit_pace_model(clips: Sequence[Clip], feature: Feature) -> PaceModel:
         return total
 
     best = min(itertools.product(_PENALTIES, _HUBER_WIDTHS), key=inner_error)
-    return PaceModel(feature, *_regress(inputs, labels, *best))
+    model = PaceModel(feature, *_regress(inputs, labels, *best))
+    # Below the calmest second of the clips lies only tracker jitter, which a logarithm would magnify.
+    model.rest = min(float(model.predict(clip_windows(clip)).min()) for clip in clips)
+    return model
 
 
 def _regress(inputs: Floats, labels: Floats, penalty: float, huber_width: float) -> tuple[Floats, float]:

@@ -21,7 +21,11 @@ _SLOW, _FAST = 0.03, 0.15  # about the quartiles of acted movement
 # Each [100, outputs]: products with these are sums that every Unity engine can import.
 _EACH_HAND = np.tile(np.eye(2), (SAMPLES, 1)) / SAMPLES
 _PAIRS = np.repeat(np.eye(SAMPLES), 2, axis=0) / 2
-_CHANGES = (np.eye(WINDOW, k=-2) - np.eye(WINDOW))[:, :-2]
+# From the mean of three samples to that of the next three. Single samples differ mostly by jitter, which
+# depends on the frame rate.
+_CHANGES = (
+    np.sum([np.eye(WINDOW, k=-6 - lag) - np.eye(WINDOW, k=-lag) for lag in (0, 2, 4)], axis=0)[:, :-10] / 3
+)
 
 MEASURES = (
     "typical",
@@ -31,7 +35,7 @@ MEASURES = (
     "faster hand",
     "not still",
     "bursts",
-    "jerkiness",
+    "unevenness",
 )
 
 
@@ -60,7 +64,7 @@ def _export_measures(graph: Graph, windows: str) -> str:
     def mean(values: str, width: int = WINDOW) -> str:
         return graph.affine(values, np.full((1, width), 1 / width))
 
-    logs = log(windows)
+    logs, changes = log(windows), _CHANGES.shape[1]
     left, right = (graph.affine(logs, hand[None]) for hand in _EACH_HAND.T)
     left_lead = graph.node("Relu", graph.affine(logs, (_EACH_HAND @ [1, -1])[None]))
     rises_and_falls = graph.node("Relu", graph.affine(windows, np.vstack([_CHANGES.T, -_CHANGES.T])))
@@ -73,7 +77,7 @@ def _export_measures(graph: Graph, windows: str) -> str:
             graph.node("Add", right, left_lead),
             mean(graph.node("Clip", logs, min=-1e3, max=float(np.log(_SLOW)))),
             mean(graph.node("Clip", logs, min=float(np.log(_FAST)), max=1e3)),
-            log(graph.affine(rises_and_falls, np.full((1, 2 * (WINDOW - 2)), 1 / (WINDOW - 2)))),
+            log(graph.affine(rises_and_falls, np.full((1, 2 * changes), 1 / changes))),
         ]
     )
 
@@ -81,18 +85,19 @@ def _export_measures(graph: Graph, windows: str) -> str:
 class PaceModel(Exportable):
     """Weighs `MEASURES`."""
 
-    def __init__(self, feature: Feature, weights: Floats, bias: float) -> None:
+    def __init__(self, feature: Feature, weights: Floats, bias: float, rest: float = -1) -> None:
+        """`rest` is the lowest answer."""
         self.spec, self.samples = feature.spec, False
-        self.weights, self.bias = weights, bias
+        self.weights, self.bias, self.rest = weights, bias, rest
 
     def predict(self, windows: Floats) -> Floats:
         """Return [W] in [-1, 1] for observations [W, 100]."""
-        return np.clip(measure(windows) @ self.weights + self.bias, -1, 1)
+        return np.clip(measure(windows) @ self.weights + self.bias, self.rest, 1)
 
     def export(self, graph: Graph, vectors: str, masks: str) -> ActionNodes:
         """Add the same to a graph."""
         total = graph.affine(_export_measures(graph, vectors), self.weights[None], [self.bias])
-        return ActionNodes(greedy=graph.node("Clip", total, min=-1.0, max=1.0))
+        return ActionNodes(greedy=graph.node("Clip", total, min=float(self.rest), max=1.0))
 
     def explain(self, observations: Sequence[Floats], allowed: Bools, noise: Floats) -> tuple[Floats, Floats]:
         """Return the predictions [B, 1], and no choices."""
