@@ -111,7 +111,7 @@ class HandSpeeds:
         return directions(self.feature, points[0], np.array(rotation), points[1:])
 
     def _forget_jumps(self, frame: Floats, rotation: list[float], seconds: float) -> None:
-        """Mark where a hand jumped from as unknown. Hands that hang down hardly show a snap turn; the head does."""
+        """Forget where a hand jumped from. Hands that hang hardly show a snap turn, but the head does."""
         turn = 2 * min(math.dist(self._rotation, rotation), math.dist(self._rotation, [-x for x in rotation]))
         snapped = self._head.is_jump(turn, seconds)
         moves = map(math.dist, self._frame.tolist(), frame.tolist())

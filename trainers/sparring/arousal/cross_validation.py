@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.stats import spearmanr
 
-from sparring.arousal.fitting import Predictor, clip_windows, fit_constant, fit_linear, held_out_takes
+from sparring.arousal.fitting import Predictor, clip_windows, fit_constant, fit_linear
 from sparring_bridge import SparringError
-from sparring_bridge.arrays import Floats
+from sparring_bridge.arrays import Bools, Floats
 from sparring_bridge.motion.labelled import Clip
+
+
+def held_out_takes(clips: Sequence[Clip], folds: int, rng: np.random.Generator) -> Iterator[Bools]:
+    """Deal the takes into folds. Yield, for each, which clips it holds."""
+    takes, take_of_clip = np.unique([clip.take for clip in clips], return_inverse=True)
+    fold_of_clip = (rng.permutation(len(takes)) % folds)[take_of_clip]
+    return (fold_of_clip == fold for fold in range(folds))
 
 
 def cross_validate(

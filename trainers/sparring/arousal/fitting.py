@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import json
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -16,21 +14,16 @@ from sparring.export.model import ModelFormat, export_model
 from sparring_bridge import SparringError
 from sparring_bridge.arousal.features import Feature, windows
 from sparring_bridge.arousal.model import LEAST_SPAN, RANGE_KEY, ArousalRange
-from sparring_bridge.arrays import Bools, Floats
+from sparring_bridge.arrays import Floats
 from sparring_bridge.motion.labelled import Clip
 
 Predictor: TypeAlias = Callable[[Floats], Floats]
 """From observations [W, 100] to arousal [W]."""
 
 _STRIDE = 5  # a window every 0.1 s
-_PENALTIES = (
-    math.inf,
-    1.0,
-    0.1,
-    0.01,
-)  # on all measures but the first; the simplest comes first, and wins ties
-_HUBER_WIDTHS = (math.inf, 0.15)
-_INNER_FOLDS, _INNER_SHUFFLES = 5, 4
+_LINEAR_FLOOR = 0.001
+_PENALTY = 1.0  # on unevenness, which holds jitter: with less, the frame rate shows in the answer
+_HUBER_WIDTH = 0.3
 _REWEIGHTINGS = 15
 _RANGE_PERCENTILES = 5, 95
 
@@ -38,13 +31,6 @@ _RANGE_PERCENTILES = 5, 95
 def clip_windows(clip: Clip) -> Floats:
     """Return a clip's observations [W, 100]."""
     return windows(clip.speeds, _STRIDE)
-
-
-def held_out_takes(clips: Sequence[Clip], folds: int, rng: np.random.Generator) -> Iterator[Bools]:
-    """Deal the takes into folds. Yield, for each, which clips it holds."""
-    takes, take_of_clip = np.unique([clip.take for clip in clips], return_inverse=True)
-    fold_of_clip = (rng.permutation(len(takes)) % folds)[take_of_clip]
-    return (fold_of_clip == fold for fold in range(min(folds, len(takes))))
 
 
 def fit_constant(clips: Sequence[Clip]) -> Predictor:
@@ -55,52 +41,38 @@ def fit_constant(clips: Sequence[Clip]) -> Predictor:
 
 def fit_linear(clips: Sequence[Clip]) -> Predictor:
     """Fit a line to each window's mean logarithm of speed, by least squares."""
-    paces = [measure(clip_windows(clip))[:, 0] for clip in clips]
+
+    def pace(observations: Floats) -> Floats:
+        return np.log(observations + _LINEAR_FLOOR).mean(axis=1)
+
+    paces = [pace(clip_windows(clip)) for clip in clips]
     labels = np.repeat([clip.label for clip in clips], list(map(len, paces)))
     inputs = np.column_stack([np.concatenate(paces), np.ones(len(labels))])
     slope, intercept = np.linalg.lstsq(inputs, labels, rcond=None)[0]
-    return lambda observations: slope * measure(observations)[:, 0] + intercept
+    return lambda observations: slope * pace(observations) + intercept
 
 
 def fit_pace_model(clips: Sequence[Clip], feature: Feature) -> PaceModel:
-    """Fit whole clips, since a label rates a clip and not each second of it.
-
-    How far to trust the further measures, and how much to discount odd labels, is chosen by cross-validation
-    within these clips.
-    """
+    """Fit whole clips, since a label rates a clip and not each second of it."""
     inputs = np.array([measure(clip_windows(clip)).mean(axis=0) for clip in clips])
-    labels, rng = np.array([clip.label for clip in clips]), np.random.default_rng(0)
-    splits = [held for _ in range(_INNER_SHUFFLES) for held in held_out_takes(clips, _INNER_FOLDS, rng)]
-
-    def inner_error(recipe: tuple[float, float]) -> float:
-        total = 0.0
-        for held in (held for held in splits if not held.all()):
-            weights, bias = _regress(inputs[~held], labels[~held], *recipe)
-            total += np.abs((inputs[held] @ weights + bias).clip(-1, 1) - labels[held]).sum()
-        return total
-
-    best = min(itertools.product(_PENALTIES, _HUBER_WIDTHS), key=inner_error)
-    model = PaceModel(feature, *_regress(inputs, labels, *best))
-    # Below the calmest second of the clips lies only tracker jitter, which a logarithm would magnify.
+    model = PaceModel(feature, *_regress(inputs, np.array([clip.label for clip in clips])))
+    # Below the calmest second of the clips lies only tracker jitter.
     model.rest = min(float(model.predict(clip_windows(clip)).min()) for clip in clips)
     return model
 
 
-def _regress(inputs: Floats, labels: Floats, penalty: float, huber_width: float) -> tuple[Floats, float]:
-    """Return non-negative weights [8] and a bias, by ridge regression with Huber's loss."""
-    used = 1 if math.isinf(penalty) else inputs.shape[1]
-    spreads = np.maximum(inputs.std(axis=0)[:used], 0.01)
-    scaled, trust, weights = inputs[:, :used] / spreads, np.ones(len(labels)), np.zeros(inputs.shape[1])
-    ridge = np.eye(used)[1:] * (math.sqrt(penalty) if used > 1 else 0)
-    for _ in range(1 if math.isinf(huber_width) else _REWEIGHTINGS):
+def _regress(inputs: Floats, labels: Floats) -> tuple[Floats, float]:
+    """Return non-negative weights [2] and a bias, by ridge regression with Huber's loss for odd labels."""
+    spreads = np.maximum(inputs.std(axis=0), 0.01)
+    scaled, trust = inputs / spreads, np.ones(len(labels))
+    for _ in range(_REWEIGHTINGS):
         shares = trust / trust.sum()
         roots = np.sqrt(shares)
-        system = np.vstack([(scaled - shares @ scaled) * roots[:, None], ridge])
-        targets = np.concatenate([(labels - shares @ labels) * roots, np.zeros(used - 1)])
-        weights[:used] = nnls(system, targets, maxiter=1000)[0] / spreads
+        system = np.vstack([(scaled - shares @ scaled) * roots[:, None], [0, np.sqrt(_PENALTY)]])
+        weights = nnls(system, np.append((labels - shares @ labels) * roots, 0))[0] / spreads
         errors = labels - inputs @ weights
         bias = float(shares @ errors)
-        trust = 1 / np.maximum(np.abs(errors - bias) / huber_width, 1)
+        trust = 1 / np.maximum(np.abs(errors - bias) / _HUBER_WIDTH, 1)
     return weights, bias
 
 

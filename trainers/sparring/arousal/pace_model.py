@@ -1,7 +1,7 @@
-"""The supervised arousal model: a weighted sum of measures of pace.
+"""The supervised arousal model: a weighted sum of how fast the hands move, and how unevenly.
 
-Each measure grows when the hands speed up, and no weight is negative, so faster movement cannot read as
-calmer. A hundred clips are too few for more: a free network memorises them.
+Both measures grow when a movement speeds up, and neither weight is negative, so faster movement cannot read
+as calmer. A hundred clips are too few for more: a free network memorises them.
 """
 
 from __future__ import annotations
@@ -14,76 +14,33 @@ from sparring.export.graph import ActionNodes, Exportable, Graph
 from sparring_bridge.arousal.features import SAMPLES, WINDOW, Feature
 from sparring_bridge.arrays import Bools, Floats
 
-FLOOR = 0.001
-"""Added to speeds before their logarithm. It is about a tracker's jitter."""
-_SLOW, _FAST = 0.03, 0.15  # about the quartiles of acted movement
-
-# Each [100, outputs]: products with these are sums that every Unity engine can import.
-_EACH_HAND = np.tile(np.eye(2), (SAMPLES, 1)) / SAMPLES
-_PAIRS = np.repeat(np.eye(SAMPLES), 2, axis=0) / 2
-# From the mean of three samples to that of the next three. Single samples differ mostly by jitter, which
-# depends on the frame rate.
-_CHANGES = (
-    np.sum([np.eye(WINDOW, k=-6 - lag) - np.eye(WINDOW, k=-lag) for lag in (0, 2, 4)], axis=0)[:, :-10] / 3
-)
-
-MEASURES = (
-    "typical",
-    "mean",
-    "either hand",
-    "slower hand",
-    "faster hand",
-    "not still",
-    "bursts",
-    "unevenness",
-)
+# Added before the logarithms, so that a resting hand and one that lies on a table are much alike.
+_SPEED_FLOOR, _CHANGE_FLOOR = 0.02, 0.005
+# [100, 98]: from each sample of a hand to its next. Changes over longer spans would miss fast shaking.
+_CHANGES = (np.eye(WINDOW, k=-2) - np.eye(WINDOW))[:, :-2]
 
 
 def measure(windows: Floats) -> Floats:
-    """Return `MEASURES` [W, 8] for observations [W, 100]. All are logarithms of speeds."""
-    logs = np.log(windows + FLOOR)
-    hands = logs @ _EACH_HAND
+    """Return [W, 2] for observations [W, 100]: the mean logarithms of speed, and of its changes."""
+    changes = np.abs(windows @ _CHANGES)
     return np.column_stack(
-        [
-            logs.mean(axis=1),
-            np.log(windows.mean(axis=1) + FLOOR),
-            np.log(windows @ _PAIRS + FLOOR).mean(axis=1),
-            hands.min(axis=1),
-            hands.max(axis=1),
-            np.minimum(logs, np.log(_SLOW)).mean(axis=1),
-            np.maximum(logs, np.log(_FAST)).mean(axis=1),
-            np.log(np.abs(windows @ _CHANGES).mean(axis=1) + FLOOR),
-        ]
+        [np.log(windows + _SPEED_FLOOR).mean(axis=1), np.log(changes + _CHANGE_FLOOR).mean(axis=1)]
     )
 
 
 def _export_measures(graph: Graph, windows: str) -> str:
-    def log(values: str) -> str:
-        return graph.node("Log", graph.node("Add", values, graph.constant(FLOOR)))
+    def mean_log(values: str, floor: float, width: int) -> str:
+        logs = graph.node("Log", graph.node("Add", values, graph.constant(floor)))
+        return graph.affine(logs, np.full((1, width), 1 / width))
 
-    def mean(values: str, width: int = WINDOW) -> str:
-        return graph.affine(values, np.full((1, width), 1 / width))
-
-    logs, changes = log(windows), _CHANGES.shape[1]
-    left, right = (graph.affine(logs, hand[None]) for hand in _EACH_HAND.T)
-    left_lead = graph.node("Relu", graph.affine(logs, (_EACH_HAND @ [1, -1])[None]))
-    rises_and_falls = graph.node("Relu", graph.affine(windows, np.vstack([_CHANGES.T, -_CHANGES.T])))
+    changes = graph.node("Abs", graph.affine(windows, _CHANGES.T))
     return graph.join(
-        [
-            mean(logs),
-            log(mean(windows)),
-            mean(log(graph.affine(windows, _PAIRS.T)), SAMPLES),
-            graph.node("Sub", left, left_lead),
-            graph.node("Add", right, left_lead),
-            mean(graph.node("Clip", logs, min=-1e3, max=float(np.log(_SLOW)))),
-            mean(graph.node("Clip", logs, min=float(np.log(_FAST)), max=1e3)),
-            log(graph.affine(rises_and_falls, np.full((1, 2 * changes), 1 / changes))),
-        ]
+        [mean_log(windows, _SPEED_FLOOR, WINDOW), mean_log(changes, _CHANGE_FLOOR, _CHANGES.shape[1])]
     )
 
 
 class PaceModel(Exportable):
-    """Weighs `MEASURES`."""
+    """Weighs the two measures."""
 
     def __init__(self, feature: Feature, weights: Floats, bias: float, rest: float = -1) -> None:
         """`rest` is the lowest answer."""

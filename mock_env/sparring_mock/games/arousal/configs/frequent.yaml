@@ -5,8 +5,8 @@ behaviors:
     hyperparameters:
       batch_size: 512
       buffer_size: 8000
-      learning_rate: 1.0e-3
-      beta: 1.0e-3
+      learning_rate: 3.0e-4
+      beta: 1.5e-2  # decays with the learning rate; sooner, and the guesses grow too sure for the steps
     network_settings:
       normalize: true
       hidden_units: 64
