@@ -39,7 +39,8 @@ def test_the_two_configs_are_the_twelve_lessons_and_differ_only_in_the_reward():
 
 
 def test_ppo_climbs_the_lessons_and_its_model_drops_into_a_game():
-    result = sparring("learn", "--mock=arousal", "--seed=1", "--json", *sets(max_steps=5e5)).json
+    hurried = sets(max_steps=5e5, learning_rate=1.5e-3, beta=1e-3)
+    result = sparring("learn", "--mock=arousal", "--seed=1", "--json", *hurried).json
     model = result["behaviors"]["HandEmpathy"]["model"]
     assert result["lessons"]["threshold"] + 1 >= 4
     unseen = sparring("eval", model, "--mock=arousal", "--seed=2", "--episodes=2000", "--json").json
@@ -125,8 +126,9 @@ def test_on_the_cmu_clips_the_recipe_meets_its_bars_and_the_linear_baseline_is_t
     result = sparring("arousal", "evaluate", real("arousal"), "--json").json
     assert (len(result["clips"]), result["takes"], len(result["by_shuffle"]["clip_mae"])) == (103, 52, 5)
     assert result["clip_spearman"] >= 0.5 and result["clip_mae"] <= 0.35
-    linear = result["baselines"]["linear"]
-    assert (linear["clip_spearman"], linear["clip_mae"]) == pytest.approx((0.52, 0.345), abs=0.025)
+    clips = read_clips(real("arousal"), Feature.TRACKING)
+    linear = cross_validate(clips, fit_constant, shuffles=20, seed=1)["baselines"]["linear"]
+    assert (linear["clip_spearman"], linear["clip_mae"]) == pytest.approx((0.52, 0.345), abs=0.01)
 
 
 def test_one_command_rebuilds_the_shipped_model():

@@ -49,12 +49,11 @@ def directions(feature: Feature, head: Floats, rotation: Floats, hands: Floats) 
     `rotation` [..., 4] is the head's quaternion as x, y, z, w.
     """
     offsets = hands - head[..., None, :]
-    with np.errstate(all="ignore"):
-        if feature is Feature.HEAD:
-            unit = unit_vectors(rotation)[..., None, :]
-            twist = 2 * _cross(offsets, unit[..., :3])
-            offsets = offsets + unit[..., 3:] * twist + _cross(twist, unit[..., :3])
-        return unit_vectors(offsets)
+    if feature is Feature.HEAD:
+        unit = unit_vectors(rotation)[..., None, :]
+        twist = 2 * _cross(offsets, unit[..., :3])
+        offsets = offsets + unit[..., 3:] * twist + _cross(twist, unit[..., :3])
+    return unit_vectors(offsets)
 
 
 def speeds(before: Floats, after: Floats) -> Floats:
@@ -68,8 +67,9 @@ def lengths(vectors: Floats) -> Floats:
 
 
 def unit_vectors(vectors: Floats) -> Floats:
-    """Scale the last axis to length 1."""
-    return vectors / lengths(vectors)[..., None]
+    """Scale the last axis to length 1. A vector of no length becomes NaN."""
+    sizes = lengths(vectors)[..., None]
+    return vectors / np.where(sizes > 1e-9, sizes, np.nan)
 
 
 def _cross(a: Floats, b: Floats) -> Floats:

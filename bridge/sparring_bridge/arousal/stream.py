@@ -27,6 +27,7 @@ _MOST_JUMPS = 2  # in a row: out and back. A third is a real, sudden start
 _SHORTEST_FRAME = 1 / 120  # over less, tracker jitter would pass for speed
 _FADE, _RECENT = 0.98, 10
 _PAUSES_TO_DOUBT = 20  # in a row, before the clock is suspected
+_FARTHEST = 1e9
 _ROUNDING = 1e-5  # seconds; times in files have few decimals
 
 
@@ -155,7 +156,7 @@ class HandSpeeds:
 
 
 def _read(vector: Any, name: str, size: int) -> list[float]:
-    """Return NaNs for a pose that is missing or not finite."""
+    """Return NaNs for a pose that is missing, not finite or absurd."""
     try:
         values = (
             [math.nan] * size if vector is None else [math.nan if v is None else float(v) for v in vector]
@@ -166,7 +167,7 @@ def _read(vector: Any, name: str, size: int) -> list[float]:
         raise SparringError(
             f"{name} is {vector!r:.80}. Give {', '.join('xyzw'[:size])}, or None if it is lost."
         )
-    return values if math.isfinite(sum(values)) else [math.nan] * size
+    return values if math.hypot(*values) < _FARTHEST else [math.nan] * size
 
 
 def _unless_zero(point: list[float]) -> list[float]:
