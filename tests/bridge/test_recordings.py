@@ -172,6 +172,7 @@ def test_other_joint_names_are_an_option(tmp_path):
         ("r.csv", CSV[-25:], CSV[-25:-22], "line 7: .* cut off"),
         ("r.csv", "left_y", "lft_y", "line 1: the header lacks left_y"),
         ("r.csv", "\n0.030000", "\n0.001", "line 5: time runs backwards"),
+        ("r.csv", ",1.600000,", ",,", "has no values in head_y"),
         ("r.csv", "\n0.030000", "\nsoon", "line 5: time is 'soon'"),
         ("r.csv", "\n0.0", "\n", "Give time in seconds"),
         ("r.bvh", "90 -1 0 0", "9", "line 30: frame 2 has 6 numbers, not 9. The file is cut off"),

@@ -209,6 +209,9 @@ def test_from_the_same_weights_and_batch_updates_are_the_official_ones():
         Resources(rng, torch.device("cpu")),
     )
     networks = torch.nn.ModuleDict({"actor": ours.policy.actor, "critic": ours.critic})
+    for name, theirs in official_weights(policy, optimizer).items():  # both start from the same distributions
+        spread = networks.state_dict()[name].square().mean().sqrt().item()
+        assert spread == pytest.approx(theirs.square().mean().sqrt().item(), rel=0.2), name
     networks.load_state_dict(official_weights(policy, optimizer))
     steps = make_steps(range(64), rng.normal(size=(64, 5)), choices=3)
     steps.allowed[::2, 1] = False

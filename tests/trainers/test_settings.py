@@ -55,6 +55,7 @@ def test_real_configs_resolve_as_the_official_parser_resolves_them(name, load):
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
         "# Vögel 🐦\n---\n\n" + CLEAN + "\n---\n",
         *(
             CLEAN.replace("1000000", spelling)

@@ -30,6 +30,11 @@ def read_pose_csv(path: Path) -> Recording:
     table = np.array(values).reshape(-1, 1 + len(POSITIONS) + len(ROTATION))
     if len(table) < 2:
         raise RecordingError(f"{path} has fewer than two frames. Add a row for each.")
+    blank = [name for name, column in zip(POSITIONS, table[:, 1:10].T, strict=True) if np.isnan(column).all()]
+    if blank and blank not in (list(POSITIONS[3:6]), list(POSITIONS[6:])):  # one controller alone is fine
+        raise RecordingError(
+            f"{path} has no values in {', '.join(blank)}. Fill in the head and at least one hand."
+        )
     gaps = np.diff(table[:, 0])
     if not 0 < (gap := np.median(gaps[gaps > 0]) if gaps.any() else 0) <= LONGEST_FRAME:
         raise RecordingError(

@@ -80,7 +80,10 @@ def read_document(path: Path, notices: list[str]) -> Any:
         raise SettingsError(f"There is no config file {path.absolute()}. Check the name and the folder.")
     if path.stat().st_size > MAX_BYTES:
         raise SettingsError(f"{path} is over the limit of {MAX_BYTES >> 10} KiB for a config.")
-    return parse_document(path.read_bytes(), str(path), notices)
+    source = path.read_bytes()
+    if b"\0" not in source:  # configs copied from web pages are indented with no-break spaces
+        source = source.replace("\N{NO-BREAK SPACE}".encode(), b" ")
+    return parse_document(source, str(path), notices)
 
 
 def parse_document(source: bytes | str, name: str, notices: list[str]) -> Any:
