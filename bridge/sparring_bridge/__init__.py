@@ -1,11 +1,19 @@
 """Everything that crosses between Python and Unity ML-Agents. Never imports torch."""
 
-from sparring_bridge.arousal.agent import HandEmpathyAgent
-from sparring_bridge.arousal.response import GameResponse
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from sparring_bridge.environment import Environment, Tick
 from sparring_bridge.errors import SparringError
 from sparring_bridge.specs import ActionSpec, BehaviorKey, BehaviorSpec, SensorKind, SensorSpec
 from sparring_bridge.steps import Actions, Steps
+
+if TYPE_CHECKING:
+    from sparring_bridge.arousal.agent import HandEmpathyAgent
+    from sparring_bridge.arousal.response import GameResponse
+
+# These load ONNX Runtime, which a mock player, one per build, should not pay for.
+_ON_DEMAND = {"HandEmpathyAgent": "agent", "GameResponse": "response"}
 
 __all__ = [
     "ActionSpec",
@@ -21,3 +29,9 @@ __all__ = [
     "Steps",
     "Tick",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_DEMAND:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"sparring_bridge.arousal.{_ON_DEMAND[name]}"), name)

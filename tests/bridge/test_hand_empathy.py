@@ -173,13 +173,13 @@ def test_calibration_makes_a_restless_players_own_calm_the_zero():
     agent, restless = HandEmpathyAgent(), shaking(seconds(8), hertz=2.5, size=0.07)
     for frame in restless[:200]:
         agent.update(*frame)
-    assert agent.level > 0.4
+    assert agent.panic_level > 0.4
     agent.calibrate(3)
     states = [(agent.update(*frame), agent.is_calibrating)[1] for frame in restless[200:]]
-    assert sum(states) == pytest.approx(3 * 90, abs=2) and agent.level < 0.1
+    assert sum(states) == pytest.approx(3 * 90, abs=2) and agent.panic_level < 0.1
     for frame in shaking(8 + seconds(2)[1:], hertz=5, size=0.15):
         agent.update(*frame)
-    assert agent.level == 1
+    assert agent.panic_level == 1
 
 
 POSE = st.none() | st.lists(st.floats(allow_nan=True, allow_infinity=True), min_size=3, max_size=3)

@@ -60,6 +60,12 @@ def test_the_folder_and_the_tensorboard_tags_are_those_of_mlagents():
     assert re.search(line, outcome.err) and "\x1b" not in outcome.err
 
 
+@pytest.mark.parametrize("keep", [0, -1])
+def test_keeping_no_set_number_of_checkpoints_keeps_them_all(keep):
+    learn(checkpoint_interval=500, keep_checkpoints=keep)
+    assert len(BehaviorFiles(RUN, "Match").numbered_steps()) == 6
+
+
 def test_the_recorded_configuration_repeats_the_run_and_cannot_erase_it():
     assert sparring("learn", "--mock=match", "--force", *quick()).code == 0
     assert "is in use" in sparring("learn", RUN / "configuration.yaml", "--mock=match").refusal

@@ -43,7 +43,7 @@ class HandEmpathyAgent:
         self.model = ArousalModel(model, feature)
         self.filter_beta = filter_beta
         self.range = self.model.range
-        """What `level` takes for 0 and 1. Store it to keep a calibration."""
+        """What `panic_level` takes for 0 and 1. Store it to keep a calibration."""
         self._callback = callback
         self.reset()
 
@@ -53,13 +53,13 @@ class HandEmpathyAgent:
         """The filtered prediction, in [-1, 1]."""
         self.prediction = 0.0
         """The latest prediction, before the filter."""
-        self.time, self.is_tracking = math.nan, False
+        self.prediction_time, self.is_tracking = math.nan, False
         """When the latest prediction was for, and whether a hand was seen then."""
         self._speeds = HandSpeeds(self.model.feature)
         self._baseline_total, self._baseline_count, self._baseline_wanted = 0.0, 0, 0
 
     @property
-    def level(self) -> float:
+    def panic_level(self) -> float:
         """The arousal within `range`, from 0 for calm to 1 for panic."""
         return self.range.level(self.arousal)
 
@@ -81,7 +81,7 @@ class HandEmpathyAgent:
         for due, window in self._speeds.push(
             time, head_position, head_rotation, left_position, right_position
         ):
-            self.time, self.is_tracking = due, window is not None
+            self.prediction_time, self.is_tracking = due, window is not None
             if window is not None:  # with nothing seen, the reading holds
                 self.prediction = self.model.predict(window.reshape(1, WINDOW)).item()
                 self.arousal += self.filter_beta * (self.prediction - self.arousal)

@@ -26,8 +26,9 @@ def trace_recording(
 
     def keep(_inference: object) -> None:
         if agent.is_tracking:
-            for name in COLUMNS:
-                columns[name].append(round(getattr(agent, name), 5))
+            row = agent.prediction_time, agent.prediction, agent.arousal, agent.panic_level
+            for name, value in zip(COLUMNS, row, strict=True):
+                columns[name].append(round(value, 5))
 
     agent = HandEmpathyAgent(keep, model=model, filter_beta=filter_beta, feature=feature)
     recording.require_feature(agent.model.feature)

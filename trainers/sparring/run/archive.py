@@ -180,7 +180,7 @@ class Archive:
                 write_whole(path, data)
         for behavior in numbered:
             files = folder.files_of(behavior.name)
-            for step in files.numbered_steps()[: -behavior.settings.keep_checkpoints]:
+            for step in files.numbered_steps()[: -max(behavior.settings.keep_checkpoints, 0)]:
                 for path in files.numbered(step):
                     path.unlink(missing_ok=True)
 

@@ -224,7 +224,7 @@ class BehaviorSettings(Section):
         default_factory=lambda: {"extrinsic": RewardSignal()}
     )
     init_path: Words | None = None
-    keep_checkpoints: Size = 5
+    keep_checkpoints: Annotated[int, whole(-1)] = 5  # below 1 keeps them all
     even_checkpoints: Flag = False
     max_steps: Size = 500_000
     time_horizon: Size = 64
@@ -273,6 +273,8 @@ class BehaviorSettings(Section):
                 f"sequence_length is {memory.sequence_length}. It may be at most batch_size, {batch_size}.",
             )
         if settings.even_checkpoints:
+            if settings.keep_checkpoints < 1:
+                raise fault(value, "even_checkpoints needs a keep_checkpoints of at least 1.")
             interval = max(1, settings.max_steps // settings.keep_checkpoints)
             return settings.model_copy(update={"checkpoint_interval": interval})
         return settings
