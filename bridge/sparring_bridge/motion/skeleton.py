@@ -10,7 +10,6 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from sparring_bridge.arrays import Floats
-from sparring_bridge.errors import suggest
 from sparring_bridge.motion.recording import Recording, RecordingError
 
 MAX_JOINTS = 2000
@@ -41,9 +40,7 @@ def find_joints(path: Path, lines: Mapping[str, int], named: Sequence[str] | Non
             else next((plain[n] for n in usual if n in plain), None)
         )
         if match is None:
-            lack = (
-                f"no joint '{named[index]}'. {suggest(named[index], lines)}" if named else f"no known {part}."
-            )
+            lack = f"no joint '{named[index]}'." if named else f"no known {part}."
             raise RecordingError(
                 f"{path}, lines {min(lines.values())} to {max(lines.values())}: the skeleton has {lack} "
                 f"Give the option joints as HEAD,LEFT,RIGHT, from: {', '.join(list(lines)[:120])}."
