@@ -156,6 +156,27 @@ def test_initialising_takes_the_networks_and_starts_the_count_again(flag):
     )
 
 
+def test_force_keeps_a_model_that_the_user_exported_as_best():
+    learn(max_steps=600)
+    sparring("export", RUN, "-o", RUN / "for_unity/best.onnx")
+    assert learn("--force", max_steps=600).code == 0 and (RUN / "for_unity/best.onnx").exists()
+
+
+def test_behaviors_that_give_the_same_bare_init_path_each_get_their_own_checkpoint():
+    sparring("learn", "--mock=crowd", *quick())
+    Path("c.yaml").write_text("behaviors:\n  Walker:\n  Chooser:\n", "utf-8")
+    frozen = quick(
+        init_path="checkpoint.safetensors", max_steps=300, learning_rate=0, learning_rate_schedule="constant"
+    )
+    assert (
+        sparring("learn", "c.yaml", "--mock=crowd", "--initialize-from=ppo", "--run-id=b", *frozen).code == 0
+    )
+    for name in ("Walker", "Chooser"):
+        before, after = (read_checkpoint(Path("results", run, name, CHECKPOINT.name)) for run in ("ppo", "b"))
+        weights = "policy.actor.body.layers.0.weight"
+        np.testing.assert_array_equal(after.arrays[weights], before.arrays[weights])
+
+
 def test_inference_plays_the_saved_run_and_writes_nothing():
     trained = learn(max_steps=15_000).json["behaviors"]["Match"]["mean_return"]
     before = contents(Path())

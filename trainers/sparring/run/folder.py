@@ -96,7 +96,8 @@ class RunFolder:
         doomed = [self.configuration, self.status, self.timers]
         for folder in [path for path in self.path.glob("*") if path.is_dir() and not path.is_symlink()]:
             ours = re.compile(
-                rf"(checkpoint|best|{re.escape(folder.name)}-\d+)\.(safetensors|pt|onnx)|events\.out\.tfevents\..*"
+                rf"{re.escape(folder.name)}-\d+\.(safetensors|pt|onnx)|(checkpoint|best)\.safetensors"
+                r"|checkpoint\.pt|events\.out\.tfevents\..*"
             )
             if found := [path for path in folder.iterdir() if ours.fullmatch(path.name)]:
                 doomed += [*found, self.path / f"{folder.name}.onnx", self.path / f"{folder.name}.best.onnx"]

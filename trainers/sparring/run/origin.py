@@ -23,7 +23,7 @@ class Origin:
         self._folder = folder
         self._donor: RunFolder | None = None
         self._saved: dict[str, Checkpoint] = {}
-        self._initial: dict[str, Checkpoint] = {}  # by init_path
+        self._initial: dict[str, Checkpoint] = {}  # from init_path, by the name of the block that gives it
         if choice.resume:
             self._saved = _read_run(folder, "resume", "Leave out --resume to start it, or check --run-id.")
         elif not choice.force and not choice.inference and folder.is_used():
@@ -50,7 +50,7 @@ class Origin:
             path = (
                 self._donor.files_of(name).folder / path
             )  # as in ML-Agents, a bare name is one of that run's
-        checkpoint = self._initial[behavior.init_path] = read_checkpoint(path)
+        checkpoint = self._initial[name] = read_checkpoint(path)
         self._require_fit(name, checkpoint, checkpoint.network_changes(behavior))
 
     def _require_fit(self, name: str, checkpoint: Checkpoint, changes: list[str]) -> None:
@@ -92,7 +92,7 @@ class Origin:
     ) -> Checkpoint | None:
         """Return what a behavior that the game has shown starts from."""
         if settings.init_path and not self.is_resumed(name):
-            checkpoint = self._initial[settings.init_path]
+            checkpoint = self._initial.get(name) or self._initial["default_settings"]
         elif name in self._saved:
             checkpoint = self._saved[name]
         elif self._donor or (self.resumes and not self._saved.keys() & names_in_game):
