@@ -6,14 +6,15 @@ import dataclasses
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pydantic
 import safetensors
 import safetensors.numpy
 
-from sparring.settings import BehaviorSettings
+from sparring.export import ModelFormat
+from sparring.settings import BehaviorSettings, SettingsError
 from sparring_bridge import BehaviorSpec, SparringError
 from sparring_bridge.arrays import Array
 
@@ -40,7 +41,7 @@ class Header(pydantic.BaseModel):
     lessons: dict[str, pydantic.NonNegativeInt]
     """By parameter. They belong to the run, so the checkpoint with the highest `serial` has the say."""
     serial: int
-    model_format: Literal["standard", "legacy"]
+    model_format: ModelFormat
     mean_return: float | None
 
 
@@ -85,25 +86,18 @@ def read_checkpoint(path: Path, *, header_only: bool = False) -> Checkpoint:
         raise CheckpointError(f"There is no checkpoint at {path}.")
     try:
         with safetensors.safe_open(path, "np") as file:
-            text = (file.metadata() or {})[_HEADER_KEY]
-            if (version := json.loads(text)["format_version"]) > FORMAT_VERSION:
+            fields = json.loads((file.metadata() or {})[_HEADER_KEY])
+            if (version := fields["format_version"]) > FORMAT_VERSION:
                 raise CheckpointError(
                     f"{path} has format {version}, from a later Sparring. Upgrade to read it."
                 )
-            header = _read_header(path, text)
+            header = Header.model_validate(fields)
             arrays = {} if header_only else {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError):
+    except (safetensors.SafetensorError, SettingsError, KeyError, TypeError, ValueError, RecursionError):
         raise _damaged(path) from None
     if not all(np.isfinite(values).all() for values in arrays.values()):
         raise _damaged(path)
     return Checkpoint(header, arrays, str(path))
-
-
-def _read_header(path: Path, text: str) -> Header:
-    try:
-        return Header.model_validate(json.loads(text))
-    except SparringError:
-        raise _damaged(path) from None
 
 
 def _damaged(path: Path) -> CheckpointError:

@@ -118,9 +118,8 @@ def read_amc(path: Path, options: ReadOptions) -> Recording:
     chains = [skeleton.chain(name) for name in wanted]
     frames, values = _read_frames(Lines(path), skeleton)
     (head, rotation), (left, _), (right, _) = (_pose(chain, values, skeleton.to_radians) for chain in chains)
-    recording = in_unity_axes(path, options.fps or CMU_FPS, (head, left, right), rotation, skeleton.unit)
-    recording.times[:] = (frames - frames[0]) / (options.fps or CMU_FPS)
-    return recording
+    times = (frames - frames[0]) / (options.fps or CMU_FPS)
+    return in_unity_axes(path, times, (head, left, right), rotation, skeleton.unit)
 
 
 def _find_skeleton(path: Path) -> Path:

@@ -37,7 +37,7 @@ def read_bvh(path: Path, options: ReadOptions) -> Recording:
     wanted = find_joints(path, {name: joint.line for name, joint in named.items()}, options.joints)
     fps, table = _read_motion(lines, sum(len(joint.columns) for joint in joints), options.fps)
     (head, rotation), (left, _), (right, _) = (_pose(named[name], table) for name in wanted)
-    return in_unity_axes(path, fps, (head, left, right), rotation, CMU_UNIT)
+    return in_unity_axes(path, np.arange(len(table)) / fps, (head, left, right), rotation, CMU_UNIT)
 
 
 def _read_hierarchy(lines: Lines) -> list[_Joint]:

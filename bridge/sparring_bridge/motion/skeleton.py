@@ -58,10 +58,10 @@ def turn(axes: Sequence[str], radians: Floats) -> Rotation:
 
 
 def in_unity_axes(
-    path: Path, fps: float, points: Sequence[Floats], head_rotation: Rotation, unit: float
+    path: Path, times: Floats, points: Sequence[Floats], head_rotation: Rotation, unit: float
 ) -> Recording:
     """Mirror right-handed data in x. `points` are the head and the wrists, each [N, 3]."""
     head, left, right = (each * [-unit, unit, unit] for each in points)
     quaternions = head_rotation.as_quat() * [1, -1, -1, 1]
     quaternions *= np.where(quaternions[:, 3:] < 0, -1, 1)
-    return Recording(str(path), np.arange(len(head)) / fps, head, quaternions, left, right)
+    return Recording(str(path), times, head, quaternions, left, right)

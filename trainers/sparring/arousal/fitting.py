@@ -10,7 +10,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from sparring.arousal.pace_model import PaceModel, measure
-from sparring.export.model import ModelFormat, export_model
+from sparring.export import ModelFormat
+from sparring.export.model import export_model
 from sparring_bridge import SparringError
 from sparring_bridge.arousal.features import Feature, windows
 from sparring_bridge.arousal.model import LEAST_SPAN, RANGE_KEY, ArousalRange

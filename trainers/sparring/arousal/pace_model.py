@@ -1,7 +1,7 @@
 """The supervised arousal model: a weighted sum of how fast the hands move, and how unevenly.
 
-Both measures grow when a movement speeds up, and neither weight is negative, so faster movement cannot read
-as calmer. A hundred clips are too few for more: a free network memorises them.
+Both measures grow when all speeds are scaled up, and neither weight is negative, so a larger movement cannot
+read as calmer. A hundred clips are too few for more: a free network memorises them.
 """
 
 from __future__ import annotations

@@ -28,8 +28,8 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     if args.config is None and args.mock is None:
         raise SettingsError("Give a config file, or --mock GAME for that game's default.")
     settings = read_settings(args, find_config(args.mock, args.config))
-    for name, behavior in {"default_settings": settings.default_settings, **settings.behaviors}.items():
-        if behavior and (missing := unsupported_settings(behavior)):
+    for name, behavior in settings.behavior_blocks().items():
+        if missing := unsupported_settings(behavior):
             log.warning("%s: 'sparring learn' does not support %s.", name, "; ".join(missing))
     return settings.as_dict()
 

@@ -1,1 +1,6 @@
 """Writing a policy as the `.onnx` that Unity loads."""
+
+from typing import Literal, TypeAlias
+
+ModelFormat: TypeAlias = Literal["standard", "legacy"]
+"""Standard is for packages 2.x to 4.x, and legacy for 1.0.x."""

@@ -5,18 +5,15 @@ from __future__ import annotations
 import copy
 import json
 from collections.abc import Mapping
-from typing import Literal, TypeAlias
 
 from onnx import TensorProto, helper
 
+from sparring.export import ModelFormat
 from sparring.export.graph import Exportable, Graph
 from sparring.export.verify import verify_model
 from sparring_bridge.arousal.features import Feature
 from sparring_bridge.errors import ModelError
 from sparring_bridge.onnx_model import SENSORS_KEY
-
-ModelFormat: TypeAlias = Literal["standard", "legacy"]
-"""Standard is for packages 2.x to 4.x, and legacy for 1.0.x."""
 
 _NEVER = 1e-30  # keeps the logarithm of a forbidden action's probability finite
 

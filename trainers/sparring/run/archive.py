@@ -83,7 +83,7 @@ class Archive:
     ) -> None:
         """Save, and keep a copy by step of those in `numbered`. A full disk does not stop the run."""
         with self._bearing_failure():
-            self._write_run(self.folder, behaviors, lessons, numbered)
+            self._write_run(behaviors, lessons, numbered)
             if self._is_failing:
                 self._is_failing = False
                 log.info("Saving works again.")
@@ -105,7 +105,7 @@ class Archive:
         deadline, has_waited = time.monotonic() + _SPACE_WAIT_SECONDS, False
         while True:
             try:
-                self._write_run(self.folder, behaviors, lessons, behaviors)
+                self._write_run(behaviors, lessons, behaviors)
                 write_whole(self.folder.timers, json.dumps(timers, indent=2).encode())
                 return
             except OSError as error:
@@ -136,20 +136,20 @@ class Archive:
 
     def _write_run(
         self,
-        folder: RunFolder,
         behaviors: Collection[BehaviorRun],
         lessons: Mapping[str, int],
         numbered: Collection[BehaviorRun],
     ) -> None:
-        behaviors = [behavior for behavior in behaviors if behavior.name in self._events]
-        self._write_behaviors(folder, behaviors, lessons, numbered)
+        self._write_behaviors(self.folder, behaviors, lessons, numbered)
         for behavior in behaviors:
             behavior.unsaved_best = None
             self._events[behavior.name].flush()
         status: dict[str, Any] = {name: {"lesson_num": lesson} for name, lesson in lessons.items()}
-        status |= {behavior.name: _list_checkpoints(folder.files_of(behavior.name)) for behavior in behaviors}
+        status |= {
+            behavior.name: _list_checkpoints(self.folder.files_of(behavior.name)) for behavior in behaviors
+        }
         status["metadata"] = {"stats_format_version": "0.3.0", "sparring_version": sparring.__version__}
-        write_whole(folder.status, json.dumps(status, indent=2).encode())
+        write_whole(self.folder.status, json.dumps(status, indent=2).encode())
 
     def _write_behaviors(
         self,

@@ -15,7 +15,7 @@ from sparring.algorithms.restoring import is_sound, learner_arrays, load_part
 from sparring.checkpoint import Checkpoint, Header
 from sparring.episodes import Episodes
 from sparring.experience import Recorder
-from sparring.export.model import ModelFormat
+from sparring.export import ModelFormat
 from sparring.run.summary import Summary
 from sparring.settings import BehaviorSettings
 from sparring_bridge import BehaviorSpec, Steps

@@ -53,8 +53,7 @@ def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str,
 
 def _require_something_trainable(settings: RunSettings) -> None:
     """One config often serves several scenes, so a behavior is otherwise refused only when it appears."""
-    everything = {**settings.behaviors, "default_settings": settings.default_settings}
-    behaviors = {name: behavior for name, behavior in everything.items() if behavior}
+    behaviors = settings.behavior_blocks()
     if behaviors and all(map(unsupported_settings, behaviors.values())):
         require_supported(*next(iter(behaviors.items())))
 

@@ -34,14 +34,14 @@ class Origin:
         elif choice.initialize_from is not None:
             self._donor = RunFolder(Path(choice.results_dir).expanduser() / choice.initialize_from)
             self._saved = _read_run(self._donor, "initialize from", "Give the run id of an earlier run.")
-        for name, behavior in {"default_settings": settings.default_settings, **settings.behaviors}.items():
-            if behavior and behavior.init_path and not (self.resumes and name in self._saved):
+        for name, behavior in settings.behavior_blocks().items():
+            if behavior.init_path and not self.is_resumed(name):
                 self._read_initial(name, behavior)
         if choice.inference and not self._saved and not self._initial:
             raise RunError("--inference plays a saved run. Add --resume, or --initialize-from RUN_ID.")
         for name, checkpoint in self._saved.items():
-            if (behavior := settings.find_behavior(name)) and (self.resumes or not behavior.init_path):
-                self._require_fit(name, checkpoint, checkpoint.network_changes(behavior))
+            if (own := settings.find_behavior(name)) and (self.resumes or not own.init_path):
+                self._require_fit(name, checkpoint, checkpoint.network_changes(own))
 
     def _read_initial(self, name: str, behavior: BehaviorSettings) -> None:
         assert behavior.init_path is not None

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
 
+from sparring.export import ModelFormat
 from sparring.settings import RunSettings
 from sparring.where import Where
 
@@ -16,7 +16,7 @@ class Plan:
     settings: RunSettings
     """With the seed drawn, and neither `force` nor `initialize_from` beside `resume`."""
     where: Where
-    model_format: Literal["standard", "legacy"] | None = None
+    model_format: ModelFormat | None = None
     """By default, what the connected Unity package loads."""
     autosave_seconds: float = 60
     """The most training that a killed process can lose."""

@@ -65,9 +65,7 @@ def _read(path: Path, notices: list[str]) -> Table:
 def _doubts(settings: RunSettings) -> list[str]:
     """Find settings that are valid alone, and will not do what they seem to."""
     doubts = []
-    for name, behavior in {"default_settings": settings.default_settings, **settings.behaviors}.items():
-        if behavior is None:
-            continue
+    for name, behavior in settings.behavior_blocks().items():
         hyperparameters, extrinsic = behavior.hyperparameters, behavior.reward_signals.get("extrinsic")
         if hyperparameters.batch_size > hyperparameters.buffer_size:
             doubts.append(f"{name}: batch_size is above buffer_size, so each update is at most one batch.")

@@ -142,6 +142,11 @@ class RunSettings(Section):
         """Return plain data, in the shape of the official `configuration.yaml`."""
         return self.model_dump(mode="json")
 
+    def behavior_blocks(self) -> dict[str, BehaviorSettings]:
+        """Return each behavior's settings by its name, and then any defaults as `default_settings`."""
+        defaults = {"default_settings": self.default_settings} if self.default_settings else {}
+        return {**self.behaviors, **defaults}
+
     def find_behavior(self, name: str) -> BehaviorSettings | None:
         """Return a behavior's own settings, or else the defaults."""
         return self.behaviors.get(name, self.default_settings)
