@@ -191,9 +191,8 @@ class OnnxPolicy:
         for agent in steps.ids[steps.done].tolist():
             self._memories.pop(agent, None)
         asking = steps.decisions()
-        actions = Actions.zeros(asking.size, self._spec.actions)
         if asking.size == 0 or not self._outputs:
-            return actions
+            return Actions.zeros(asking.size, self._spec.actions)
         ids = asking.ids.tolist()
         values = self._run(
             list(self._outputs.values()), self._feeds(asking.observations, asking.allowed, ids)
@@ -203,18 +202,23 @@ class OnnxPolicy:
             last_is_done = dict(zip(steps.ids.tolist(), steps.done.tolist(), strict=True))
             memories = zip(ids, results["recurrent_out"], strict=True)
             self._memories.update({agent: memory for agent, memory in memories if not last_is_done[agent]})
-        discrete = results.get("discrete", actions.discrete)
+        return self._actions(results, asking.size)
+
+    def _actions(self, results: Mapping[str, Array], count: int) -> Actions:
+        blank = Actions.zeros(count, self._spec.actions)
+        discrete = results.get("discrete", blank.discrete)
         if "discrete" in results and self._gives_logits:
             discrete = choose(discrete, self._spec.actions, self._rng)
-        return Actions(results.get("continuous", actions.continuous), discrete.astype(np.int64))
+        return Actions(results.get("continuous", blank.continuous), discrete.astype(np.int64))
 
-    def continuous_actions(self, observations: Sequence[Floats]) -> Floats:
-        """Return [B, continuous] for observations that belong to no episode."""
+    def answer(self, observations: Sequence[Floats], allowed: Bools | None = None) -> Actions:
+        """Answer observations that belong to no episode. By default every choice is allowed."""
         if "recurrent_out" in self._outputs:
             raise ModelError(f"{self._label} has memory, so it cannot answer single observations.")
         count = len(observations[0])
-        allowed = np.ones((count, self._spec.actions.choices), np.bool_)
-        return self._run([self._outputs["continuous"]], self._feeds(observations, allowed, range(count)))[0]
+        allowed = np.ones((count, self._spec.actions.choices), np.bool_) if allowed is None else allowed
+        values = self._run(list(self._outputs.values()), self._feeds(observations, allowed, range(count)))
+        return self._actions(dict(zip(self._outputs, values, strict=True)), count)
 
     def forget(self, source: int) -> None:
         """Clear the memories of one environment's agents."""

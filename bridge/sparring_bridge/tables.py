@@ -6,7 +6,7 @@ import csv
 import itertools
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,16 +46,23 @@ class Row:
 
 
 def read_table(
-    path: Path, columns: Sequence[str], max_bytes: int, optional: Sequence[str] = ()
+    path: Path,
+    columns: Sequence[str],
+    max_bytes: int,
+    optional: Sequence[str] = (),
+    aliases: Mapping[str, str] | None = None,
 ) -> Iterator[Row]:
-    """Yield the rows below the first line that names all of `columns`, in any order and letter case."""
+    """Yield the rows below the first line that names all of `columns`, in any order and letter case.
+
+    `aliases` leads from other spellings to the columns' names.
+    """
     if not path.is_file():
         raise TableError(f"There is no file {path}. It should have the columns {', '.join(columns)}.")
     if path.stat().st_size > max_bytes:
         raise TableError(f"{path} is over the limit of {max_bytes:,} bytes for such a file.")
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         try:
-            header_line, separator, header = _find_header(path, file, columns)
+            header_line, separator, header = _find_header(path, file, columns, aliases or {})
             if twice := [name for name in (*columns, *optional) if header.count(name) > 1]:
                 raise TableError(f"{path}, line {header_line}: two columns are named {twice[0]}. Remove one.")
             places = {name: header.index(name) for name in (*columns, *optional) if name in header}
@@ -79,13 +86,16 @@ def read_table(
             raise TableError(f"{path} is not a CSV file ({error}). Save it as CSV UTF-8.") from None
 
 
-def _find_header(path: Path, lines: Iterator[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
+def _find_header(
+    path: Path, lines: Iterator[str], columns: Sequence[str], aliases: Mapping[str, str]
+) -> tuple[int, str, list[str]]:
     """Return its line's number, the separator, and the names. `Head X` and `head.x` are both `head_x`."""
     nearest: tuple[int, list[str]] = 1, list(columns)
     for number, line in enumerate(itertools.islice(lines, _HEADER_SEARCH_LINES), 1):
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             header = [re.sub(r"[\s.-]+", "_", cell.strip().lower()) for cell in cells]
+            header = [aliases.get(name, name) for name in header]
             missing = [name for name in columns if name not in header]
             if not missing:
                 while not header[-1]:

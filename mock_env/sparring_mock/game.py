@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pydantic
 
-from sparring_bridge import Actions, BehaviorKey, Steps
+from sparring_bridge import Actions, BehaviorKey, BehaviorSpec, Steps
+from sparring_bridge.arrays import Bools, Floats
 from sparring_bridge.side_channel import SideChannel
 from sparring_mock.contract import Contract
 from sparring_mock.scene_channels import EnvironmentParameters, StatsRecorder
 
 Entries: TypeAlias = dict[BehaviorKey, Steps]
+Heuristic: TypeAlias = Callable[[Sequence[Floats], Bools, np.random.Generator | None], Actions]
+"""Answers observations (per sensor [N, *shape]) and masks [N, choices]; without a generator, always alike.
+It sees no more than an agent does, so it can also play, and teach in, a Unity scene."""
 MAX_AGENTS = 100_000
 
 
@@ -33,6 +37,8 @@ class Game(ABC):
     area_option: ClassVar[str] = "agents"
     """The option that a trainer's `num_areas` sets, as Unity's Training Area Replicator would."""
     default_config: ClassVar[str] = "default"
+    painter: ClassVar[str | None] = None
+    """Its `Painter` as `module:Class`, so that playing loads no drawing code."""
 
     contracts: Mapping[str, Contract]
     """By behavior name; set in `__init__`."""
@@ -48,6 +54,11 @@ class Game(ABC):
     def shipped_configs(cls) -> dict[str, Path]:
         """The trainer configs in the `configs` folder beside the game's module, by name."""
         return {path.stem: path for path in sorted(Path(inspect.getfile(cls)).parent.glob("configs/*.yaml"))}
+
+    @classmethod
+    def heuristic(cls, spec: BehaviorSpec) -> Heuristic | None:
+        """Return a hand-written player of this behavior, if the game has one."""
+        return None
 
     @abstractmethod
     def start(self) -> Entries:

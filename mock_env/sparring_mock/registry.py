@@ -16,9 +16,14 @@ from sparring_mock.game import Game
 GAMES = {
     "hummingbird": "sparring_mock.games.hummingbird.game:Hummingbird",
     "arousal": "sparring_mock.games.arousal.game:Arousal",
+    "gravity-run": "sparring_mock.games.gravity_run.game:GravityRun",
+    "snake": "sparring_mock.games.snake.game:Snake",
+    "cartpole": "sparring_mock.games.cartpole.game:CartPole",
     "reach": "sparring_mock.games.probes.reach:Reach",
     "match": "sparring_mock.games.probes.match:Match",
     "endure": "sparring_mock.games.probes.endure:Endure",
+    "xor": "sparring_mock.games.probes.xor:Xor",
+    "cliff": "sparring_mock.games.probes.cliff:Cliff",
     "crowd": "sparring_mock.games.probes.crowd:Crowd",
     "sensors": "sparring_mock.games.probes.sensors:Sensors",
 }

@@ -36,13 +36,13 @@ class Header(pydantic.BaseModel):
     behavior: str
     spec: BehaviorSpec
     settings: BehaviorSettings
-    step: pydantic.NonNegativeInt
-    updates: pydantic.NonNegativeInt
-    lessons: dict[str, pydantic.NonNegativeInt]
+    step: pydantic.NonNegativeInt = 0
+    updates: pydantic.NonNegativeInt = 0
+    lessons: dict[str, pydantic.NonNegativeInt] = {}
     """By parameter. They belong to the run, so the checkpoint with the highest `serial` has the say."""
-    serial: int
-    model_format: ModelFormat
-    mean_return: float | None
+    serial: int = 0
+    model_format: ModelFormat = "standard"
+    mean_return: float | None = None
 
 
 @dataclass(frozen=True)
@@ -65,17 +65,20 @@ class Checkpoint:
     def network_changes(self, settings: BehaviorSettings) -> list[str]:
         """List what keeps these weights from serving `settings`."""
         before, now = _network_shape(self.header.settings), _network_shape(settings)
-        return [f"{key} was {before[key]} and is now {now[key]}" for key in before if before[key] != now[key]]
+        changed = [key for key in before if before[key] != now.get(key, before[key])]
+        return [f"{key} was {before[key]} and is now {now[key]}" for key in changed]
 
 
 def _network_shape(settings: BehaviorSettings) -> dict[str, object]:
-    network = settings.network_settings
-    return {
+    network, own = settings.network_settings, settings.hyperparameters
+    shape = {
         "trainer_type": settings.trainer_type,
         "normalize": str(network.normalize).lower(),
         "hidden_units": network.hidden_units,
-        "num_layers": max(1, network.num_layers),
+        "num_layers": max(int(own.uses_torch), network.num_layers),  # an `Mlp` always has one
+        **{key: getattr(own, key) for key in own.shape_keys},
     }
+    return {key: value for key, value in shape.items() if key not in own.unused_keys}
 
 
 def read_checkpoint(path: Path, *, header_only: bool = False) -> Checkpoint:

@@ -1,18 +1,17 @@
-"""Playing a model, or chance, and measuring its return. Needs no torch."""
+"""Playing a contestant and measuring its return. Needs no torch."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sparring.contestants import Bound, Chance, Contestant
 from sparring.episodes import Roster, rounds
-from sparring_bridge import Actions, BehaviorSpec, Environment, Steps, Tick
+from sparring_bridge import BehaviorSpec, Environment, Steps, Tick
 from sparring_bridge.errors import ModelError
-from sparring_bridge.onnx_model import OnnxPolicy, choose, load_model
 
 log = logging.getLogger(__name__)
 
@@ -22,13 +21,6 @@ _TICKS_TO_FIND_A_FIT = 200
 _TICKS_TO_FIND_A_NAME = 5000
 
 
-def random_actions(steps: Steps, spec: BehaviorSpec, rng: np.random.Generator) -> Actions:
-    """Answer uniformly, among the actions that are allowed."""
-    allowed = steps.decisions().allowed
-    continuous = rng.uniform(-1, 1, (len(allowed), spec.actions.continuous)).astype(np.float32)
-    return Actions(continuous, choose(np.where(allowed, 0.0, -np.inf), spec.actions, rng))
-
-
 class Evaluation:
     """Scores one behavior, while any others act at random.
 
@@ -36,20 +28,12 @@ class Evaluation:
     """
 
     def __init__(
-        self,
-        model: Path | None,
-        episodes: int,
-        seed: int,
-        *,
-        behavior: str | None = None,
-        deterministic: bool = False,
+        self, contestant: Contestant, episodes: int, seed: int, *, behavior: str | None = None
     ) -> None:
-        """Without a model the scored behavior acts at random too."""
-        self._path, self._model = model, load_model(model) if model else None
-        self._wanted_name, self._seed, self._deterministic = behavior, seed, deterministic
-        self._rng = np.random.default_rng([seed, 1])
+        self._contestant, self._chance = contestant, Chance(seed)
+        self._wanted_name, self._seed = behavior, seed
         self._behavior: str | None = None
-        self._policy: OnnxPolicy | None = None
+        self._policy: Bound | None = None
         self._misfits: dict[str, ModelError] = {}
         self._roster = Roster()
         self._episodes = self._serial_limit = episodes
@@ -70,7 +54,7 @@ class Evaluation:
                 spec, is_scored = environment.specs[key.name], key.name == self._behavior
                 steps.require_finite(key.name, spec)
                 policy = self._policy if is_scored else None
-                actions[key] = policy.act(steps) if policy else random_actions(steps, spec, self._rng)
+                actions[key] = (policy or self._chance.bind(key.name, spec)).act(steps)
                 if is_scored:
                     self._count(steps)
             environment.send(actions)
@@ -85,18 +69,16 @@ class Evaluation:
         }
 
     def _find_behavior(self, specs: dict[str, BehaviorSpec], ticks: int) -> None:
-        fits: dict[str, OnnxPolicy | None] = {}
+        fits: dict[str, Bound] = {}
         for name in sorted(specs.keys() - self._misfits.keys()):
             if self._wanted_name in (None, name):
                 try:
-                    fits[name] = self._bind(specs[name])
+                    fits[name] = self._contestant.bind(name, specs[name])
                 except ModelError as error:
                     if self._wanted_name:
                         raise
                     self._misfits[name] = error
-        namesakes = [
-            name for name in fits if self._path and self._path.name.startswith((f"{name}.", f"{name}-"))
-        ]
+        namesakes = [name for name in fits if self._contestant.label.startswith((f"{name}.", f"{name}-"))]
         if len(candidates := namesakes or list(fits)) > 1:
             raise ModelError(
                 f"The game has the behaviors {', '.join(candidates)}. Choose one with --behavior."
@@ -110,13 +92,6 @@ class Evaluation:
             )
         elif not self._wanted_name and ticks > _TICKS_TO_FIND_A_FIT:
             raise ModelError("\n".join(f"'{name}': {error}" for name, error in self._misfits.items()))
-
-    def _bind(self, spec: BehaviorSpec) -> OnnxPolicy | None:
-        if self._model is None:
-            return None
-        return OnnxPolicy(
-            self._model, spec, label=str(self._path), deterministic=self._deterministic, seed=self._seed
-        )
 
     def _forget(self, tick: Tick) -> None:
         for source in tick.abandoned:

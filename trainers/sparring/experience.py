@@ -10,6 +10,7 @@ import numpy as np
 from sparring.episodes import Episodes, Roster, grown, rounds
 from sparring_bridge import BehaviorSpec, Steps
 from sparring_bridge.arrays import Array, Bools, Floats, Ints
+from sparring_bridge.errors import NonFiniteError
 from sparring_bridge.steps import describe_agent
 
 _FIRST_DEPTH = 8
@@ -27,6 +28,7 @@ class Experience(NamedTuple):
     versions: Ints  # [N], of the policy that acted
     rewards: Floats  # [N]
     group_rewards: Floats  # [N]
+    final_allowed: Bools  # [T, choices]
     lengths: Ints  # [T]
     terminated: Bools  # [T]; False if a time limit or the horizon cut it
 
@@ -35,16 +37,17 @@ class Experience(NamedTuple):
         """The number of steps."""
         return len(self.rewards)
 
-    def extremes(self, spec: BehaviorSpec) -> str:
-        """Name the largest observation and the largest reward, the usual causes of an overflow."""
+    def overflow(self, spec: BehaviorSpec) -> NonFiniteError:
+        """Return a failed update's error, which names the usual causes: a large observation or reward."""
         peaks = [np.abs(values).reshape(self.size, -1).max(axis=1, initial=0) for values in self.observations]
         sensor, row = np.unravel_index(np.argmax(peaks), (len(peaks), self.size))
         paid = np.abs(self.rewards).argmax()
         observer = describe_agent(int(self.ids[row]))
-        return (
-            f"the largest observation was {peaks[sensor][row]:.3g}, from {observer} "
+        return NonFiniteError(
+            "an update made the networks NaN or infinite "
+            f"(the largest observation was {peaks[sensor][row]:.3g}, from {observer} "
             f"at sensor {sensor}, {spec.sensors[sensor]}; the largest reward was {self.rewards[paid]:.3g}, "
-            f"to {describe_agent(int(self.ids[paid]))}"
+            f"to {describe_agent(int(self.ids[paid]))})"
         )
 
     @staticmethod
@@ -149,7 +152,8 @@ class Recorder:
             {name: table[row_slots, row_times] for name, table in self._record.items()},
             *(table[row_slots, row_times] for table in self._columns[:-2]),
             *(table[row_slots, row_times + 1] for table in self._columns[-2:]),
-            lengths,  # type: ignore[call-arg]
+            steps.allowed[closing],  # type: ignore[call-arg]
+            lengths,
             (steps.done & ~steps.interrupted)[closing],
         )
         going_on = slots[closing & ~steps.done]

@@ -13,17 +13,18 @@ from pathlib import Path
 
 from sparring.settings import RunSettings, SettingsError
 from sparring.settings.run import EngineSettings, EnvSettings
-from sparring_bridge import Environment
+from sparring_bridge import BehaviorSpec, Environment
 from sparring_bridge.channels import EngineConfig
-from sparring_bridge.errors import suggest
+from sparring_bridge.errors import ModelError, suggest
 from sparring_bridge.pool import Pool
 from sparring_bridge.unity import Build, Editor, LaunchOptions, LinkOptions, RestartLimits
 from sparring_bridge.wire.messages import EDITOR_PORT
+from sparring_mock.game import Heuristic
 from sparring_mock.local import GameEnvironment
 from sparring_mock.player.command import main as run_mock_player
 from sparring_mock.registry import GAMES, find_game, make_game
 
-__all__ = ["GAMES", "Where", "find_config", "open_environment", "run_mock_player"]
+__all__ = ["GAMES", "Where", "find_config", "find_heuristic", "open_environment", "run_mock_player"]
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +57,22 @@ def find_config(mock: str | None, name: str | None) -> Path | None:
             f"'{name}' is neither a file nor a config that '{mock}' ships. {suggest(name, shipped)}"
         )
     return shipped[name.lower()]
+
+
+def find_heuristic(mock: str | None, behavior: str, spec: BehaviorSpec) -> Heuristic:
+    """Return a mock's heuristic. In a Unity scene it is that of the mock with the behavior's name."""
+    name = mock or next((game for game in GAMES if game.replace("-", "") == behavior.lower()), None)
+    if name is None:
+        raise ModelError(
+            f"No mock game has a behavior '{behavior}'. Name the one that is meant, as heuristic:GAME."
+        )
+    if (heuristic := find_game(name).heuristic(spec)) is None:
+        raise ModelError(
+            f"The game '{name}' has no heuristic for '{behavior}', with the sensors "
+            f"{', '.join(map(str, spec.sensors))} and the actions {spec.actions}. "
+            "Give an .onnx model in its place."
+        )
+    return heuristic
 
 
 def open_environment(where: Where, settings: RunSettings, log_folder: Path | None) -> Environment:

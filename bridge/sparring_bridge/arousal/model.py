@@ -55,7 +55,7 @@ class ArousalModel:
 
     def predict(self, windows: Floats) -> Floats:
         """Return [W] in [-1, 1] for observations [W, 100]."""
-        answers = self._policy.continuous_actions([np.asarray(windows, np.float32)])[:, 0]
+        answers = self._policy.answer([np.asarray(windows, np.float32)]).continuous[:, 0]
         if not np.isfinite(answers).all():
             raise ModelError(f"{self._label} answered with NaN or infinity. Train or export it again.")
         return np.minimum(np.maximum(answers, -1), 1)

@@ -8,31 +8,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.algorithms.interface import Decision, Policy, Resources
+from sparring.algorithms.interface import Decision, Resources
+from sparring.algorithms.vector_policy import VectorPolicy, join_vectors
 from sparring.export.graph import ActionNodes, Graph
 from sparring.networks.actor import Actor, to_game_units
 from sparring.networks.distribution import Distribution
 from sparring.networks.layers import to_array
-from sparring.networks.normalizer import Normalizer
-from sparring.networks.state import State, load_module, module_state, nest, part_of
+from sparring.networks.state import State, load_module, module_state, part_of
 from sparring.settings import BehaviorSettings
 from sparring_bridge import Actions, BehaviorSpec, Steps
 from sparring_bridge.arrays import Array, Bools, Floats
 
 
-def join_vectors(observations: Sequence[Floats]) -> Floats:
-    """Put vector sensors side by side, as [N, all their sizes]."""
-    return observations[0] if len(observations) == 1 else np.concatenate(observations, axis=1)
-
-
-class ActorPolicy(Policy):
+class ActorPolicy(VectorPolicy):
     """Records the raw `continuous` and `discrete` actions, and their `log_probabilities`."""
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
         network = settings.network_settings
-        self.spec, self.samples = spec, not network.deterministic
-        self.inputs = sum(sensor.size for sensor in spec.sensors)
-        self.normalizer = Normalizer(self.inputs) if network.normalize else None
+        super().__init__(spec, normalize=network.normalize)
+        self.samples = not network.deterministic
         self.actor = Actor(self.inputs, spec.actions, network, resources.rng).to(resources.device)
         self._rng, self._device = resources.rng, resources.device
 
@@ -42,8 +36,7 @@ class ActorPolicy(Policy):
 
     def features(self, observations: Sequence[Floats]) -> Tensor:
         """Return the networks' input, [N, inputs]."""
-        vectors = join_vectors(observations)
-        return self.tensor(self.normalizer(vectors) if self.normalizer else vectors)
+        return self.tensor(self.scale(join_vectors(observations)))
 
     @torch.inference_mode()
     def _distribution(self, observations: Sequence[Floats], allowed: Bools) -> Distribution:
@@ -67,24 +60,12 @@ class ActorPolicy(Policy):
 
     def export(self, graph: Graph, vectors: str, masks: str) -> ActionNodes:
         """Add the normalizer and the actor."""
-        features = self.normalizer.export(graph, vectors) if self.normalizer else vectors
-        return self.actor.export(graph, features, masks, samples=self.samples)
+        return self.actor.export(graph, self.export_scale(graph, vectors), masks, samples=self.samples)
 
-    def typical_observations(self, count: int, rng: np.random.Generator) -> Sequence[Floats]:
-        """Draw around what the normalizer has seen, with some values beyond its limit."""
-        vectors = rng.standard_normal((count, self.inputs), np.float32)
-        if self.normalizer:
-            vectors = self.normalizer.mean + 3 * self.normalizer.deviation * vectors
-        return np.split(vectors, np.cumsum([sensor.size for sensor in self.spec.sensors])[:-1], axis=1)
+    def weights(self) -> dict[str, State]:
+        """Return the actor's."""
+        return {"actor": module_state(self.actor)}
 
-    def state(self) -> State:
-        """Return the actor's weights and the normalizer's sums."""
-        return nest(
-            actor=module_state(self.actor), normalizer=self.normalizer.state() if self.normalizer else {}
-        )
-
-    def load_state(self, state: Mapping[str, Array]) -> None:
-        """Take what `state` returned."""
+    def load_weights(self, state: Mapping[str, Array]) -> None:
+        """Take the actor's."""
         load_module(self.actor, part_of(state, "actor"))
-        if self.normalizer:
-            self.normalizer.load_state(part_of(state, "normalizer"))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -13,8 +13,11 @@ import torch
 from sparring.experience import Experience
 from sparring.export.graph import Exportable
 from sparring.networks.state import State
-from sparring_bridge import Actions, Steps
-from sparring_bridge.arrays import Array
+from sparring_bridge import Actions, BehaviorSpec, Environment, Steps
+from sparring_bridge.arrays import Array, Bools, Floats
+
+Teacher: TypeAlias = Callable[[Sequence[Floats], Bools], Actions]
+"""Answers observations (per sensor [N, *shape]) and masks [N, choices] that belong to no episode."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Resources:
     device: torch.device
     threads: int = 1
     """The most CPU threads that an update may use."""
+    teacher: Teacher | None = None
 
 
 class Decision(NamedTuple):
@@ -35,17 +39,46 @@ class Decision(NamedTuple):
     """Each [D, ...]: what the learner must know of these decisions. It comes back in `Experience`."""
     stats: dict[str, float]
     """Means over the entries, by TensorBoard tag."""
+    recorded: Steps | None = None
+    """The entries to record and score, if not the message's own. `record` is then for those."""
 
 
-class Policy(Exportable):
-    """Acts. It needs no learner, and its state is plain arrays."""
+class Decider(ABC):
+    """Answers a behavior's messages."""
 
-    version: int = 0
-    """How many updates its weights have had."""
+    spec: BehaviorSpec
+
+    @abstractmethod
+    def respond(self, steps: Steps) -> Decision:
+        """Take a message's entries, and answer those that ask."""
+
+    def abandon(self, source: int) -> None:  # noqa: B027
+        """Forget the open episodes of one environment."""
+
+
+class Reactor(Decider):
+    """A decider that has no use for where episodes begin and end."""
+
+    def respond(self, steps: Steps) -> Decision:
+        """Take a message's entries, and answer those that ask."""
+        asking = steps.decisions()
+        return self.act(asking) if asking.size else Decision(Actions.zeros(0, self.spec.actions), {}, {})
 
     @abstractmethod
     def act(self, steps: Steps) -> Decision:
         """Answer entries that all ask for a decision."""
+
+
+class Policy(Reactor, Exportable):
+    """What is saved, exported and played. It needs no learner, and its state is plain arrays."""
+
+    version: int = 0
+    """How many updates its weights have had."""
+    growing: ClassVar[tuple[str, ...]] = ()
+    """The arrays of its state that may have any number of rows."""
+
+    def require_suited(self, observations: Sequence[Floats]) -> None:
+        """Raise `UnsuitedError` if a game's first observations show that this policy cannot serve it."""
 
     @abstractmethod
     def state(self) -> State:
@@ -60,6 +93,23 @@ class Learner(ABC):
     """Takes experience, and changes its policy."""
 
     policy: Policy
+    growing: ClassVar[tuple[str, ...]] = ()
+    """The arrays of its state that may have any number of rows."""
+    scores_itself: ClassVar[bool] = False
+    """Whether it sets `score`, because the returns of its explorer say little of its policy."""
+    score: float | None = None
+    """The policy's mean return, measured since this was last cleared."""
+
+    @property
+    def explorer(self) -> Decider:
+        """What acts while it learns."""
+        return self.policy
+
+    def follow(self, progress: float) -> None:  # noqa: B027
+        """Hear the share of `max_steps` that is done, at the start and whenever it grows."""
+
+    def steer(self, environment: Environment, *, is_alone: bool) -> None:  # noqa: B027
+        """Direct the game, after each message. Unless `is_alone`, a reset would disturb other behaviors."""
 
     @abstractmethod
     def take(self, experience: Experience) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.algorithms.actor_policy import ActorPolicy, join_vectors
+from sparring.algorithms.actor_policy import ActorPolicy
 from sparring.algorithms.interface import Learner, Resources
+from sparring.algorithms.schedules import scheduled
 from sparring.experience import Experience
 from sparring.networks.adam import FlatAdam
 from sparring.networks.critic import Critic
@@ -20,7 +21,6 @@ from sparring.networks.state import State, load_module, module_state, nest, part
 from sparring.settings import BehaviorSettings, PpoSettings
 from sparring_bridge import BehaviorSpec
 from sparring_bridge.arrays import Array, Floats, Ints
-from sparring_bridge.errors import NonFiniteError
 
 _CRITIC_ROWS = 2048  # at a time, so that a large buffer needs no more memory than its observations
 
@@ -47,14 +47,10 @@ class Rates(NamedTuple):
     @classmethod
     def at(cls, settings: PpoSettings, progress: float) -> Rates:
         """A linear schedule runs from the setting to a fixed last value, which ML-Agents chose."""
-
-        def value(first: float, schedule: str, last: float) -> float:
-            return first + (last - first) * min(progress, 1.0) if schedule == "linear" else first
-
         return cls(
-            value(settings.learning_rate, settings.learning_rate_schedule, 1e-10),
-            value(settings.epsilon, settings.epsilon_schedule, 0.1),
-            value(settings.beta, settings.beta_schedule, 1e-5),
+            scheduled(settings.learning_rate, settings.learning_rate_schedule, progress),
+            scheduled(settings.epsilon, settings.epsilon_schedule, progress, last=0.1),
+            scheduled(settings.beta, settings.beta_schedule, progress, last=1e-5),
         )
 
 
@@ -122,8 +118,7 @@ class Ppo(Learner):
 
     def take(self, experience: Experience) -> None:
         """Keep trajectories, and let the normalizer see them."""
-        if self.policy.normalizer:
-            self.policy.normalizer.update(join_vectors(experience.observations))
+        self.policy.notice(experience.observations)
         self._buffer.append(experience)
         self._buffered += experience.size
 
@@ -146,9 +141,7 @@ class Ppo(Learner):
             torch.stack(each).abs().mean().item() for each in zip(*losses, strict=True)
         )
         if not (np.isfinite([actor_loss, critic_loss]).all() and self._optimizer.is_finite()):
-            raise NonFiniteError(
-                f"an update made the networks NaN or infinite ({experience.extremes(self.policy.spec)})"
-            )
+            raise experience.overflow(self.policy.spec)
         self.policy.version += 1
         return {
             "Losses/Policy Loss": actor_loss,

@@ -6,8 +6,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from sparring.algorithms.actor_policy import ActorPolicy
+from sparring.algorithms.dqn import Dqn, QNetworkPolicy
+from sparring.algorithms.genetic.learner import Genetic
+from sparring.algorithms.genetic.policy import GenomePolicy
 from sparring.algorithms.interface import Learner, Policy, Resources
 from sparring.algorithms.ppo import Ppo
+from sparring.algorithms.q_table import QTable, TablePolicy
+from sparring.algorithms.taught import PupilPolicy, Taught
 from sparring.settings import BehaviorSettings
 from sparring_bridge import BehaviorSpec
 
@@ -19,4 +24,10 @@ class TrainerType(NamedTuple):
     learner: Callable[[BehaviorSpec, BehaviorSettings, Resources], Learner]
 
 
-TRAINER_TYPES = {"ppo": TrainerType(ActorPolicy, Ppo)}
+TRAINER_TYPES = {
+    "ppo": TrainerType(ActorPolicy, Ppo),
+    "dqn": TrainerType(QNetworkPolicy, Dqn),
+    "q_table": TrainerType(TablePolicy, QTable),
+    "genetic": TrainerType(GenomePolicy, Genetic),
+    "taught": TrainerType(PupilPolicy, Taught),
+}

@@ -8,6 +8,8 @@ import torch
 from sparring.algorithms.interface import Learner, Policy, Resources
 from sparring.algorithms.registry import TRAINER_TYPES
 from sparring.checkpoint import Checkpoint, CheckpointError
+from sparring.export import ModelFormat
+from sparring.export.model import export_model
 from sparring.networks.state import State, nest, part_of
 from sparring.settings.support import require_supported
 
@@ -20,15 +22,15 @@ def learner_arrays(learner: Learner) -> State:
 def load_part(target: Policy | Learner, checkpoint: Checkpoint) -> None:
     """Give a policy or a learner its own part of a checkpoint."""
     saved = part_of(checkpoint.arrays, "policy" if isinstance(target, Policy) else "learner")
-    if _layout(saved) != _layout(target.state()):
+    if _layout(saved, target.growing) != _layout(target.state(), target.growing):
         raise CheckpointError(
             f"{checkpoint.source} is damaged: its arrays are not those that its header describes."
         )
     target.load_state(saved)
 
 
-def _layout(state: State) -> dict[str, object]:
-    return {name: (values.shape, values.dtype) for name, values in state.items()}
+def _layout(state: State, growing: tuple[str, ...]) -> dict[str, object]:
+    return {name: (v.ndim, v.shape[name in growing :], v.dtype) for name, v in state.items()}
 
 
 def restore_policy(checkpoint: Checkpoint) -> Policy:
@@ -39,6 +41,11 @@ def restore_policy(checkpoint: Checkpoint) -> Policy:
     policy = TRAINER_TYPES[header.settings.trainer_type].policy(header.spec, header.settings, resources)
     load_part(policy, checkpoint)
     return policy
+
+
+def export_checkpoint(checkpoint: Checkpoint, model_format: ModelFormat) -> bytes:
+    """Return the model file of a checkpoint's policy."""
+    return export_model(restore_policy(checkpoint), model_format)
 
 
 def is_sound(policy: Policy) -> bool:

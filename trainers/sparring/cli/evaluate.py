@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 import argparse
-from pathlib import Path
 from typing import Any
 
-from sparring.cli.flags import add_setting_flags, add_where_flags, read_settings, read_where, with_seed
+from sparring.cli.flags import (
+    add_model_flags,
+    add_setting_flags,
+    add_where_flags,
+    read_settings,
+    read_where,
+    with_seed,
+)
 from sparring.cli.interrupts import stop_requests
+from sparring.contestants import open_contestant
 from sparring.evaluation import Evaluation
 from sparring.settings import SettingsError
 from sparring.settings.run import EngineSettings, EnvSettings
@@ -16,12 +23,8 @@ from sparring.where import open_environment
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the model, the count and where to play."""
-    parser.add_argument("model", metavar="MODEL", help="an .onnx from any ML-Agents trainer, or 'random'")
+    add_model_flags(parser)
     parser.add_argument("--episodes", type=int, default=100, metavar="N", help="default: 100")
-    parser.add_argument(
-        "--deterministic", action="store_true", help="take the best action, and do not sample"
-    )
-    parser.add_argument("--behavior", metavar="NAME", help="which to play, if the model fits several")
     add_where_flags(parser)
     parser.add_argument(
         "--raw-image-order",
@@ -33,16 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
     """Play."""
-    model = None if args.model.lower() == "random" else Path(args.model).expanduser()
     if args.episodes < 1:
         raise SettingsError(f"--episodes is {args.episodes}. Ask for at least 1.")
-    if args.deterministic and model is None:
-        raise SettingsError("'random' has no best action. Leave out --deterministic.")
     settings = with_seed(read_settings(args, None))
     seed = settings.env_settings.seed
-    evaluation = Evaluation(
-        model, args.episodes, seed, behavior=args.behavior, deterministic=args.deterministic
-    )
+    contestant = open_contestant(args.model, args.mock, seed, deterministic=args.deterministic)
+    evaluation = Evaluation(contestant, args.episodes, seed, behavior=args.behavior)
     where = read_where(
         args, settings, None if args.raw_image_order is None else args.raw_image_order == "chw"
     )

@@ -1,4 +1,4 @@
-"""Write a checkpoint as an .onnx model for Unity. No game is needed."""
+"""Write a checkpoint as an .onnx model for Unity, or an evolved one as a NeuralNetwork.txt."""
 
 from __future__ import annotations
 
@@ -6,36 +6,64 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from sparring.algorithms.genetic.text_file import is_text_network, network_text, read_network
 from sparring.checkpoint import SUFFIX, CheckpointError, read_checkpoint
 from sparring.files import write_whole
 from sparring.run.folder import RunFolder
+
+_MARKS = {"point": ".", "comma": ","}
+_READERS = {"standard": "Unity package 2.x to 4.x", "legacy": "Unity package 1.0.x", "text": "Gravity Run"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the checkpoint, the file and the format."""
     parser.add_argument(
-        "checkpoint", type=Path, metavar="CHECKPOINT", help="a file, or a run's or behavior's folder"
+        "checkpoint",
+        type=Path,
+        metavar="CHECKPOINT",
+        help="a file, a run's or behavior's folder, or a NeuralNetwork.txt",
     )
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the .onnx to write")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE", help="the .onnx or .txt to write"
+    )
     parser.add_argument(
         "--model-format",
         choices=("standard", "legacy"),
         help="for Unity package 2.x to 4.x, or for 1.0.x (default: as the run wrote it)",
     )
+    parser.add_argument(
+        "--decimal-mark",
+        choices=tuple(_MARKS),
+        help="of a .txt: that of the computer that will run the game (default: point)",
+    )
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
     """Export."""
-    if args.output.suffix.lower() != ".onnx":
-        raise CheckpointError(f"Unity takes only files that end in .onnx, and -o is {args.output}.")
-    checkpoint = read_checkpoint(_find_checkpoint(args.checkpoint.expanduser()))
+    source, output = args.checkpoint.expanduser(), args.output.expanduser()
+    as_text = is_text_network(output)
+    if not as_text and output.suffix.lower() != ".onnx":
+        raise CheckpointError(
+            f"-o is {output}. Unity takes a file that ends in .onnx, and Gravity Run one in .txt."
+        )
+    if args.model_format if as_text else args.decimal_mark:
+        raise CheckpointError(
+            f"{'--model-format' if as_text else '--decimal-mark'} has no effect on {output.name}."
+        )
+    if is_text_network(source):
+        network = read_network(source)
+        checkpoint = network.checkpoint(source.stem, network.spec)
+    else:
+        checkpoint = read_checkpoint(_find_checkpoint(source))
     header = checkpoint.header
-    model_format = args.model_format or header.model_format
+    if as_text:
+        model_format, data = "text", network_text(checkpoint, _MARKS[args.decimal_mark or "point"]).encode()
+    else:
+        from sparring.algorithms.restoring import export_checkpoint  # loads torch
 
-    from sparring.algorithms.restoring import restore_policy
-    from sparring.export.model import export_model
-
-    write_whole(args.output.expanduser(), export_model(restore_policy(checkpoint), model_format))
+        model_format = args.model_format or header.model_format
+        data = export_checkpoint(checkpoint, args.model_format or header.model_format)
+    write_whole(output, data)
     return {
         "model": str(args.output),
         "behavior": header.behavior,
@@ -57,6 +85,5 @@ def _find_checkpoint(path: Path) -> Path:
 
 def describe(result: dict[str, Any]) -> str:
     """Say what was written."""
-    packages = "1.0.x" if result["format"] == "legacy" else "2.x to 4.x"
-    source = f"'{result['behavior']}' at step {result['steps']:,}"
-    return f"Wrote {result['model']}: {source}, for Unity package {packages}."
+    step = f" at step {result['steps']:,}" if result["steps"] else ""
+    return f"Wrote {result['model']}: '{result['behavior']}'{step}, for {_READERS[result['format']]}."

@@ -48,6 +48,19 @@ def add_setting_flags(parser: argparse.ArgumentParser, sections: Sequence[type[S
             group.add_argument(flag_of(name), dest=name, **how)
 
 
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    """Add what to play, and how."""
+    parser.add_argument(
+        "model",
+        metavar="MODEL",
+        help="an .onnx from any ML-Agents trainer, a NeuralNetwork.txt, 'heuristic' or 'random'",
+    )
+    parser.add_argument(
+        "--deterministic", action="store_true", help="take the best action, and do not sample"
+    )
+    parser.add_argument("--behavior", metavar="NAME", help="which to play, if the model fits several")
+
+
 def add_where_flags(parser: argparse.ArgumentParser) -> None:
     """Add the flags that choose a mock."""
     parser.add_argument("--mock", metavar="GAME", help=f"play a mock in this process: {', '.join(GAMES)}")

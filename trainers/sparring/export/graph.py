@@ -19,6 +19,8 @@ OPSET = 9
 IR_VERSION = 4
 BATCH = "batch"
 NOISE_INPUT = "epsilon"
+FORBIDDEN = -1e8
+"""The logit of a masked choice. It is finite, so that a branch with nothing allowed gives no NaN."""
 
 
 class ActionNodes(NamedTuple):
@@ -67,6 +69,13 @@ class Graph:
     def join(self, parts: Sequence[str]) -> str:
         """Put [B, n] values side by side."""
         return parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=1)
+
+    def mask(self, logits: str, masks: str) -> str:
+        """Put `FORBIDDEN` wherever `masks` is 0."""
+        kept = self.node("Mul", logits, masks)
+        # 1 - x is written as the official exporter writes it, in case an engine swaps Sub's operands.
+        forbidden = self.node("Add", self.node("Mul", masks, self.constant(-1)), self.constant(1))
+        return self.node("Add", kept, self.node("Mul", forbidden, self.constant(FORBIDDEN)))
 
     def noise_like(self, values: str, width: int) -> str:
         """Draw normal [B, width]. `values` must depend on an input, or Barracuda freezes the draw."""

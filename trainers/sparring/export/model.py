@@ -16,6 +16,9 @@ from sparring_bridge.errors import ModelError
 from sparring_bridge.onnx_model import SENSORS_KEY
 
 _NEVER = 1e-30  # keeps the logarithm of a forbidden action's probability finite
+_SHARPNESS = (
+    1e8  # package 1.x always samples from the logits; scaled by this, all but the best have no chance
+)
 
 
 def export_model(
@@ -79,13 +82,10 @@ def _legacy_graph(policy: Exportable) -> Graph:
             "A model for Unity package 1.x cannot have both continuous and discrete actions. "
             "Use package 2.0 or later, and the standard format."
         )
-    if actions.branches and not policy.samples:
-        raise ModelError(
-            "Unity package 1.x always samples discrete actions itself, so a deterministic model cannot be "
-            "written for it. Set deterministic to false, or use package 2.0 or later."
-        )
     vectors = graph.input("vector_observation", [sum(sensor.size for sensor in policy.spec.sensors)])
     nodes = policy.export(graph, vectors, _masks(graph, policy))
+    if nodes.logits and not policy.samples:
+        nodes = nodes._replace(logits=graph.node("Mul", nodes.logits, graph.constant(_SHARPNESS)))
     width = actions.continuous or actions.choices
     graph.output("action", nodes.logits or (nodes.sampled if policy.samples else nodes.greedy), width)
     graph.constant_output("version_number", 2)

@@ -37,12 +37,14 @@ def verify_model(data: bytes, policy: Exportable) -> None:
         _compare("deterministic actions", results.get("deterministic_continuous_actions", greedy), greedy)
     for index, branch in enumerate(actions.branch_slices):
         expected = probabilities[:, branch]
-        if "action" in results:
-            _compare("probabilities", _softmax(results["action"][:, branch]), expected)
-            continue
+        is_legacy = "action" in results
         if policy.samples:
-            _compare("probabilities", _softmax(opened[sampled_from[index]]), expected)
-        best = results["deterministic_discrete_actions"][:, index]
+            logits = results["action"][:, branch] if is_legacy else opened[sampled_from[index]]
+            _compare("probabilities", softmax(logits), expected)
+        if is_legacy:
+            best = results["action"][:, branch].argmax(axis=1)
+        else:
+            best = results["deterministic_discrete_actions"][:, index]
         _compare("deterministic choices", expected[np.arange(_AGENTS), best], expected.max(axis=1))
 
 
@@ -67,7 +69,8 @@ def _lay_randomness_open(model: onnx.ModelProto, width: int) -> list[str]:
     return names
 
 
-def _softmax(logits: Floats) -> Floats:
+def softmax(logits: Floats) -> Floats:
+    """Turn [B, choices] of one branch into chances."""
     weights = np.exp(logits - logits.max(axis=1, keepdims=True))
     return weights / weights.sum(axis=1, keepdims=True)
 

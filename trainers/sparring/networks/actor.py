@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sparring.export.graph import ActionNodes, Graph
+from sparring.export.graph import FORBIDDEN, ActionNodes, Graph
 from sparring.networks.distribution import Distribution, Gradients
 from sparring.networks.layers import Linear, Mlp, Tape, to_array
 from sparring.settings import NetworkSettings
@@ -15,7 +15,6 @@ from sparring_bridge.arrays import Floats
 
 ACTION_RANGE = 3.0
 """Continuous actions are clipped to this many units, and divided by it, before the game gets them."""
-_FORBIDDEN = -1e8  # finite, so that a branch with nothing allowed gives no NaN
 
 
 def to_game_units(raw: Floats) -> Floats:
@@ -42,7 +41,7 @@ class Actor(nn.Module):
         mean = self.mean.forward(hidden, tape) if self.mean else None
         branches = []
         if self.logits:
-            logits = torch.where(allowed, self.logits.forward(hidden, tape), _FORBIDDEN)
+            logits = torch.where(allowed, self.logits.forward(hidden, tape), FORBIDDEN)
             branches = [each.log_softmax(dim=1) for each in logits.split(list(self._actions.branches), dim=1)]
         return Distribution(mean, self.log_deviation, branches)
 
@@ -73,9 +72,5 @@ class Actor(nn.Module):
                 spread = graph.node("Mul", graph.noise_like(mean, self._actions.continuous), deviation)
                 nodes = nodes._replace(sampled=to_game(graph.node("Add", mean, spread)))
         if self.logits is not None:
-            kept = graph.node("Mul", self.logits.export(graph, hidden), masks)
-            # 1 - x is written as the official exporter writes it, in case an engine swaps Sub's operands.
-            forbidden = graph.node("Add", graph.node("Mul", masks, graph.constant(-1)), graph.constant(1))
-            penalties = graph.node("Mul", forbidden, graph.constant(_FORBIDDEN))
-            nodes = nodes._replace(logits=graph.node("Add", kept, penalties))
+            nodes = nodes._replace(logits=graph.mask(self.logits.export(graph, hidden), masks))
         return nodes

@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 
 import sparring
-from sparring.algorithms.restoring import restore_policy
+from sparring.algorithms.restoring import export_checkpoint
 from sparring.checkpoint import Checkpoint, CheckpointError, read_checkpoint
 from sparring.export.model import export_model
 from sparring.files import write_whole
@@ -175,7 +175,7 @@ class Archive:
             for path, _ in places:
                 write_whole(path, data)
         for checkpoint, places in jobs:
-            data = export_model(restore_policy(checkpoint), checkpoint.header.model_format)
+            data = export_checkpoint(checkpoint, checkpoint.header.model_format)
             for _, path in places:
                 write_whole(path, data)
         for behavior in numbered:

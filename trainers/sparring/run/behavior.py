@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from sparring.algorithms.interface import Decision, Resources
+from sparring.algorithms.interface import Decider, Decision, Resources
 from sparring.algorithms.registry import TRAINER_TYPES
 from sparring.algorithms.restoring import is_sound, learner_arrays, load_part
 from sparring.checkpoint import Checkpoint, Header
@@ -18,6 +18,7 @@ from sparring.experience import Recorder
 from sparring.export import ModelFormat
 from sparring.run.summary import Summary
 from sparring.settings import BehaviorSettings
+from sparring.settings.support import naming
 from sparring_bridge import BehaviorSpec, Steps
 from sparring_bridge.errors import NonFiniteError
 
@@ -35,6 +36,7 @@ class BehaviorRun:
     ) -> None:
         self.name, self.spec, self.settings = name, spec, settings
         self.learner = TRAINER_TYPES[settings.trainer_type].learner(spec, settings, resources)
+        self.learner.follow(0)
         self.policy = self.learner.policy
         self.recorder = Recorder(spec, settings.time_horizon)
         self.summary = Summary()
@@ -58,6 +60,7 @@ class BehaviorRun:
             header = checkpoint.header
             self.step = self.first_step = self.summarised_step = self.numbered_step = header.step
             self.policy.version, self.model_format = header.updates, header.model_format
+            self.learner.follow(self.progress)
 
     @property
     def progress(self) -> float:
@@ -68,6 +71,11 @@ class BehaviorRun:
     def is_learning(self) -> bool:
         """A behavior that has finished plays on for those that have not."""
         return self._learns and self.step < self.settings.max_steps
+
+    @property
+    def decider(self) -> Decider:
+        """What acts now."""
+        return self.learner.explorer if self.is_learning else self.policy
 
     @property
     def is_counted(self) -> bool:
@@ -81,14 +89,20 @@ class BehaviorRun:
 
     def record(self, steps: Steps, decision: Decision) -> list[float]:
         """Take a message's entries and our answer. Return the returns of the episodes that ended."""
-        if asked := len(decision.actions.continuous):
+        if decision.recorded is not None:
+            steps = decision.recorded
+            if steps.size == 0:
+                return []
+        if asked := steps.decision_count:
             self.decisions += asked
             self.summary.add_means(decision.stats, asked)
         trajectories, episodes = self.recorder.add(steps, decision.record, self.policy.version)
         for experience in trajectories:
             self.step += experience.size
             if self._learns:
-                self.learner.take(experience)
+                with naming(self.name, self.settings):
+                    self.learner.take(experience)
+                self.learner.follow(self.progress)
         return [each for ended in episodes for each in self._score(ended)]
 
     def _score(self, episodes: Episodes) -> list[float]:
@@ -100,7 +114,7 @@ class BehaviorRun:
         self._trial_episodes += len(in_this_lesson)
         if not self._has_group_rewards and np.count_nonzero(episodes.group_returns):
             self._has_group_rewards = True
-            log.warning("'%s' gets group rewards. PPO adds them to each member's own reward.", self.name)
+            log.warning("'%s' gets group rewards. They are added to each member's own reward.", self.name)
         return returns
 
     def begin_lesson(self) -> None:
@@ -109,21 +123,24 @@ class BehaviorRun:
 
     def judge(self, lessons: Mapping[str, int]) -> None:
         """Keep the networks if the episodes since the last verdict are the best of the latest lesson."""
-        if self._trial_episodes < EPISODES_TO_JUDGE or self.is_broken:
+        score, self.learner.score = self.learner.score, None
+        if not self.learner.scores_itself and self._trial_episodes >= EPISODES_TO_JUDGE:
+            score = self._trial_total / self._trial_episodes
+            self._trial_total, self._trial_episodes = 0.0, 0
+        if score is None or self.is_broken:
             return
-        score = self._trial_total / self._trial_episodes
-        self._trial_total, self._trial_episodes = 0.0, 0
         best = self.best
-        if best is None or best.mean_return is None or best.lessons != lessons or score > best.mean_return:
+        # Where returns have a ceiling, the later of two that reach it has learned for longer.
+        if best is None or best.mean_return is None or best.lessons != lessons or score >= best.mean_return:
             self.unsaved_best = self.checkpoint(lessons).with_header(mean_return=score)
             self.best = self.unsaved_best.header
 
-    def update(self, stopping: Callable[[], bool]) -> None:
+    def update(self, stopping: Callable[[], bool]) -> dict[str, float]:
         """Learn from what was gathered. If that fails in any way, the networks are never saved again."""
         self.is_broken = True
         try:
-            self.summary.add_means(self.learner.update(self.progress, stopping))
-            if not is_sound(self.policy):
+            stats = self.learner.update(self.progress, stopping)
+            if stats and self.settings.hyperparameters.uses_torch and not is_sound(self.policy):
                 raise NonFiniteError("an update made the actions NaN or infinite")
         except NonFiniteError as error:
             raise NonFiniteError(
@@ -131,6 +148,8 @@ class BehaviorRun:
                 "Lower learning_rate, or keep rewards and observations near 1; then --resume."
             ) from None
         self.is_broken = False
+        self.summary.add_means(stats)
+        return stats
 
     def checkpoint(self, lessons: Mapping[str, int], serial: int = 0) -> Checkpoint:
         """Return a copy of all that resuming needs."""

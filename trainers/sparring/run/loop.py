@@ -7,10 +7,12 @@ import math
 import time
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
-from sparring.algorithms.interface import Decision, Resources
+from sparring.algorithms.interface import Decision, Resources, Teacher
+from sparring.contestants import open_contestant
 from sparring.networks.devices import choose_device, threads
 from sparring.run.archive import Archive
 from sparring.run.behavior import BehaviorRun
@@ -20,8 +22,10 @@ from sparring.run.origin import Origin
 from sparring.run.plan import Plan
 from sparring.run.progress import Progress, Standing, Stopwatch
 from sparring.run.summary import RETURN, Summary
-from sparring.settings.support import require_supported
-from sparring_bridge import Actions, BehaviorKey, Environment, Steps, Tick
+from sparring.settings.hyperparameters import TaughtSettings
+from sparring.settings.support import UnsuitedError, naming, require_supported
+from sparring_bridge import BehaviorKey, Environment, Steps, Tick
+from sparring_bridge.errors import ModelError
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +86,9 @@ class Training:
         self.stopwatch.lap("game" if self.behaviors and (tick or not self._environment.waiting_for) else None)
         if len(self._environment.specs) > len(self.behaviors) and tick.steps:
             self._admit_newcomers(tick)
+        for source in tick.abandoned:
+            for behavior in self.behaviors.values():
+                behavior.decider.abandon(source)
         decisions = {key: self._decide(key, steps) for key, steps in tick.steps.items()}
         # Answered before anything else is done, so that the game runs meanwhile.
         self._environment.send({key: decision.actions for key, decision in decisions.items()})
@@ -89,14 +96,27 @@ class Training:
         self._record(tick, decisions)
         self.stopwatch.lap("record")
         for behavior in self.behaviors.values():
-            if behavior.is_learning and behavior.learner.ready:
-                behavior.update(stopping)
-                self.stopwatch.lap("update")
+            if behavior.is_learning and tick.steps:
+                self._learn(behavior, stopping)
         self._keep_house(tick)
+
+    def _learn(self, behavior: BehaviorRun, stopping: Callable[[], bool]) -> None:
+        if behavior.learner.ready:
+            self._plan.on_update(behavior.name, behavior.update(stopping))
+            if behavior.learner.scores_itself:
+                behavior.judge(self._curriculum.lessons)
+            self.stopwatch.lap("update")
+        behavior.learner.steer(self._environment, is_alone=len(self.behaviors) == 1)
 
     def _admit_newcomers(self, tick: Tick) -> None:
         names = sorted({key.name for key in tick.steps} - self.behaviors.keys())
-        newcomers = [self._make_behavior(name) for name in names]
+        newcomers = []
+        for name in names:
+            with naming(name, self._plan.settings.require_behavior(name, self._environment.specs)):
+                newcomers.append(self._make_behavior(name))
+                for key in (key for key in tick.steps if key.name == name):
+                    tick.steps[key].require_finite(name, newcomers[-1].spec)
+                    newcomers[-1].policy.require_suited(tick.steps[key].observations)
         if self._archive and newcomers:
             self._choose_formats(newcomers)
             self._archive.admit(newcomers, self._curriculum.lessons)
@@ -106,9 +126,10 @@ class Training:
             inputs = sum(sensor.size for sensor in behavior.spec.sensors)
             start = f", from step {behavior.step:,}" if behavior.step else ""
             doing = "Training" if self._archive else "Playing"
+            device = self._device if behavior.settings.hyperparameters.uses_torch else "cpu"
             log.info(
                 "%s '%s' on %s%s: %d observations; actions: %s.",
-                *(doing, behavior.name, self._device, start, inputs, behavior.spec.actions),
+                *(doing, behavior.name, device, start, inputs, behavior.spec.actions),
             )
             if behavior.progress >= 1:
                 log.warning(
@@ -131,13 +152,29 @@ class Training:
         resume = learns and self._origin.is_resumed(name)
         step = checkpoint.header.step if checkpoint and resume else 0
         rng = np.random.default_rng([self._plan.settings.env_settings.seed, zlib.crc32(name.encode()), step])
-        behavior = BehaviorRun(
-            name, specs[name], settings, Resources(rng, self._device, self._threads), learns=learns
-        )
+        teacher = None
+        if learns and isinstance(own := settings.hyperparameters, TaughtSettings):
+            teacher = self._find_teacher(own.teacher, name, int(rng.integers(2**31)))
+        resources = Resources(rng, self._device, self._threads, teacher)
+        behavior = BehaviorRun(name, specs[name], settings, resources, learns=learns)
         if checkpoint:
             behavior.start_from(checkpoint, resume=resume)
         behavior.best = self._origin.best_of(name) if learns else None
         return behavior
+
+    def _find_teacher(self, teacher: str, name: str, seed: int) -> Teacher:
+        spec = self._environment.specs[name]
+        try:
+            # A model's noise is for exploring, and would only blur its lessons.
+            is_model = Path(teacher).suffix.lower() == ".onnx"
+            bound = open_contestant(teacher, self._plan.where.mock, seed, deterministic=is_model).bind(
+                name, spec
+            )
+            blank = [np.zeros((1, *sensor.shape), np.float32) for sensor in spec.sensors]
+            bound.answer(blank, np.ones((1, spec.actions.choices), np.bool_))
+        except ModelError as error:
+            raise UnsuitedError(f"its teacher is '{teacher}'. {error}") from None
+        return bound.answer
 
     def _choose_formats(self, behaviors: list[BehaviorRun]) -> None:
         package = self._environment.package
@@ -150,12 +187,7 @@ class Training:
     def _decide(self, key: BehaviorKey, steps: Steps) -> Decision:
         behavior = self.behaviors[key.name]
         steps.require_finite(key.name, behavior.spec)
-        asking = steps.decisions()
-        return (
-            behavior.policy.act(asking)
-            if asking.size
-            else Decision(Actions.zeros(0, behavior.spec.actions), {}, {})
-        )
+        return behavior.decider.respond(steps)
 
     def _record(self, tick: Tick, decisions: dict[BehaviorKey, Decision]) -> None:
         counted = {name: behavior for name, behavior in self.behaviors.items() if behavior.is_counted}
@@ -232,6 +264,10 @@ class Training:
         for behavior in behaviors:
             if behavior.step > behavior.summarised_step and behavior.summary.episodes:
                 self._summarise(behavior, behavior.step)
+            if behavior.progress >= 1 and behavior.policy.version == 0:
+                log.warning(
+                    "'%s' had its max_steps before its first update, and is untrained.", behavior.name
+                )
         self._choose_formats(behaviors)
         timers = {"total": self.stopwatch.total, "seconds": self.stopwatch.seconds}
         self._archive.finish(behaviors, self._curriculum.lessons, timers)

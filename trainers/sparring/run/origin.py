@@ -6,12 +6,15 @@ import logging
 from collections.abc import Collection
 from pathlib import Path
 
+from sparring.algorithms.genetic.text_file import TextNetwork, is_text_network, read_network
 from sparring.checkpoint import Checkpoint, Header, read_checkpoint
 from sparring.run.folder import RunError, RunFolder
 from sparring.settings import BehaviorSettings, RunSettings
 from sparring_bridge import BehaviorSpec
 
 log = logging.getLogger(__name__)
+
+_UNDO = "Undo the change, or start afresh under another --run-id."
 
 
 class Origin:
@@ -23,7 +26,8 @@ class Origin:
         self._folder = folder
         self._donor: RunFolder | None = None
         self._saved: dict[str, Checkpoint] = {}
-        self._initial: dict[str, Checkpoint] = {}  # from init_path, by the name of the block that gives it
+        self._initial: dict[str, Checkpoint | TextNetwork] = {}  # from init_path, by the block that gives it
+        self._text_network: TextNetwork | None = None
         if choice.resume:
             self._saved = _read_run(folder, "resume", "Leave out --resume to start it, or check --run-id.")
         elif not choice.force and not choice.inference and folder.is_used():
@@ -31,13 +35,15 @@ class Origin:
                 f"The run id '{choice.run_id}' is in use: {folder.path} holds a run. "
                 "Add --resume to carry on with it, --force to replace it, or choose another --run-id."
             )
+        elif choice.initialize_from and is_text_network(Path(choice.initialize_from)):
+            self._text_network = read_network(Path(choice.initialize_from).expanduser())
         elif choice.initialize_from is not None:
             self._donor = RunFolder(Path(choice.results_dir).expanduser() / choice.initialize_from)
             self._saved = _read_run(self._donor, "initialize from", "Give the run id of an earlier run.")
         for name, behavior in settings.behavior_blocks().items():
             if behavior.init_path and not self.is_resumed(name):
                 self._read_initial(name, behavior)
-        if choice.inference and not self._saved and not self._initial:
+        if choice.inference and not (self._saved or self._initial or self._text_network):
             raise RunError("--inference plays a saved run. Add --resume, or --initialize-from RUN_ID.")
         for name, checkpoint in self._saved.items():
             if (own := settings.find_behavior(name)) and (self.resumes or not own.init_path):
@@ -50,15 +56,17 @@ class Origin:
             path = (
                 self._donor.files_of(name).folder / path
             )  # as in ML-Agents, a bare name is one of that run's
+        if is_text_network(path):
+            self._initial[name] = read_network(path)
+            return
         checkpoint = self._initial[name] = read_checkpoint(path)
         self._require_fit(name, checkpoint, checkpoint.network_changes(behavior))
 
-    def _require_fit(self, name: str, checkpoint: Checkpoint, changes: list[str]) -> None:
+    def _require_fit(
+        self, name: str, checkpoint: Checkpoint, changes: list[str], advice: str = _UNDO
+    ) -> None:
         if changes:
-            raise RunError(
-                f"'{name}' cannot start from {checkpoint.source}: {'; '.join(changes)}. "
-                "Undo the change, or start afresh under another --run-id."
-            )
+            raise RunError(f"'{name}' cannot start from {checkpoint.source}: {'; '.join(changes)}. {advice}")
 
     def _newest(self) -> Header | None:
         headers = [checkpoint.header for checkpoint in self._saved.values()] if self.resumes else []
@@ -91,8 +99,11 @@ class Origin:
         self, name: str, spec: BehaviorSpec, settings: BehaviorSettings, names_in_game: Collection[str]
     ) -> Checkpoint | None:
         """Return what a behavior that the game has shown starts from."""
+        checkpoint: Checkpoint | TextNetwork
         if settings.init_path and not self.is_resumed(name):
             checkpoint = self._initial.get(name) or self._initial["default_settings"]
+        elif self._text_network:
+            checkpoint = self._text_network
         elif name in self._saved:
             checkpoint = self._saved[name]
         elif self._donor or (self.resumes and not self._saved.keys() & names_in_game):
@@ -105,6 +116,10 @@ class Origin:
             if self.resumes:
                 log.warning("'%s' is new to this run, and starts untrained.", name)
             return None
+        if isinstance(checkpoint, TextNetwork):
+            checkpoint = checkpoint.checkpoint(name, spec)
+            advice = "Give the run the file's settings, with --set."
+            self._require_fit(name, checkpoint, checkpoint.network_changes(settings), advice)
         self._require_fit(name, checkpoint, spec.changes_since(checkpoint.header.spec))
         return checkpoint
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from sparring.export import ModelFormat
 from sparring.settings import RunSettings
@@ -20,3 +21,5 @@ class Plan:
     """By default, what the connected Unity package loads."""
     autosave_seconds: float = 60
     """The most training that a killed process can lose."""
+    on_update: Callable[[str, Mapping[str, float]], None] = field(default=lambda behavior, stats: None)
+    """Hears each update's numbers, by TensorBoard tag."""

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from sparring.settings.document import Table, fault, fold, place_of, placed
+from sparring.settings.hyperparameters import HYPERPARAMETERS, Hyperparameters, PpoSettings
 from sparring.settings.section import Section, notice, require_block
 from sparring.settings.values import (
     Amount,
     Count,
     Flag,
     Real,
-    Schedule,
     Share,
     Size,
     Words,
@@ -57,74 +57,6 @@ class NetworkSettings(Section):
     memory: MemorySettings | None = None
     goal_conditioning_type: Annotated[str, one_of("hyper", "none")] = "hyper"
     deterministic: Flag = False
-
-
-class Hyperparameters(Section):
-    """Base of each trainer type's own settings."""
-
-    title = "hyperparameters"
-
-    batch_size: Size = 1024
-    buffer_size: Size = 10240
-    learning_rate: Amount = 3e-4
-
-
-class PocaSettings(Hyperparameters):
-    """MA-POCA."""
-
-    title = "the hyperparameters of poca"
-
-    beta: Amount = 5e-3
-    epsilon: Amount = 0.2
-    lambd: Share = 0.95
-    num_epoch: Size = 3
-    learning_rate_schedule: Schedule = "linear"
-    beta_schedule: Schedule = "linear"
-    epsilon_schedule: Schedule = "linear"
-
-    @classmethod
-    def complete(cls, given: Table, info: ValidationInfo) -> None:
-        """The other two schedules follow the learning rate's."""
-        if "learning_rate_schedule" in given:
-            given.setdefault("beta_schedule", given["learning_rate_schedule"])
-            given.setdefault("epsilon_schedule", given["learning_rate_schedule"])
-
-
-class PpoSettings(PocaSettings):
-    """PPO."""
-
-    title = "the hyperparameters of ppo"
-
-    shared_critic: Flag = False
-
-
-class SacSettings(Hyperparameters):
-    """SAC."""
-
-    title = "the hyperparameters of sac"
-
-    batch_size: Size = 128
-    buffer_size: Size = 50000
-    learning_rate_schedule: Schedule = "constant"
-    buffer_init_steps: Count = 0
-    tau: Share = 0.005
-    steps_per_update: Amount = 1
-    save_replay_buffer: Flag = False
-    init_entcoef: Amount = 1
-    reward_signal_steps_per_update: Amount = 1
-
-    @classmethod
-    def complete(cls, given: Table, info: ValidationInfo) -> None:
-        """Reward signals update as often as the policy."""
-        if "steps_per_update" in given:
-            given.setdefault("reward_signal_steps_per_update", given["steps_per_update"])
-
-
-HYPERPARAMETERS: dict[str, type[Hyperparameters]] = {
-    "ppo": PpoSettings,
-    "sac": SacSettings,
-    "poca": PocaSettings,
-}
 
 
 class RewardSignal(Section):
@@ -253,6 +185,11 @@ class BehaviorSettings(Section):
         given["hyperparameters"] = HYPERPARAMETERS[trainer_type].model_validate(
             hyperparameters, context=info.context
         )
+        if defaults := HYPERPARAMETERS[trainer_type].network_defaults:
+            network = given["network_settings"] = require_block(
+                given.get("network_settings"), "network_settings"
+            )
+            network.update({key: defaults[key] for key in defaults.keys() - set(map(fold, network))})
         if "reward_signals" in given:
             signals = {}
             for key, block in require_block(given["reward_signals"], "reward_signals").items():
@@ -266,8 +203,11 @@ class BehaviorSettings(Section):
     @classmethod
     def _relate(cls, value: Any, read: Any) -> Any:
         settings: BehaviorSettings = read(value)
-        memory, batch_size = settings.network_settings.memory, settings.hyperparameters.batch_size
-        if memory and memory.sequence_length > batch_size:
+        memory, batch_size = (
+            settings.network_settings.memory,
+            getattr(settings.hyperparameters, "batch_size", 0),
+        )
+        if memory and batch_size and memory.sequence_length > batch_size:
             raise fault(
                 value,
                 f"sequence_length is {memory.sequence_length}. It may be at most batch_size, {batch_size}.",

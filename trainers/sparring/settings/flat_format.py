@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from sparring.settings.behavior import HYPERPARAMETERS, BehaviorSettings, MemorySettings, NetworkSettings
+from sparring.settings.behavior import BehaviorSettings, MemorySettings, NetworkSettings
 from sparring.settings.document import Table, fold, located, place_of, placed
+from sparring.settings.hyperparameters import HYPERPARAMETERS
 from sparring.settings.run import RunSettings
 from sparring.settings.section import require_block
 from sparring.settings.values import read_choice, read_truth

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pydantic
 
-from sparring.settings.behavior import NetworkSettings
+from sparring.settings.behavior import BehaviorSettings, NetworkSettings, RewardSignal
 from sparring.settings.document import SettingsError, Table, fault, fold, place_of, read_document
 from sparring.settings.flat_format import convert_flat, is_flat
-from sparring.settings.overrides import BEHAVIOR_PATHS, RUN_PATHS, apply_assignment, apply_override
+from sparring.settings.hyperparameters import BatchSettings
+from sparring.settings.overrides import BEHAVIOR_PATHS, RUN_PATHS, apply_assignments, apply_override
 from sparring.settings.run import RunSettings
 from sparring.settings.section import Reading
 from sparring_bridge.errors import nearest, suggest
@@ -31,8 +32,7 @@ def load_settings(
     """Return the settings, and notices for the user. Flags, by setting name, win over all else."""
     reading = Reading(homes=_HOMES)
     document = _read(path, reading.notices) if path else Table(default_settings={})
-    for assignment in assignments:
-        document = apply_assignment(document, assignment, reading.notices)
+    document = apply_assignments(document, assignments, reading.notices)
     for name, value in (flags or {}).items():
         document = apply_override(document, [name], value, place_of(value))
     try:
@@ -62,17 +62,33 @@ def _read(path: Path, notices: list[str]) -> Table:
     return document
 
 
+def _behavior_doubts(behavior: BehaviorSettings, device: str | None) -> Iterator[str]:
+    own, kind = behavior.hyperparameters, behavior.trainer_type
+    if isinstance(own, BatchSettings) and not own.replays:
+        if own.batch_size > own.buffer_size:
+            yield "batch_size is above buffer_size, so each update is at most one batch."
+        if own.buffer_size >= behavior.max_steps:
+            yield "max_steps is not above buffer_size, so the run ends before it can learn."
+    extrinsic = behavior.reward_signals.get("extrinsic", RewardSignal())
+    if extrinsic.network_settings.model_dump() != NetworkSettings().model_dump():
+        yield "network_settings has no effect below extrinsic, which has no network."
+    for section in behavior.network_settings, extrinsic:
+        for key, field in type(section).model_fields.items():
+            if key in own.unused_keys and getattr(section, key) != field.default:
+                yield f"{key} has no effect on {kind}."
+    if not own.uses_torch and (device or "cpu").lower() != "cpu":
+        yield f"the torch device has no effect on {kind}, which runs on the CPU."
+    if getattr(own, "n_step", 1) > behavior.time_horizon:
+        yield "n_step is above time_horizon, which is then the most rewards in a target."
+
+
 def _doubts(settings: RunSettings) -> list[str]:
     """Find settings that are valid alone, and will not do what they seem to."""
-    doubts = []
-    for name, behavior in settings.behavior_blocks().items():
-        hyperparameters, extrinsic = behavior.hyperparameters, behavior.reward_signals.get("extrinsic")
-        if hyperparameters.batch_size > hyperparameters.buffer_size:
-            doubts.append(f"{name}: batch_size is above buffer_size, so each update is at most one batch.")
-        if behavior.trainer_type != "sac" and hyperparameters.buffer_size >= behavior.max_steps:
-            doubts.append(f"{name}: max_steps is not above buffer_size, so the run ends before it can learn.")
-        if extrinsic and extrinsic.network_settings.model_dump() != NetworkSettings().model_dump():
-            doubts.append(f"{name}: network_settings has no effect below extrinsic, which has no network.")
+    doubts = [
+        f"{name}: {doubt}"
+        for name, behavior in settings.behavior_blocks().items()
+        for doubt in _behavior_doubts(behavior, settings.torch_settings.device)
+    ]
     for parameter, lessons in (settings.environment_parameters or {}).items():
         for lesson in lessons.curriculum[:-1]:
             criteria = lesson.completion_criteria

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from sparring.settings.behavior import HYPERPARAMETERS, BehaviorSettings, NetworkSettings
+from sparring.settings.behavior import BehaviorSettings, NetworkSettings
 from sparring.settings.document import SettingsError, Table, Text, fold, parse_document, place_of, placed
+from sparring.settings.hyperparameters import HYPERPARAMETERS
 from sparring.settings.run import CheckpointSettings, EngineSettings, EnvSettings, RunSettings, TorchSettings
 from sparring.settings.section import Section, require_block
 from sparring_bridge.errors import suggest
@@ -30,8 +31,41 @@ RUN_PATHS = {
 _NAMED_BY_USERS = ("behaviors", "environment_parameters")
 
 
-def apply_assignment(document: Table, assignment: str, notices: list[str]) -> Table:
-    """Apply one `--set KEY=VALUE`."""
+def apply_assignments(document: Table, assignments: Sequence[str], notices: list[str]) -> Table:
+    """Apply each `--set KEY=VALUE`, and first those that choose a trainer type."""
+    for assignment in sorted(assignments, key=lambda each: not _sets_trainer_type(each)):
+        changed = _apply_assignment(document, assignment, notices)
+        document = (
+            _drop_hyperparameters(document, changed, notices) if _sets_trainer_type(assignment) else changed
+        )
+    return document
+
+
+def _sets_trainer_type(assignment: str) -> bool:
+    return fold(assignment.partition("=")[0].strip().rpartition(".")[2]) == "trainer_type"
+
+
+def _drop_hyperparameters(before: Table, after: Table, notices: list[str]) -> Table:
+    """A key such as learning_rate means something else to each trainer type, so none is carried over."""
+    named = require_block(_get(before, "behaviors"), "behaviors")
+    default_type = _find(before, ["default_settings", "trainer_type"]) or "ppo"
+    for home in ["default_settings"], *(["behaviors", name] for name in named):
+        old, new = (_find(each, [*home, "trainer_type"]) or default_type for each in (before, after))
+        if fold(str(old)) != fold(str(new)) and _find(before, [*home, "hyperparameters"]):
+            notices.append(
+                f"{home[-1]}: the config's hyperparameters are for {old}, so {new} uses its defaults."
+            )
+            after = _with_value(after, [*home, "hyperparameters"], Table(), place_of(new))
+    return after
+
+
+def _find(block: Any, path: Sequence[str]) -> Any:
+    for key in path:
+        block = (block.get(key) or _get(block, key)) if isinstance(block, dict) else None
+    return block
+
+
+def _apply_assignment(document: Table, assignment: str, notices: list[str]) -> Table:
     key, equals, text = assignment.partition("=")
     place = f"--set {assignment[:80]}"
     if not equals:
@@ -58,7 +92,7 @@ def apply_override(document: Table, path: Sequence[str], value: Any, place: str)
     return document
 
 
-def _get(block: Table, name: str) -> Any:
+def _get(block: dict[str, Any], name: str) -> Any:
     return next((value for key, value in block.items() if fold(key) == name), None)
 
 

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from sparring.settings.behavior import HYPERPARAMETERS, BehaviorSettings
+from sparring.settings.behavior import BehaviorSettings
 from sparring.settings.document import SettingsError, Table, fault, fold, place_of, placed
+from sparring.settings.hyperparameters import HYPERPARAMETERS
 from sparring.settings.parameters import ParameterSettings
 from sparring.settings.section import Section, require_block
 from sparring.settings.values import INT32_MAX, Amount, Flag, Seed, Words, read_choice, real, whole
@@ -83,7 +84,7 @@ class CheckpointSettings(Section):
 
     run_id: Words = Field(default="ppo", description="the name of the run's folder")
     initialize_from: Words | None = Field(
-        default=None, description="start from the networks of this other run"
+        default=None, description="start from the networks of this other run, or from a NeuralNetwork.txt"
     )
     load_model: Flag = Field(default=False, description="an old name for --resume")
     resume: Flag = Field(default=False, description="carry on with the run of this id")
@@ -175,6 +176,10 @@ def _inherit(defaults: BehaviorSettings, block: Table) -> Table:
     if trainer_type != defaults.trainer_type:
         shared = defaults.hyperparameters.model_fields_set & HYPERPARAMETERS[trainer_type].model_fields.keys()
         inherited["hyperparameters"] = {key: inherited["hyperparameters"][key] for key in shared}
+        for key in (
+            HYPERPARAMETERS[trainer_type].network_defaults.keys() - defaults.network_settings.model_fields_set
+        ):
+            del inherited["network_settings"][key]
     return _lay_over(inherited, block)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import PurePath
 
 from sparring.settings.behavior import BehaviorSettings
@@ -9,10 +11,25 @@ from sparring.settings.document import SettingsError
 from sparring_bridge import BehaviorSpec, SensorKind
 
 
+class UnsuitedError(SettingsError):
+    """A trainer type, or its settings, cannot serve a behavior. The message says why, and what can."""
+
+
+@contextlib.contextmanager
+def naming(behavior: str, settings: BehaviorSettings) -> Iterator[None]:
+    """Say, of an `UnsuitedError` raised meanwhile, which trainer type and which behavior it is about."""
+    try:
+        yield
+    except UnsuitedError as error:
+        raise SettingsError(
+            f"trainer_type {settings.trainer_type} cannot train '{behavior}': {error}"
+        ) from None
+
+
 def unsupported_settings(settings: BehaviorSettings) -> list[str]:
     """Name each setting that would otherwise be ignored."""
     asked = {
-        f"trainer_type: {settings.trainer_type}": settings.trainer_type != "ppo",
+        f"trainer_type: {settings.trainer_type}": settings.trainer_type in ("sac", "poca"),
         "memory": settings.network_settings.memory,
         "shared_critic: true": getattr(settings.hyperparameters, "shared_critic", False),
         **{f"the reward signal {name}": name != "extrinsic" for name in settings.reward_signals},
@@ -36,7 +53,7 @@ def require_supported(name: str, settings: BehaviorSettings, spec: BehaviorSpec 
             )
     if missing:
         raise SettingsError(
-            f"Sparring trains with PPO on vector and ray observations. For '{name}' it does not support:\n"
+            f"Sparring trains on vector and ray observations. For '{name}' it does not support:\n"
             + "".join(f"  - {what}\n" for what in missing)
             + "Remove these, or train this behavior with mlagents-learn."
         )

@@ -81,6 +81,16 @@ def real(least: float = -math.inf, most: float = math.inf) -> BeforeValidator:
     return BeforeValidator(read)
 
 
+def one_or_each(single: BeforeValidator) -> BeforeValidator:
+    """Validate one value for all inputs, or a list with one for each."""
+    read: Any = single.func
+    return BeforeValidator(
+        lambda value, info: [
+            read(each, info) for each in (value if isinstance(value, list) and value else [value])
+        ]
+    )
+
+
 def read_choice(value: object, name: str | None, choices: tuple[str, ...]) -> str:
     """Read one of some words, in any letter case."""
     if fold(str(value)) not in choices:

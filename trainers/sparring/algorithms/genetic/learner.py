@@ -1,0 +1,143 @@
+"""The course of evolution: try a generation, breed the next, and now and then choose a champion."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from sparring.algorithms.genetic.breeding import Breeder
+from sparring.algorithms.genetic.policy import GenomePolicy
+from sparring.algorithms.genetic.trials import Trials
+from sparring.algorithms.interface import Learner, Resources
+from sparring.experience import Experience
+from sparring.networks.state import State
+from sparring.settings import BehaviorSettings
+from sparring.settings.hyperparameters import GeneticSettings
+from sparring_bridge import BehaviorSpec, Environment
+from sparring_bridge.arrays import Array, Floats
+from sparring_bridge.samplers import Constant
+
+RESTART_GENERATIONS = 2
+"""A population may be drawn anew only while it is no older than this."""
+_HOME_STRETCH = 0.9  # of max_steps; from here each generation may crown a champion, so that none is wasted
+_PATIENCE = 20  # messages to wait for episodes to end by themselves, before asking for a reset
+_COURSES = 2**24  # an environment parameter is a float32
+
+_Script: TypeAlias = Generator[None, None, Floats]
+
+
+class Genetic(Learner):
+    """Its policy is the champion: of the best members and the last champion, the best on fresh episodes.
+
+    A member's own fitness is no guide to that, since the best of many is the luckiest of many.
+    """
+
+    policy: GenomePolicy
+    growing = ("genomes",)
+    scores_itself = True
+
+    def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
+        assert isinstance(settings.hyperparameters, GeneticSettings)
+        self._settings, self._rng = settings.hyperparameters, resources.rng
+        self.policy = GenomePolicy(spec, settings, resources)
+        self._breeder = Breeder(self.policy.anatomy, self._settings, self._rng)
+        self._start(self._breeder.draw(), age=0)
+        self.policy.genome = self.genomes[0].copy()
+
+    def _start(self, genomes: Floats, age: int) -> None:
+        self.genomes, self._age = genomes, age  # generations since the population was drawn
+        self._trials = Trials(self.policy, self._settings.max_episode_length)
+        self._progress = 0.0
+        self._stats: dict[str, float] = {}
+        self._course: int | None = None  # waiting to be sent
+        self._script = self._evolve()
+        next(self._script)
+
+    @property
+    def explorer(self) -> Trials:
+        """The networks on trial."""
+        return self._trials
+
+    def _evolve(self) -> _Script:
+        """Pauses wherever it needs a round of trials played."""
+        own = self._settings
+        while True:
+            fitness = yield from self._try_generation()
+            ranked = self.genomes[np.argsort(-fitness, kind="stable")]
+            self._age += 1
+            self.policy.version += 1
+            self._stats |= {
+                "Genetic/Generation": self.policy.version,
+                "Genetic/Best Fitness": fitness.max(),
+                "Genetic/Mean Fitness": fitness.mean(),
+            }
+            if self._is_hopeless(fitness):
+                self.genomes, self._age = self._breeder.draw(), 0
+                continue
+            self.genomes = self._breeder.next_generation(ranked)
+            if (
+                self._age == 1
+                or self.policy.version % own.champion_interval == 0
+                or self._progress > _HOME_STRETCH
+            ):
+                contenders = np.vstack([self.policy.genome, ranked[: own.contenders]])
+                returns = yield from self._try(contenders, own.champion_episodes, course=0)
+                self.policy.genome, self.score = contenders[returns.argmax()], float(returns.max())
+                self._stats["Genetic/Champion Return"] = self.score
+
+    def _try_generation(self) -> _Script:
+        episodes = self._settings.episodes_per_member
+        if not self._settings.shared_course:
+            return (yield from self._try(self.genomes, episodes, course=0))
+        total = np.zeros(len(self.genomes))
+        for course in self._rng.integers(1, _COURSES, episodes).tolist():
+            total += yield from self._try(self.genomes, 1, course)
+        return total / episodes
+
+    def _try(self, genomes: Floats, episodes: int, course: int) -> _Script:
+        self._trials.begin(genomes, episodes)
+        self._course = course
+        yield
+        return self._trials.mean_returns
+
+    def _is_hopeless(self, fitness: Floats) -> bool:
+        below, spread = self._settings.restart_below, self._settings.restart_spread
+        if below is None or spread is None or self._age > RESTART_GENERATIONS:
+            return False
+        return bool(fitness.max() < below and np.ptp(fitness) < spread)
+
+    def steer(self, environment: Environment, *, is_alone: bool) -> None:
+        """Start a round on its shared course, or cut short idle episodes that keep it waiting."""
+        if self._settings.shared_course and self._course is not None:
+            environment.set_parameter(self._settings.shared_course, Constant(self._course))
+            environment.reset()
+            self._course = None
+        elif is_alone and self._trials.stalled_for == _PATIENCE:
+            environment.reset()
+
+    def take(self, experience: Experience) -> None:
+        """Only the first generation feeds the normalizer: a later change would undo what had evolved."""
+        if self._age == 0:
+            self.policy.notice(experience.observations)
+
+    @property
+    def ready(self) -> bool:
+        """Whether the round is done."""
+        return self._trials.is_done
+
+    def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
+        """Act on the round's results, and begin the next."""
+        self._progress, self._stats = progress, {}
+        next(self._script)
+        return {tag: float(value) for tag, value in self._stats.items()}
+
+    def state(self) -> State:
+        """Return the `genomes` [members, genes], elites first, and their `age` [1] in generations."""
+        return {"genomes": self.genomes.copy(), "age": np.array([self._age], np.int64)}
+
+    def load_state(self, state: Mapping[str, Array]) -> None:
+        """Take a population of any size, and try it from the start."""
+        genomes = state["genomes"] if len(state["genomes"]) else self.policy.genome[None]
+        self._start(self._breeder.fill(genomes), int(state["age"][0]))

@@ -1,0 +1,231 @@
+"""Each trainer type's own settings. Those of ML-Agents' types have its defaults."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import ValidationInfo, model_validator
+
+from sparring.settings.document import Table, fault
+from sparring.settings.section import Section
+from sparring.settings.values import (
+    Amount,
+    Count,
+    Flag,
+    Real,
+    Schedule,
+    Share,
+    Size,
+    Words,
+    one_of,
+    one_or_each,
+    real,
+    whole,
+)
+
+MAX_POPULATION = 100_000
+MAX_BINS = 256
+_Rate = Annotated[float, real(1e-3)]
+_Shift = Annotated[float, real(0, 100)]
+
+
+class Hyperparameters(Section):
+    """Base of each trainer type's own settings."""
+
+    title = "hyperparameters"
+
+    network_defaults: ClassVar[dict[str, int]] = {}
+    shape_keys: ClassVar[tuple[str, ...]] = ()
+    """Those that saved arrays depend on."""
+    unused_keys: ClassVar[tuple[str, ...]] = ()
+    """Settings of a behavior that mean nothing to this trainer type."""
+    uses_torch: ClassVar[bool] = True
+
+
+class BatchSettings(Hyperparameters):
+    """Of the trainer types that follow a gradient."""
+
+    replays: ClassVar[bool] = False
+    """Whether the buffer is a store to draw from, and not an amount to gather before each update."""
+
+    batch_size: Size = 1024
+    buffer_size: Size = 10240
+    learning_rate: Amount = 3e-4
+
+
+class PocaSettings(BatchSettings):
+    """MA-POCA."""
+
+    title = "the hyperparameters of poca"
+
+    beta: Amount = 5e-3
+    epsilon: Amount = 0.2
+    lambd: Share = 0.95
+    num_epoch: Size = 3
+    learning_rate_schedule: Schedule = "linear"
+    beta_schedule: Schedule = "linear"
+    epsilon_schedule: Schedule = "linear"
+
+    @classmethod
+    def complete(cls, given: Table, info: ValidationInfo) -> None:
+        """The other two schedules follow the learning rate's."""
+        if "learning_rate_schedule" in given:
+            given.setdefault("beta_schedule", given["learning_rate_schedule"])
+            given.setdefault("epsilon_schedule", given["learning_rate_schedule"])
+
+
+class PpoSettings(PocaSettings):
+    """PPO."""
+
+    title = "the hyperparameters of ppo"
+
+    shared_critic: Flag = False
+
+
+class SacSettings(BatchSettings):
+    """SAC."""
+
+    title, replays = "the hyperparameters of sac", True
+
+    batch_size: Size = 128
+    buffer_size: Size = 50000
+    learning_rate_schedule: Schedule = "constant"
+    buffer_init_steps: Count = 0
+    tau: Share = 0.005
+    steps_per_update: Amount = 1
+    save_replay_buffer: Flag = False
+    init_entcoef: Amount = 1
+    reward_signal_steps_per_update: Amount = 1
+
+    @classmethod
+    def complete(cls, given: Table, info: ValidationInfo) -> None:
+        """Reward signals update as often as the policy."""
+        if "steps_per_update" in given:
+            given.setdefault("reward_signal_steps_per_update", given["steps_per_update"])
+
+
+class ReplaySettings(BatchSettings):
+    """Of the trainer types that take one gradient step for every few steps played."""
+
+    replays = True
+
+    batch_size: Size = 128
+    buffer_size: Size = 100_000
+    learning_rate: Amount = 1e-3
+    learning_rate_schedule: Schedule = "linear"
+    buffer_init_steps: Count = 1000
+    steps_per_update: _Rate = 8
+
+
+class QLearningSettings(Hyperparameters):
+    """What both kinds of Q-learning have: the chance of a random action, and the rewards in a target."""
+
+    exploration_initial_eps: Share = 1
+    exploration_final_eps: Share = 0.02
+    exploration_fraction: Share = 0.3
+    n_step: Annotated[int, whole(1, 1000)] = 3
+
+
+class DqnSettings(QLearningSettings, ReplaySettings):
+    """Deep Q-learning."""
+
+    title = "the hyperparameters of dqn"
+
+    double_q: Flag = True
+    target_update_interval: Size = 1000
+    tau: Share = 1
+
+
+class QTableSettings(QLearningSettings):
+    """Tabular Q-learning."""
+
+    title, uses_torch = "the hyperparameters of q_table", False
+    shape_keys = "bins", "low", "high"
+    unused_keys = "normalize", "hidden_units", "num_layers"
+
+    n_step: Annotated[int, whole(1, 1000)] = 1
+    learning_rate: Share = 0.1
+    learning_rate_schedule: Schedule = "linear"
+    bins: Annotated[list[int], one_or_each(whole(1, MAX_BINS))] | None = None
+    low: Annotated[list[float], one_or_each(real())] | None = None
+    high: Annotated[list[float], one_or_each(real())] | None = None
+
+    @classmethod
+    def complete(cls, given: Table, info: ValidationInfo) -> None:
+        """Bins span -1 to 1, where Unity advises observations to lie."""
+        for key, default in ("low", -1), ("high", 1):
+            if given.get("bins") is None and given.get(key) is not None:
+                raise fault(given[key], f"{key} is the edge of the bins. Add bins, or remove it.")
+            if given.get("bins") is not None and given.get(key) is None:
+                given[key] = default
+
+
+class TaughtSettings(ReplaySettings):
+    """Learning a teacher's answers."""
+
+    title = "the hyperparameters of taught"
+    unused_keys = "gamma", "strength"
+
+    teacher: Words = "heuristic"
+
+
+class GeneticSettings(Hyperparameters):
+    """Neuroevolution."""
+
+    title, uses_torch = "the hyperparameters of genetic", False
+    network_defaults: ClassVar[dict[str, int]] = {"hidden_units": 14, "num_layers": 1}
+    shape_keys = ("activation",)
+    unused_keys = "gamma", "strength"
+
+    activation: Annotated[str, one_of("sigmoid", "tanh", "relu")] = "tanh"
+    initial_range: _Shift = 0.3
+    population_size: Annotated[int, whole(3, MAX_POPULATION)] = 64
+    elites: Annotated[int, whole(2)] = 5
+    crossover: Annotated[str, one_of("single_point", "multi_point", "uniform", "none")] = "single_point"
+    crossover_cut: Size | None = None
+    crossover_points: Size | None = None
+    mutation_rate: Share = 0.8
+    mutation_offset: _Shift = 0.2
+    restart_below: Real | None = None
+    restart_spread: Amount | None = None
+    episodes_per_member: Annotated[int, whole(1, 1000)] = 1
+    max_episode_length: Size = 20_000
+    shared_course: Words | None = None
+    contenders: Size = 3
+    champion_episodes: Annotated[int, whole(1, 10_000)] = 16
+    champion_interval: Size = 5
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _relate(cls, value: Any, read: Any) -> Any:
+        own: GeneticSettings = read(value)
+        size = own.population_size
+        faults = {
+            f"elites is {own.elites}. Keep it below population_size, {size}.": own.elites >= size,
+            f"contenders is {own.contenders}. It may be at most population_size, {size}.": own.contenders
+            > size,
+            "crossover_cut is for single_point. Set it to null.": (
+                own.crossover_cut and own.crossover != "single_point"
+            ),
+            "crossover_points is for multi_point. Set it to null.": (
+                own.crossover_points and own.crossover != "multi_point"
+            ),
+            "restart_below and restart_spread go together. Give both, or neither.": (
+                (own.restart_below is None) != (own.restart_spread is None)
+            ),
+        }
+        for message, is_so in faults.items():
+            if is_so:
+                raise fault(value, message)
+        return own
+
+
+HYPERPARAMETERS: dict[str, type[Hyperparameters]] = {
+    "ppo": PpoSettings,
+    "sac": SacSettings,
+    "poca": PocaSettings,
+    "dqn": DqnSettings,
+    "q_table": QTableSettings,
+    "genetic": GeneticSettings,
+    "taught": TaughtSettings,
+}
