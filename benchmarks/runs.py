@@ -6,12 +6,21 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from sparring.contestants import open_contestant
+from sparring.evaluation import Evaluation
+from sparring.run.learn import learn
+from sparring.run.plan import Plan
+from sparring.settings import load_settings
+from sparring.where import Where, find_config
+from sparring_mock import GameEnvironment, make_game
+
+UNSEEN_SEED = 1000
 SPARRING = (sys.executable, "-m", "sparring")
 OFFICIAL_LAUNCHER = Path(__file__).with_name("official_trainer.py")
 
@@ -56,3 +65,27 @@ def measure(command: Sequence[object], run: Path, behavior: str, summary_freq: i
         step: value for step, _, value in read_scalars(run / behavior, "Environment/Cumulative Reward")
     }
     return Measured(rate, returns, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def in_process(
+    game: str,
+    config: str | None,
+    folder: str,
+    seed: int,
+    options: Mapping[str, object] | None = None,
+    settings: Mapping[str, object] | None = None,
+    stopping: Callable[[], bool] = lambda: False,
+    **plan: Any,
+) -> dict[str, Any]:
+    """Do as `sparring learn --json` does, without the seconds of a new process."""
+    assignments = [f"{key}={value}" for key, value in (settings or {}).items()]
+    loaded, _ = load_settings(find_config(game, config), assignments, {"seed": seed, "results_dir": folder})
+    where = Where(game, {key: str(value) for key, value in (options or {}).items()})
+    return learn(Plan(loaded, where, **plan), stopping)
+
+
+def played(model: object, game: str, options: Mapping[str, object], episodes: int) -> float:
+    """Return the mean of `sparring eval`, with one episode for each agent, on a seed that no run has."""
+    evaluation = Evaluation(open_contestant(str(model), game, UNSEEN_SEED), episodes, UNSEEN_SEED)
+    environment = GameEnvironment(make_game(game, {**options, "agents": episodes}, UNSEEN_SEED))
+    return evaluation.run(environment)["mean_return"]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from sparring_bridge import Actions, BehaviorKey, Steps
+from sparring_bridge import Actions, BehaviorKey, SparringError, Steps
 from sparring_bridge.arrays import Bools, Floats, Ints
 from sparring_mock.contract import Contract
 from sparring_mock.game import Entries, Game
@@ -25,9 +25,14 @@ class BatchedGame(Game):
         self.contract = contract
         self.contracts = {contract.behavior: contract}
         self.agents = agents
+        self.on_advance: Callable[[Actions, Floats, Bools], None] | None = None
+        """Sees the actions, the rewards and who ended, before any new episode replaces an ended one."""
         self._key = BehaviorKey(contract.behavior)
         self._ids = np.arange(agents)
         self._physics_steps = np.zeros(agents, np.int64)
+        self._shapes = [sensor.spec.shape for sensor in contract.sensors]
+        self._choices = contract.actions.choices
+        self._all_allowed = np.ones((agents, self._choices), np.bool_)
         self._stacks = {
             index: np.zeros((agents, *sensor.spec.shape), np.float32)
             for index, sensor in enumerate(contract.sensors)
@@ -48,12 +53,14 @@ class BatchedGame(Game):
 
     def allowed(self, agents: Ints) -> Bools:
         """Return [len(agents), choices], True where a discrete action may be taken."""
-        return np.ones((len(agents), self.contract.actions.choices), np.bool_)
+        return self._all_allowed[: len(agents)].copy()
 
     def start(self) -> Entries:
         """Begin every agent's first episode."""
         self.restart_episodes()
-        return {self._key: self._entries(self._ids, np.zeros(self.agents, np.float32))}
+        steps = self._blank(self._ids.copy())
+        self._sense(self._ids, steps, slice(None))
+        return {self._key: steps}
 
     def restart_episodes(self) -> None:
         """Begin anew for all, leaving the stacks as they are."""
@@ -63,38 +70,55 @@ class BatchedGame(Game):
     def step(self, actions: Mapping[BehaviorKey, Actions]) -> Entries:
         """Return a terminal entry for each episode that ended, then a decision for every agent."""
         answer = actions.get(self._key) or Actions.zeros(self.agents, self.contract.actions)
-        earned, terminated = self.advance(answer)
-        rewards = earned.astype(np.float32)
-        self._physics_steps += self.contract.decision_period
-        out_of_time = self._physics_steps >= (self.contract.max_step or np.inf)
-        ended = (terminated | out_of_time).nonzero()[0]
-        if len(ended) == 0:
-            return {self._key: self._entries(self._ids, rewards)}
+        rewards, terminated = self.advance(answer)
+        has_ended = terminated
+        if self.contract.max_step:
+            self._physics_steps += self.contract.decision_period
+            has_ended = terminated | (self._physics_steps >= self.contract.max_step)
+        if self.on_advance:
+            self.on_advance(answer, rewards, has_ended)
+        ended = has_ended.nonzero()[0]
 
-        terminals = self._entries(ended, rewards[ended])
-        terminals = terminals._replace(done=np.ones(len(ended), np.bool_), interrupted=~terminated[ended])
-        rewards[ended] = 0
-        self._physics_steps[ended] = 0
-        for stack in self._stacks.values():
-            stack[ended] = 0
-        self.begin(ended)
-        return {self._key: Steps.join([terminals, self._entries(self._ids, rewards)])}
+        count = len(ended)
+        steps = self._blank(np.concatenate([ended, self._ids]))
+        steps.rewards[count:] = rewards
+        if count:
+            steps.rewards[:count], steps.rewards[count:][ended] = rewards[ended], 0
+            steps.done[:count], steps.interrupted[:count] = True, ~terminated[ended]
+            self._sense(ended, steps, slice(count))
+            self._physics_steps[ended] = 0
+            for stack in self._stacks.values():
+                stack[ended] = 0
+            self.begin(ended)
+        self._sense(self._ids, steps, slice(count, None))
+        return {self._key: steps}
 
-    def _entries(self, agents: Ints, rewards: Floats) -> Steps:
-        # Copies, since a game may go on to change the arrays that it returned.
-        observations = [np.array(frame, np.float32) for frame in self.observe(agents)]
-        for index, stack in self._stacks.items():
-            frame = observations[index]
-            observations[index] = np.concatenate([stack[agents, frame.shape[1] :], frame], axis=1)
-            stack[agents] = observations[index]
-        count = len(agents)
+    def rows(self, agents: Ints) -> Ints | slice:
+        """Return an index for these agents, which copies nothing if they are all of them."""
+        return slice(None) if agents is self._ids else agents
+
+    def _blank(self, ids: Ints) -> Steps:
+        count = len(ids)
         return Steps(
-            ids=agents,
-            observations=tuple(observations),
-            rewards=rewards,
+            ids=ids,
+            observations=tuple([np.empty((count, *shape), np.float32) for shape in self._shapes]),
+            rewards=np.zeros(count, np.float32),
             done=np.zeros(count, np.bool_),
             interrupted=np.zeros(count, np.bool_),
-            allowed=self.allowed(agents),
+            allowed=np.empty((count, self._choices), np.bool_),
             group_ids=np.zeros(count, np.int64),
             group_rewards=np.zeros(count, np.float32),
         )
+
+    def _sense(self, agents: Ints, steps: Steps, rows: slice) -> None:
+        """Write these agents' observations and masks into rows of `steps`."""
+        for index, frame in zip(range(len(self._shapes)), self.observe(agents), strict=True):
+            if (stack := self._stacks.get(index)) is not None:
+                frame = stack[agents] = np.concatenate([stack[agents, frame.shape[1] :], frame], axis=1)
+            if np.shape(frame) != (len(agents), *self._shapes[index]):  # NumPy would broadcast some silently
+                raise SparringError(
+                    f"{type(self).__name__}.observe gave {np.shape(frame)} for {len(agents)} agents and the "
+                    f"sensor {self.contract.sensors[index].spec}."
+                )
+            steps.observations[index][rows] = frame
+        steps.allowed[rows] = self.allowed(agents)

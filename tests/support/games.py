@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sparring_mock.games.cartpole.game import CartPole
 from sparring_mock.games.probes.reach import Reach
 
 
@@ -43,3 +44,9 @@ class Faulty(Reach):
         if self._strikes("nan"):
             values[agents == 7, 3] = np.nan
         return [values]
+
+
+class Overpaid(CartPole):
+    def advance(self, actions):
+        rewards, ended = super().advance(actions)
+        return 1e30 * rewards, ended

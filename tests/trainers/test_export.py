@@ -126,10 +126,11 @@ def test_a_model_samples_as_the_policy_does(actions, model_format):
     assert not (played.discrete[:, :1] == 1).any()
 
 
-def test_a_deterministic_policy_exports_a_model_that_does_not_sample():
-    policy = make_policy(HYBRID, sizes=(3,), deterministic=True)
+@pytest.mark.parametrize(("actions", "model_format"), [(HYBRID, "standard"), (DISCRETE, "legacy")], ids=str)
+def test_a_deterministic_policy_exports_a_model_that_does_not_sample(actions, model_format):
+    policy = make_policy(actions, sizes=(3,), deterministic=True)
     steps = make_steps(range(9), np.random.default_rng(0).normal(5, 3, (9, 3)), choices=5)
-    played = OnnxPolicy(onnx.load_from_string(export_model(policy, "standard")), policy.spec).act(steps)
+    played = OnnxPolicy(onnx.load_from_string(export_model(policy, model_format)), policy.spec).act(steps)
     for found, expected in zip(played, policy.act(steps).actions, strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
@@ -148,5 +149,3 @@ def test_the_check_notices_a_change_to_any_weight_or_statistic(actions, model_fo
 def test_what_the_legacy_format_cannot_hold_is_refused():
     with pytest.raises(ModelError, match="both continuous and discrete"):
         export_model(make_policy(HYBRID), "legacy")
-    with pytest.raises(ModelError, match="always samples"):
-        export_model(make_policy(DISCRETE, deterministic=True), "legacy")

@@ -1,5 +1,6 @@
 """Seeded runs on games that cannot be won without one ability."""
 
+import functools
 import re
 from pathlib import Path
 
@@ -9,18 +10,10 @@ import torch
 
 from sparring.checkpoint import read_checkpoint
 from sparring_mock.player.launcher import write_build
+from tests.support import learners
 from tests.support.commands import Trainer, sets, sparring
 
-
-def trained_return(game, *options, **settings):
-    where = f"--mock={game}", *(f"--option={option}" for option in options)
-    result = sparring(
-        "learn", *where, "--seed=1", "--force", "--json", *sets(**{"max_steps": 4e4, **settings})
-    ).json
-    (behavior,) = result["behaviors"].values()
-    return sparring("eval", behavior["model"], *where, "--deterministic", "--seed=2", "--json").json[
-        "mean_return"
-    ]
+trained_return = functools.partial(learners.trained_return, max_steps=4e4)
 
 
 @pytest.mark.parametrize(

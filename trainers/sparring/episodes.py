@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from sparring_bridge import Steps
-from sparring_bridge.arrays import Array, Floats, Ints
+from sparring_bridge.arrays import Array, Bools, Floats, Ints
 from sparring_bridge.steps import SOURCE_SHIFT
 
 
@@ -31,13 +31,12 @@ def rounds(steps: Steps) -> Iterator[tuple[Steps, Array | slice]]:
     if len(set(ids)) == len(ids):
         yield steps, slice(None)
         return
-    seen: Counter[int] = Counter()
-    turns = np.empty(len(ids), np.int64)
-    for row, agent in enumerate(ids):
-        turns[row] = seen[agent]
-        seen[agent] += 1
-    for turn in range(max(seen.values())):
-        yield steps.take(turns == turn), (turns == turn)[~steps.done]
+    order, turns = np.argsort(steps.ids, kind="stable"), np.empty(len(ids), np.int64)
+    in_order = steps.ids[order]
+    turns[order] = np.arange(len(ids)) - np.searchsorted(in_order, in_order)
+    asking_turns = turns[~steps.done]
+    for turn in range(turns.max() + 1):
+        yield steps.take((turns == turn).nonzero()[0]), (asking_turns == turn).nonzero()[0]
 
 
 def grown(values: Array, *sizes: int) -> Array:
@@ -65,13 +64,15 @@ class Roster:
 
     def enter(self, steps: Steps) -> tuple[Ints, Episodes | None]:
         """Take one of `rounds`. Return each entry's slot, and the episodes that ended."""
-        ids = steps.ids.tolist()
-        try:
-            slots = np.array([self._slots[agent] for agent in ids], np.int64)
-            self._returns[slots] += steps.rewards
-            self._group_returns[slots] += steps.group_rewards
-        except KeyError:
-            slots = self._admit(ids, steps)
+        known = map(self._slots.get, steps.ids.tolist(), itertools.repeat(-1))
+        slots = np.fromiter(known, np.int64, steps.size)
+        is_new = slots < 0
+        if has_new := np.count_nonzero(is_new):
+            newcomers = slots[is_new] = self._admit(steps.ids[is_new].tolist(), steps.done[is_new])
+        self._returns[slots] += steps.rewards
+        self._group_returns[slots] += steps.group_rewards
+        if has_new:  # a first entry can carry a reward, which no action of ours earned
+            self._returns[newcomers] = self._group_returns[newcomers] = self._entries[newcomers] = 0
         self._entries[slots] += 1
         if not np.count_nonzero(steps.done):
             return slots, None
@@ -86,9 +87,7 @@ class Roster:
         )
         return slots, Episodes(*episodes) if len(ended) else None
 
-    def _admit(self, ids: list[int], steps: Steps) -> Ints:
-        is_new = np.array([agent not in self._slots for agent in ids])
-        newcomers = steps.ids[is_new].tolist()
+    def _admit(self, newcomers: list[int], done: Bools) -> Ints:
         if (lacking := len(newcomers) - len(self._free)) > 0:
             capacity = self.capacity + max(lacking, self.capacity // 2)
             self._free += range(capacity - 1, self.capacity - 1, -1)
@@ -97,13 +96,10 @@ class Roster:
                 grown(self._group_returns, capacity),
             )
             self._entries, self._serials = grown(self._entries, capacity), grown(self._serials, capacity)
-        self._slots.update({agent: self._free.pop() for agent in newcomers})
-        slots = np.array([self._slots[agent] for agent in ids], np.int64)
-        # A first entry can carry a reward, which no action of ours earned.
-        self._returns[slots] = np.where(is_new, 0, self._returns[slots] + steps.rewards)
-        self._group_returns[slots] = np.where(is_new, 0, self._group_returns[slots] + steps.group_rewards)
-        self._entries[slots[is_new]] = 0
-        beginning = slots[is_new & ~steps.done]
+        taken = [self._free.pop() for _ in newcomers]
+        self._slots.update(zip(newcomers, taken, strict=True))
+        slots = np.array(taken, np.int64)
+        beginning = slots[~done]
         self._serials[beginning] = self.begun + np.arange(len(beginning))
         self.begun += len(beginning)
         return slots

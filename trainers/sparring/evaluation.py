@@ -28,8 +28,16 @@ class Evaluation:
     """
 
     def __init__(
-        self, contestant: Contestant, episodes: int, seed: int, *, behavior: str | None = None
+        self,
+        contestant: Contestant,
+        episodes: int,
+        seed: int,
+        *,
+        behavior: str | None = None,
+        on_start: Callable[[str], None] | None = None,
     ) -> None:
+        """`on_start` hears which behavior is played, once that is known."""
+        self._on_start = on_start or (lambda name: log.info("Playing %d episodes of '%s'.", episodes, name))
         self._contestant, self._chance = contestant, Chance(seed)
         self._wanted_name, self._seed = behavior, seed
         self._behavior: str | None = None
@@ -85,7 +93,7 @@ class Evaluation:
             )
         if candidates:
             self._behavior, self._policy = candidates[0], fits[candidates[0]]
-            log.info("Playing %d episodes of '%s'.", self._episodes, self._behavior)
+            self._on_start(self._behavior)
         elif self._wanted_name and ticks > _TICKS_TO_FIND_A_NAME:
             raise ModelError(
                 f"The game has shown no behavior '{self._wanted_name}', only: {', '.join(specs)}."

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sparring.settings import RunSettings, SettingsError
 from sparring.settings.run import EngineSettings, EnvSettings
@@ -24,7 +25,18 @@ from sparring_mock.local import GameEnvironment
 from sparring_mock.player.command import main as run_mock_player
 from sparring_mock.registry import GAMES, find_game, make_game
 
-__all__ = ["GAMES", "Where", "find_config", "find_heuristic", "open_environment", "run_mock_player"]
+if TYPE_CHECKING:
+    from sparring_mock.film.camera import Camera
+
+__all__ = [
+    "GAMES",
+    "Where",
+    "find_config",
+    "find_heuristic",
+    "open_camera",
+    "open_environment",
+    "run_mock_player",
+]
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +85,23 @@ def find_heuristic(mock: str | None, behavior: str, spec: BehaviorSpec) -> Heuri
             "Give an .onnx model in its place."
         )
     return heuristic
+
+
+def open_camera(
+    mock: str,
+    options: Mapping[str, str],
+    seed: int,
+    title: str,
+    seconds: float,
+    episodes: int | None,
+    speed: float,
+) -> Camera:
+    """Start a mock that films its first agent. Others would only cost time, so by default it has one."""
+    from sparring_mock.film.camera import Camera
+
+    game = find_game(mock)
+    alone = {game.area_option: "1"} if game.painter and game.area_option in game.Options.model_fields else {}
+    return Camera(make_game(mock, {**alone, **options}, seed), title, seconds, episodes, speed)
 
 
 def open_environment(where: Where, settings: RunSettings, log_folder: Path | None) -> Environment:

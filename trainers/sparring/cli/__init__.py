@@ -16,7 +16,9 @@ from sparring_bridge import SparringError
 
 COMMANDS = {
     "learn": "train, in place of mlagents-learn",
-    "eval": "play an .onnx model, or chance, and measure its return",
+    "eval": "play a model, a game's heuristic or chance, and measure its return",
+    "watch": "draw a model's play of a mock game to a GIF",
+    "report": "compare runs on one HTML page",
     "export": "write a checkpoint as an .onnx model",
     "config": "check a config, and print it with every default filled in",
     "arousal": "read arousal from hand movement: predict, fit, evaluate",

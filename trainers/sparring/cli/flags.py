@@ -80,16 +80,21 @@ def add_set_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read_where(args: argparse.Namespace, settings: RunSettings, channels_first: bool | None = None) -> Where:
-    """Return what the flags say about where to play."""
+def read_options(args: argparse.Namespace) -> dict[str, str]:
+    """Return the mock's options."""
     options = {}
     for option in args.option:
         key, equals, value = option.partition("=")
         if not equals:
             raise SettingsError(f"--option {option}: write it as KEY=VALUE, such as islands=8.")
         options[key.strip()] = value.strip()
+    return options
+
+
+def read_where(args: argparse.Namespace, settings: RunSettings, channels_first: bool | None = None) -> Where:
+    """Return what the flags say about where to play."""
     editor_port = EDITOR_PORT if args.base_port is None else settings.env_settings.base_port
-    return Where(args.mock, options, editor_port, channels_first)
+    return Where(args.mock, read_options(args), editor_port, channels_first)
 
 
 def read_settings(args: argparse.Namespace, config: Path | None, extra: Sequence[str] = ()) -> RunSettings:

@@ -91,6 +91,8 @@ def describe(result: dict[str, Any]) -> str:
             lines.append(f"  model: {behavior['model']}")
         if behavior["best_model"]:
             lines.append(f"  best:  {behavior['best_model']} (return {behavior['best_return']:.3f})")
+    if result["report"]:
+        lines.append(f"Report: {result['report']}")
     ending = "Finished" if result["finished"] else "Stopped"
     lines.append(f"{ending} after {result['seconds']:,.0f} s, at {result['steps_per_second']:,.0f} steps/s.")
     if not result["finished"] and any(behavior["model"] for behavior in result["behaviors"].values()):

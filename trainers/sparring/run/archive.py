@@ -19,11 +19,14 @@ from sparring.algorithms.restoring import export_checkpoint
 from sparring.checkpoint import Checkpoint, CheckpointError, read_checkpoint
 from sparring.export.model import export_model
 from sparring.files import write_whole
+from sparring.report.page import report_page
+from sparring.report.runs import read_run
 from sparring.run.behavior import BehaviorRun
 from sparring.run.events import EventWriter
 from sparring.run.folder import BehaviorFiles, RunError, RunFolder
+from sparring.run.plan import Plan
 from sparring.run.summary import Summary
-from sparring.settings import RunSettings
+from sparring_bridge import SparringError
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +36,11 @@ _SPACE_WAIT_SECONDS = 600
 class Archive:
     """Touches nothing before the game has shown a behavior that can be trained."""
 
-    def __init__(
-        self, folder: RunFolder, settings: RunSettings, serial: int, old_logs: Collection[Path]
-    ) -> None:
+    def __init__(self, folder: RunFolder, plan: Plan, serial: int, old_logs: Collection[Path]) -> None:
         """`serial` is the number of the run's last save, and `old_logs` are those of earlier players."""
         self.folder = folder
-        self._settings, self._serial, self._old_logs = settings, serial, old_logs
+        self._settings, self._where = plan.settings, plan.where
+        self._serial, self._old_logs = serial, old_logs
         self._events: dict[str, EventWriter] = {}
         self._is_failing = False
 
@@ -107,7 +109,7 @@ class Archive:
             try:
                 self._write_run(behaviors, lessons, behaviors)
                 write_whole(self.folder.timers, json.dumps(timers, indent=2).encode())
-                return
+                break
             except OSError as error:
                 reason = _why(error)
             if rescue := self._rescue(behaviors, lessons):
@@ -120,6 +122,10 @@ class Archive:
                 log.error("%s Waiting up to %d minutes to save the run.", reason, _SPACE_WAIT_SECONDS // 60)
             has_waited = True
             time.sleep(1)
+        try:
+            write_whole(self.folder.report, report_page([read_run(self.folder.path, self.folder.path.name)]))
+        except (OSError, SparringError) as error:
+            log.warning("The run is saved, but not its report (%s). 'sparring report' can write it.", error)
 
     def _rescue(self, behaviors: Collection[BehaviorRun], lessons: Mapping[str, int]) -> Path | None:
         try:
@@ -188,6 +194,10 @@ class Archive:
         resolved = self._settings.as_dict()
         resolved["checkpoint_settings"]["force"] = False  # given back as a config, it must not erase its run
         write_whole(folder.configuration, yaml.safe_dump(resolved, sort_keys=False, encoding="utf-8"))
+        if self._where.mock:
+            write_whole(folder.mock, json.dumps({"game": self._where.mock, **self._where.options}).encode())
+        else:
+            folder.mock.unlink(missing_ok=True)
 
 
 def _why(error: OSError) -> str:

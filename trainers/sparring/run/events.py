@@ -25,6 +25,7 @@ class EventWriter:
         """TensorBoard is told to forget what an earlier process logged after `first_step`, and then lost."""
         self._folder = folder
         self._file: Path | None = None
+        self._clock = time.time()  # when the first unwritten period began, which a new file's header records
         self._unwritten = [_event(step=first_step + 1, session_log={"status": "START"})] if first_step else []
 
     def add(self, step: int, summary: Summary) -> None:
@@ -42,7 +43,7 @@ class EventWriter:
         file, self._file = self._file, None
         records = io.BytesIO()
         writer = RecordWriter(records)
-        for event in ([] if file else [_event(file_version="brain.Event:2")]) + self._unwritten:
+        for event in ([] if file else [_event(self._clock, file_version="brain.Event:2")]) + self._unwritten:
             writer.write(event)
         is_new = file is None
         file = file or self._folder / f"events.out.tfevents.{time.time():.6f}.sparring.{os.getpid()}"
@@ -53,11 +54,11 @@ class EventWriter:
             if is_new:
                 file.unlink(missing_ok=True)
             raise
-        self._file, self._unwritten = file, []
+        self._file, self._unwritten, self._clock = file, [], time.time()
 
 
-def _event(**fields: Any) -> bytes:
-    return event_pb2.Event(wall_time=time.time(), **fields).SerializeToString()
+def _event(wall_time: float | None = None, **fields: Any) -> bytes:
+    return event_pb2.Event(wall_time=wall_time or time.time(), **fields).SerializeToString()
 
 
 def _histogram(samples: Collection[float]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from sparring.checkpoint import SUFFIX
 from sparring.files import is_safe_name, safe_name
 from sparring_bridge import SparringError
 
-_LOGS, _CONFIGURATION = "run_logs", "configuration.yaml"
+_LOGS, _CONFIGURATION, _REPORT = "run_logs", "configuration.yaml", "report.html"
 _LATEST, _BEST = f"checkpoint{SUFFIX}", f"best{SUFFIX}"
 
 
@@ -39,7 +39,7 @@ class BehaviorFiles:
     """The files of one behavior."""
 
     def __init__(self, run: Path, behavior: str) -> None:
-        self.stem = safe_name(behavior, taken=(_LOGS, _CONFIGURATION))
+        self.stem = safe_name(behavior, taken=(_LOGS, _CONFIGURATION, _REPORT))
         self.folder = run / self.stem
         self.checkpoint, self.model = self.folder / _LATEST, run / f"{self.stem}.onnx"
         self.best_checkpoint, self.best_model = self.folder / _BEST, run / f"{self.stem}.best.onnx"
@@ -67,7 +67,9 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.logs = path / _LOGS
-        self.configuration = path / _CONFIGURATION
+        self.configuration, self.report = path / _CONFIGURATION, path / _REPORT
+        self.mock = self.logs / "mock.json"
+        """The mock game and its options, for which the official `configuration.yaml` has no place."""
         self.status, self.timers = self.logs / "training_status.json", self.logs / "timers.json"
 
     def files_of(self, behavior: str) -> BehaviorFiles:
@@ -93,7 +95,7 @@ class RunFolder:
 
     def clear(self) -> None:
         """Delete what a trainer wrote here, and nothing that the user put beside it."""
-        doomed = [self.configuration, self.status, self.timers]
+        doomed = [self.configuration, self.report, self.mock, self.status, self.timers]
         for folder in [path for path in self.path.glob("*") if path.is_dir() and not path.is_symlink()]:
             ours = re.compile(
                 rf"{re.escape(folder.name)}-\d+\.(safetensors|pt|onnx)|(checkpoint|best)\.safetensors"

@@ -45,7 +45,7 @@ def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str,
         from sparring.run.archive import Archive
         from sparring.run.loop import Training
 
-        archive = None if choice.inference else Archive(folder, settings, origin.serial, old_logs)
+        archive = None if choice.inference else Archive(folder, plan, origin.serial, old_logs)
         training = Training(plan, environment, origin, curriculum, archive)
         training.run(stopping)
     return _result(training, settings, curriculum, None if choice.inference else folder)
@@ -79,6 +79,7 @@ def _result(
         "seed": settings.env_settings.seed,
         "finished": training.is_finished,
         "behaviors": behaviors,
+        "report": str(folder.report) if folder and behaviors and folder.report.exists() else None,
         "lessons": curriculum.stages,
         "seconds": seconds,
         "steps_per_second": steps / seconds if steps else 0.0,

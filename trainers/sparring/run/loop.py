@@ -21,7 +21,7 @@ from sparring.run.folder import RunError
 from sparring.run.origin import Origin
 from sparring.run.plan import Plan
 from sparring.run.progress import Progress, Standing, Stopwatch
-from sparring.run.summary import RETURN, Summary
+from sparring.run.summary import LESSON, RETURN, Summary
 from sparring.settings.hyperparameters import TaughtSettings
 from sparring.settings.support import UnsuitedError, naming, require_supported
 from sparring_bridge import BehaviorKey, Environment, Steps, Tick
@@ -221,7 +221,7 @@ class Training:
         behavior.judge(self._curriculum.lessons)
         summary.set("Is Training", 1)
         for name, lesson in self._curriculum.lessons.items():
-            summary.set(f"Environment/Lesson Number/{name}", lesson)
+            summary.set(LESSON + name, lesson)
         self._archive.add_summary(behavior.name, step, summary)
         for absent in self._curriculum.unseen(self.behaviors) - self._known_absences:
             self._known_absences.add(absent)

@@ -10,6 +10,7 @@ from sparring.episodes import Episodes
 from sparring_bridge.channels import Aggregation, Stat
 
 RETURN = "Environment/Cumulative Reward"
+LESSON = "Environment/Lesson Number/"
 _HISTOGRAM_VALUES = 100_000  # the latest; a behavior that has left the scene never ends its period
 
 

@@ -68,6 +68,7 @@ class Arousal(BatchedGame):
         joints: str | None = None
 
     default_config = "frequent"
+    painter = "sparring_mock.games.arousal.picture:ArousalPainter"
 
     def __init__(self, options: Options, seed: int) -> None:
         super().__init__(options, seed, contract_for(options.feature), options.agents)
@@ -81,10 +82,10 @@ class Arousal(BatchedGame):
         else:
             self._stock = self._new_people()
         self._draws = 0
-        self._playing = [self._stock[0]] * self.agents
+        self.playing = [self._stock[0]] * self.agents
         self._positions, self._guesses = np.zeros((2, self.agents), np.int64)
         self._outcomes: list[bool] = []
-        self._threshold = options.threshold
+        self.threshold = options.threshold
 
     def _new_people(self) -> list[_Take]:
         takes = generate_takes(self.rng, _TAKES_AT_ONCE, _TAKE_FRAMES)
@@ -98,7 +99,7 @@ class Arousal(BatchedGame):
         for agent, take in zip(
             agents.tolist(), self.rng.integers(len(self._stock), size=len(agents)), strict=True
         ):
-            self._playing[agent] = self._stock[take]
+            self.playing[agent] = self._stock[take]
         self._positions[agents] = self.rng.integers(2**31, size=len(agents))
         self._guesses[agents] = 0
 
@@ -114,7 +115,7 @@ class Arousal(BatchedGame):
         """Score the guesses. Under the original rule the take plays on after a miss."""
         threshold = self._setting("threshold", self.options.threshold, "threshold")
         frequent = self._setting("reward", self.options.reward == "frequent", "frequent_reward") > 0.5
-        distance = np.abs(actions.continuous[:, 0].clip(-1, 1) - [take.label for take in self._playing])
+        distance = np.abs(actions.continuous[:, 0].clip(-1, 1) - [take.label for take in self.playing])
         scores = closeness(distance)
         hits = scores >= threshold
         self._guesses += 1
@@ -128,8 +129,8 @@ class Arousal(BatchedGame):
         return np.where(hits, 1.0, for_a_miss * frequent), ended
 
     def _report_accuracy(self, outcomes: list[bool], threshold: float) -> None:
-        if threshold != self._threshold:
-            self._outcomes, self._threshold = [], threshold
+        if threshold != self.threshold:
+            self._outcomes, self.threshold = [], threshold
         self._outcomes += outcomes
         while len(self._outcomes) >= _EPISODES_PER_ACCURACY:
             self.stats.add(ACCURACY, sum(self._outcomes[:_EPISODES_PER_ACCURACY]) / _EPISODES_PER_ACCURACY)
@@ -139,7 +140,7 @@ class Arousal(BatchedGame):
         """The second of samples at each agent's moment. A take that runs out starts again."""
         seconds = []
         for agent, position in zip(agents.tolist(), self._positions[agents].tolist(), strict=True):
-            samples = self._playing[agent].samples
+            samples = self.playing[agent].samples
             start = position % (len(samples) - SAMPLES + 1)
             seconds.append(samples[start : start + SAMPLES])
         return [np.concatenate(seconds).reshape(len(agents), WINDOW)]

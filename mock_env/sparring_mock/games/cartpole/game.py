@@ -60,9 +60,11 @@ class CartPole(BatchedGame):
     def advance(self, actions: Actions) -> tuple[Floats, Bools]:
         """Take one step of Euler's method."""
         offset, speed, tilt, spin = self.state
-        sin, cos = np.sin(tilt), np.cos(tilt)
+        sin = np.sin(tilt)
+        cos_squared = 1 - sin * sin
+        cos = np.sqrt(cos_squared)  # the pole never gets as far as lying flat
         push = _PUSHES[actions.discrete[:, 0]] + _POLE_SHARE * spin * spin * sin
-        swing = (_GRAVITY * sin - cos * push) / (HALF_LENGTH * 4 / 3 - _POLE_SHARE * cos * cos)
+        swing = (_GRAVITY * sin - cos * push) / (HALF_LENGTH * 4 / 3 - _POLE_SHARE * cos_squared)
         self.state[::2] += _TIME_STEP * self.state[1::2]
         speed += _TIME_STEP * (push - _POLE_SHARE * swing * cos)
         spin += _TIME_STEP * swing
@@ -70,4 +72,4 @@ class CartPole(BatchedGame):
 
     def observe(self, agents: Ints) -> Sequence[Floats]:
         """The whole state."""
-        return [self.state.take(agents, axis=1).T]
+        return [self.state[:, self.rows(agents)].T]

@@ -87,7 +87,7 @@ class GravityRun(BatchedGame):
         self.patterns, self.waits = self._draw_courses()
         self.track = Track(self.patterns)
 
-        self.course, self.time, self.cooldown = np.zeros((3, self.agents), np.int64)
+        self.course, self.time, self.cooldown, self.fatal_steps = np.zeros((4, self.agents), np.int64)
         self.y, self.velocity, self.origin = np.zeros((3, self.agents))
         self.on_ceiling, self.is_blue = np.zeros((2, self.agents), np.bool_)
         self.blocks = np.zeros((2, self.agents), np.int64)  # on each side, the first not yet left behind
@@ -149,19 +149,19 @@ class GravityRun(BatchedGame):
         self.velocity *= self.y == free[-1]
 
         x = self.origin + DISTANCES[self.time + period]
-        fatal_steps = self._fatal_steps(x)
+        self.fatal_steps = self._find_deaths(x)
         self.time += period
         self.blocks = self.track.first_reaching(self.blocks, x - RADIUS)
         if self.options.colours:
             self._run_timer(period)
-        return PHYSICS_STEP * np.minimum(fatal_steps, period), fatal_steps <= period
+        return PHYSICS_STEP * np.minimum(self.fatal_steps, period), self.fatal_steps <= period
 
-    def _fatal_steps(self, last_x: Floats) -> Ints:
+    def _find_deaths(self, last_x: Floats) -> Ints:
         """Return the physics step of this decision, from 1, on which each runner dies; or a later one."""
         track, substeps = self.track, self._substeps
         fatal = np.full(self.agents, len(substeps))
-        blocks, runners = self.blocks.ravel(), np.tile(self._ids, 2)
-        while len(near := (track.left[blocks] < last_x[runners] + RADIUS).nonzero()[0]):
+        blocks, runners = self.blocks.ravel(), np.concatenate([self._ids, self._ids])
+        while len(near := (track.left.take(blocks) < last_x.take(runners) + RADIUS).nonzero()[0]):
             blocks, runners = blocks[near], runners[near]
             x, y = self.origin[runners] + DISTANCES[self.time[runners] + substeps], self.heights[:, runners]
             across = np.maximum(np.maximum(track.left[blocks] - x, x - track.right[blocks]), 0)
@@ -193,22 +193,27 @@ class GravityRun(BatchedGame):
 
         The hard level adds the swap timer, as the distance that will scroll by before it runs out.
         """
-        track, time, on_ceiling = self.track, self.time[agents], self.on_ceiling[agents]
-        x, y = self.origin[agents] + DISTANCES[time], self.y[agents]
-        by_side = self.blocks[:, agents]
-        behind = np.where(on_ceiling, by_side[::-1], by_side)
+        track, rows = self.track, self.rows(agents)
+        time, on_ceiling = self.time[rows], self.on_ceiling[rows]
+        x, y = self.origin[rows] + DISTANCES.take(time), self.y[rows]
+        floor, ceiling = self.blocks[:, rows]
+        swap = (ceiling - floor) * on_ceiling
+        behind = np.array([floor + swap, ceiling - swap])  # own side first
         nearest = track.first_reaching(behind, x)
         seen = np.concatenate([nearest, nearest + 1])  # [4, agents]
-        distances = (track.left[seen] - x) / RAY_LENGTH
+        distances = (track.left.take(seen) - x) * (1 / RAY_LENGTH)
 
-        inputs = np.empty((9 + self.level.shows_timer, len(agents)), np.float32)
-        inputs[0:8:2] = np.minimum(np.maximum(distances, 0), 1)
-        inputs[1:8:2] = (track.is_blue[seen] != self.is_blue[agents]) & (distances <= 1)
-        overhead = np.zeros(behind.shape, np.bool_)
+        inputs = np.zeros((9 + self.level.shows_timer, len(agents)), np.float32)
+        inputs[0:8:2] = distances.clip(0, 1)
+        inputs[1:8:2] = (track.is_blue.take(seen) != self.is_blue[rows]) & (distances <= 1)
         for blocks, ray_x in (behind, x - RADIUS), (track.first_reaching(nearest, x + RADIUS), x + RADIUS):
-            in_the_way = np.where(on_ceiling, track.bottom[blocks] <= y, track.top[blocks] >= y)
-            overhead |= (track.left[blocks] <= ray_x) & in_the_way
-        inputs[8] = overhead[0] | overhead[1]
+            (pairs,) = (track.left.take(blocks) <= ray_x).ravel().nonzero()
+            crossed, runners = blocks.take(pairs), pairs % len(agents)
+            height = y[runners]
+            is_met = np.where(
+                on_ceiling[runners], track.bottom[crossed] <= height, track.top[crossed] >= height
+            )
+            inputs[8, runners[is_met]] = 1
         if self.level.shows_timer:
-            inputs[9] = np.minimum(self.to_swap[agents] * SPEEDS[time] * (PHYSICS_STEP / RAY_LENGTH), 1)
+            inputs[9] = np.minimum(self.to_swap[rows] * SPEEDS[time] * (PHYSICS_STEP / RAY_LENGTH), 1)
         return [inputs.T]

@@ -44,6 +44,6 @@ class Track:
 
     def first_reaching(self, blocks: Ints, x: Floats) -> Ints:
         """From `blocks` [2, N] on, return each side's first whose right face is not behind `x` [N]."""
-        while np.count_nonzero(behind := self.right[blocks] < x):
+        while np.count_nonzero(behind := self.right.take(blocks) < x):
             blocks = blocks + behind
         return blocks

@@ -58,6 +58,7 @@ class Hummingbird(BatchedGame):
         layout: Path | None = Field(None, description="a folder with plants.csv and obstacles.csv")
 
     area_option = "islands"
+    painter = "sparring_mock.games.hummingbird.picture:HummingbirdPainter"
 
     def __init__(self, options: Options, seed: int) -> None:
         super().__init__(options, seed, CONTRACT, options.islands)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Literal
 
@@ -18,7 +19,7 @@ from sparring_mock.registry import GameError
 
 _REWARD = 10.0
 _STEPS_PER_CELL = 100
-_FIRST_LENGTH = 3
+FIRST_LENGTH = 3
 _MAX_CELLS = 2**28  # of all boards together: a gibibyte
 _WALL, _EMPTY = np.iinfo(np.int32).max, np.iinfo(np.int32).min
 
@@ -26,6 +27,14 @@ _WALL, _EMPTY = np.iinfo(np.int32).max, np.iinfo(np.int32).min
 _RIGHT = 1
 _TURNED = np.array([[0, 1, 2, 3], [2, 3, 1, 0], [3, 2, 0, 1]])  # by move (straight, right, left) and heading
 _SIZES = {"basic": 11, "rich": 14}
+# Every way that the 11 inputs can be, since looking a row up is quicker than writing its columns.
+_SIGHTS = np.array(
+    [
+        [*danger, *(np.arange(4) == heading), across < 0, across > 0, down < 0, down > 0]
+        for *danger, heading, across, down in itertools.product(*[(0, 1)] * 3, range(4), *[(-1, 0, 1)] * 2)
+    ],
+    np.float32,
+)
 
 
 def contract_for(observation: str = "basic") -> Contract:
@@ -69,13 +78,26 @@ class Snake(BatchedGame):
         shape = self.agents, options.height + 2, self._stride
         if np.prod(shape, dtype=np.int64) > _MAX_CELLS:
             raise GameError(f"The boards have over {_MAX_CELLS:,} cells in all. Use fewer agents.")
-        self.boards = np.full(shape, _WALL, np.int32)
+        self.boards = np.empty(shape, np.int32)
         self._cells = self.boards.reshape(-1)
         self._corners = self._ids * self.boards[0].size
         self._offsets = np.array([-1, 1, -self._stride, self._stride])  # by heading
         self._move_offsets = self._offsets[_TURNED]
-        self.head, self.food, self.heading, self.length, self.time = np.zeros((5, self.agents), np.int64)
         self._rooms = RoomFinder(self.boards, self._offsets) if options.observation == "rich" else None
+
+        self._new_board = np.pad(np.full((options.height, options.width), _EMPTY), 1, constant_values=_WALL)
+        self._playable = np.flatnonzero(self._new_board == _EMPTY)
+        middle, ages = (
+            (options.height // 2 + 1) * self._stride + options.width // 2 + 1,
+            np.arange(FIRST_LENGTH),
+        )
+        self._new_board.put(middle - ages, -ages)
+        self._new_board = self._new_board.astype(np.int32)
+        self._free_at_first = np.flatnonzero(self._new_board == _EMPTY)
+        self._new_state = np.array(np.broadcast_arrays(self._corners + middle, _RIGHT, FIRST_LENGTH, 0))
+        self._state = self._new_state.copy()
+        self.head, self.heading, self.length, self.time = self._state
+        self.food = np.zeros(self.agents, np.int64)
 
     @classmethod
     def heuristic(cls, spec: BehaviorSpec) -> Heuristic | None:
@@ -88,35 +110,30 @@ class Snake(BatchedGame):
         rows, columns = np.divmod(cells % self.boards[0].size, self._stride)
         return columns - 1, rows - 1
 
-    def _cell(self, agents: Ints, x: Ints | int, y: Ints | int) -> Ints:
-        return self._corners[agents] + (y + 1) * self._stride + x + 1
-
     def begin(self, agents: Ints) -> None:
         """Put a snake of three in the middle, heading right."""
-        self.boards[agents, 1:-1, 1:-1] = _EMPTY
-        heads = self.head[agents] = self._cell(agents, self.options.width // 2, self.options.height // 2)
-        ages = np.arange(_FIRST_LENGTH)
-        self._cells[heads[:, None] - ages] = -ages
-        self.heading[agents], self.length[agents], self.time[agents] = _RIGHT, _FIRST_LENGTH, 0
-        self._place_food(agents)
+        self.boards[agents], self._state[:, agents] = self._new_board, self._new_state[:, agents]
+        self.food[agents] = self._draw_cells(agents, self._free_at_first)
         if self._rooms:
             self._rooms.forget(agents)
 
+    def _draw_cells(self, agents: Ints, among: Ints) -> Ints:
+        # `integers` takes several times as long as this, on a few.
+        return self._corners[agents] + among[(len(among) * self.rng.random(len(agents))).astype(np.int64)]
+
     def _place_food(self, agents: Ints) -> None:
         """Try any cell, and where that is taken count the free ones. Either way each is as likely."""
-        y, x = np.divmod(self.rng.integers(self._area, size=len(agents)), self.options.width)
-        cells = self.food[agents] = self._cell(agents, x, y)
+        cells = self.food[agents] = self._draw_cells(agents, self._playable)
         freed = self.time[agents] - self.length[agents]
         for index in (self._cells[cells] > freed).nonzero()[0]:
-            free = np.flatnonzero(self.boards[agents[index]] <= freed[index])
-            if len(free):
-                self.food[agents[index]] = self._corners[agents[index]] + free[self.rng.integers(len(free))]
+            if len(free := np.flatnonzero(self.boards[agents[index]] <= freed[index])):
+                self.food[agents[index, None]] = self._draw_cells(agents[index, None], free)
 
     def advance(self, actions: Actions) -> tuple[Floats, Bools]:
         """Move. The tail's present cell kills too, and a snake that loses stays where it was."""
-        self.heading = _TURNED[actions.discrete[:, 0], self.heading]
-        target = self.head + self._offsets[self.heading]
-        lost = self._cells[target] > self.time - self.length
+        _TURNED.take(4 * actions.discrete[:, 0] + self.heading, out=self.heading, mode="clip")
+        target = self.head + self._offsets.take(self.heading)
+        lost = self._cells.take(target) > self.time - self.length
         lost |= self.time >= _STEPS_PER_CELL * (self.length + 1)
         moves = ~lost
         self.time += moves
@@ -134,16 +151,19 @@ class Snake(BatchedGame):
 
     def observe(self, agents: Ints) -> Sequence[Floats]:
         """Danger straight, right and left; the heading; where the food lies; and if rich each move's room."""
-        head, food, heading, length = (a[agents] for a in (self.head, self.food, self.heading, self.length))
-        freed = self.time[agents] - length
-        inputs = np.empty((self.contract.sensors[0].frame_shape[0], len(agents)), np.float32)
-        inputs[:3] = self._cells[head + self._move_offsets.take(heading, axis=1)] > freed
-        inputs[3:7] = heading == _TURNED[0, :, None]
+        rows = self.rows(agents)
+        (head, heading, length, time), food = self._state[:, rows], self.food[rows]
+        freed = time - length
+        kills = self._cells.take(head + self._move_offsets.take(heading, axis=1)) > freed
         down = food // self._stride - head // self._stride
         across = food - head - down * self._stride
-        inputs[7], inputs[8], inputs[9], inputs[10] = across < 0, across > 0, down < 0, down > 0
-        if self._rooms:
-            enough = np.maximum(np.minimum(2 * length, self._area - length), 1)
-            rooms = self._rooms.measure(agents, head, _TURNED[:, heading], freed, enough)
-            inputs[11:] = np.minimum(rooms / enough, 1)
-        return [inputs.T]
+        straight, right, left = kills.view(np.uint8)
+        sight = (
+            ((4 * straight + 2 * right + left) * 4 + heading) * 9 + 3 * np.sign(across) + np.sign(down) + 4
+        )
+        inputs = _SIGHTS.take(sight, axis=0)
+        if not self._rooms:
+            return [inputs]
+        enough = np.maximum(np.minimum(2 * length, self._area - length), 1)
+        rooms = self._rooms.measure(agents, head, _TURNED[:, heading], freed, enough)
+        return [np.hstack([inputs, np.minimum(rooms / enough, 1).T])]

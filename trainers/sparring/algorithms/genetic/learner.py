@@ -62,7 +62,7 @@ class Genetic(Learner):
 
     def _evolve(self) -> _Script:
         """Pauses wherever it needs a round of trials played."""
-        own = self._settings
+        own, has_crowned = self._settings, False
         while True:
             fitness = yield from self._try_generation()
             ranked = self.genomes[np.argsort(-fitness, kind="stable")]
@@ -77,11 +77,9 @@ class Genetic(Learner):
                 self.genomes, self._age = self._breeder.draw(), 0
                 continue
             self.genomes = self._breeder.next_generation(ranked)
-            if (
-                self._age == 1
-                or self.policy.version % own.champion_interval == 0
-                or self._progress > _HOME_STRETCH
-            ):
+            is_due = self.policy.version % own.champion_interval == 0 or self._progress > _HOME_STRETCH
+            if is_due or not has_crowned:
+                has_crowned = True
                 contenders = np.vstack([self.policy.genome, ranked[: own.contenders]])
                 returns = yield from self._try(contenders, own.champion_episodes, course=0)
                 self.policy.genome, self.score = contenders[returns.argmax()], float(returns.max())

@@ -9,6 +9,6 @@ behaviors:
       contenders: 7
       champion_episodes: 32
       champion_interval: 3
-    max_steps: 10_000_000
-    summary_freq: 250_000
-    checkpoint_interval: 5_000_000
+    max_steps: 4_000_000
+    summary_freq: 200_000
+    checkpoint_interval: 1_000_000

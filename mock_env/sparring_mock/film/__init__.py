@@ -1,0 +1,1 @@
+"""Drawing a game as it is played, for `sparring watch`."""

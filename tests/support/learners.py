@@ -1,0 +1,34 @@
+"""Learners with no run around them, and runs that are judged by playing their model."""
+
+import numpy as np
+import torch
+
+from sparring.algorithms.interface import Resources
+from sparring.algorithms.registry import TRAINER_TYPES
+from sparring.settings import BehaviorSettings
+from sparring_bridge import BehaviorSpec, SensorSpec
+from tests.support.commands import sets, sparring
+
+
+def make_learner(
+    trainer_type, actions, inputs=2, *, device="cpu", teacher=None, network=None, **hyperparameters
+):
+    settings = {"trainer_type": trainer_type, "hyperparameters": hyperparameters, "network_settings": network}
+    return TRAINER_TYPES[trainer_type].learner(
+        BehaviorSpec((SensorSpec("x", (inputs,)),), actions),
+        BehaviorSettings.model_validate(settings),
+        Resources(np.random.default_rng(0), torch.device(device), teacher=teacher),
+    )
+
+
+def played_return(model, game, *options, episodes=100):
+    where = f"--mock={game}", *(f"--option={option}" for option in options)
+    flags = "--deterministic", "--seed=2", f"--episodes={episodes}", "--json"
+    return sparring("eval", model, *where, *flags).json["mean_return"]
+
+
+def trained_return(game, *options, config="default", episodes=100, **settings):
+    where = f"--mock={game}", *(f"--option={option}" for option in options)
+    result = sparring("learn", config, *where, "--seed=1", "--force", "--json", *sets(**settings)).json
+    (behavior,) = result["behaviors"].values()
+    return played_return(behavior["model"], game, *options, episodes=episodes)
