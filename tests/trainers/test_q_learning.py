@@ -82,7 +82,7 @@ def test_a_step_follows_autograd_and_the_target_follows_at_its_interval():
     loss = (reference.forward(features, []).gather(1, columns) - targets).square().mean()
     expected = torch.autograd.grad(loss, list(reference.parameters()))
     with torch.no_grad():
-        assert learner.learn(batch, 0.1)[0].item() == pytest.approx(loss.item())
+        assert learner.learn(batch, 0.1)[0].mean().item() == pytest.approx(loss.item())
         for mine, gradient in zip(learner.policy.network.parameters(), expected, strict=True):
             torch.testing.assert_close(mine.grad, gradient)
         assert torch.equal(learner.target.value.weight, first)

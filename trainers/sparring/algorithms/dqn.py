@@ -118,7 +118,7 @@ class Dqn(ReplayLearner):
         if self._target_age >= self._settings.target_update_interval:
             self._target_age %= self._settings.target_update_interval
             self._target_values.lerp_(self.optimizer.values, self._settings.tau)
-        return errors.square().mean(), taken.mean()
+        return errors.square_(), taken
 
     def state(self) -> State:
         """Return the target network and the optimiser's moments."""

@@ -18,6 +18,7 @@ from sparring.networks.devices import threads, threads_for
 from sparring.settings.hyperparameters import ReplaySettings
 from sparring_bridge.arrays import Array
 
+_LEAST_BURST = 32  # gradient steps; storing and checking cost as much as several
 _ROWS_AT_ONCE = 16_384  # gathered and moved to the device together, since each call has its overhead
 
 
@@ -53,7 +54,7 @@ class ReplayLearner(Learner):
 
     policy: VectorPolicy
     tags: tuple[str, ...]
-    """Of the numbers that `learn` returns."""
+    """Of the values that `learn` returns."""
 
     def __init__(self, network: nn.Module, settings: ReplaySettings, resources: Resources) -> None:
         self.optimizer = FlatAdam(network.parameters())
@@ -62,6 +63,7 @@ class ReplayLearner(Learner):
         self._threads = threads_for(settings.batch_size * len(self.optimizer.values), resources.threads)
         self._steps_owed = 0.0
         self._fresh: list[Experience] = []
+        self._fresh_steps = 0
 
     @abstractmethod
     def rows(self, experience: Experience) -> Sequence[Array]:
@@ -73,20 +75,22 @@ class ReplayLearner(Learner):
 
     @abstractmethod
     def learn(self, batch: Sequence[Tensor], learning_rate: float) -> Sequence[Tensor]:
-        """Take one gradient step. Return a number for each of `tags`."""
+        """Take one gradient step. Return values to average, for each of `tags`."""
 
     def take(self, experience: Experience) -> None:
         """Keep trajectories for the next update."""
         self._fresh.append(experience)
+        self._fresh_steps += experience.size
 
     @property
     def ready(self) -> bool:
-        """Whether a trajectory has come."""
-        return bool(self._fresh)
+        """Whether the new steps have earned a few gradient steps."""
+        return self._fresh_steps >= _LEAST_BURST * self._pace.steps_per_update
 
     def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
         """Store the new steps, and take the gradient steps that they have earned."""
-        own, experience, self._fresh = self._pace, Experience.join(self._fresh), []
+        own, experience = self._pace, Experience.join(self._fresh)
+        self._fresh, self._fresh_steps = [], 0
         self.policy.notice(experience.observations)
         self._replay.add(self.rows(experience))
         shortfall = min(own.buffer_init_steps, own.buffer_size) - self._replay.size

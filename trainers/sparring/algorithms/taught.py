@@ -68,7 +68,7 @@ class Taught(ReplayLearner):
             gradients.log_deviation.zero_()  # never sampled, and its shrinking would drown the choices out
         self.policy.actor.learn(gradients, allowed, tape)
         self.optimizer.step(learning_rate)
-        return (log_probabilities.mean().neg_(),)
+        return (log_probabilities.neg_(),)
 
     def state(self) -> State:
         """Return the optimiser's moments."""

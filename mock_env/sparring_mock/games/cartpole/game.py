@@ -22,7 +22,7 @@ HALF_LENGTH = 0.5
 _GRAVITY, _TIME_STEP = 9.8, 0.02
 _POLE_MASS, _TOTAL_MASS = 0.1, 1.1
 _POLE_SHARE = _POLE_MASS * HALF_LENGTH / _TOTAL_MASS
-_PUSHES = np.array([-10.0, 10.0]) / _TOTAL_MASS
+_PUSHES = np.array([-10 / _TOTAL_MASS, 10 / _TOTAL_MASS], np.float32)
 
 
 def push_under_the_pole(
@@ -45,7 +45,7 @@ class CartPole(BatchedGame):
 
     def __init__(self, options: Options, seed: int) -> None:
         super().__init__(options, seed, CONTRACT, options.agents)
-        self.state = np.zeros((4, self.agents))  # offset, its rate, tilt, its rate
+        self.state = np.zeros((4, self.agents), np.float32)  # offset, its rate, tilt, its rate
         self._rewards = np.ones(self.agents, np.float32)
 
     @classmethod
@@ -55,17 +55,16 @@ class CartPole(BatchedGame):
 
     def begin(self, agents: Ints) -> None:
         """Start nearly upright, and nearly at rest."""
-        self.state[:, agents] = self.rng.uniform(-0.05, 0.05, (4, len(agents)))
+        self.state[:, agents] = 0.1 * self.rng.random((4, len(agents))) - 0.05
 
     def advance(self, actions: Actions) -> tuple[Floats, Bools]:
         """Take one step of Euler's method."""
         offset, speed, tilt, spin = self.state
-        sin = np.sin(tilt)
-        cos_squared = 1 - sin * sin
-        cos = np.sqrt(cos_squared)  # the pole never gets as far as lying flat
-        push = _PUSHES[actions.discrete[:, 0]] + _POLE_SHARE * spin * spin * sin
-        swing = (_GRAVITY * sin - cos * push) / (HALF_LENGTH * 4 / 3 - _POLE_SHARE * cos_squared)
-        self.state[::2] += _TIME_STEP * self.state[1::2]
+        sin, cos = np.sin(tilt), np.cos(tilt)
+        push = _PUSHES.take(actions.discrete[:, 0]) + _POLE_SHARE * spin * spin * sin
+        swing = (_GRAVITY * sin - cos * push) / (HALF_LENGTH * 4 / 3 - _POLE_SHARE * cos * cos)
+        offset += _TIME_STEP * speed
+        tilt += _TIME_STEP * spin
         speed += _TIME_STEP * (push - _POLE_SHARE * swing * cos)
         spin += _TIME_STEP * swing
         return self._rewards, (np.abs(offset) > MAX_OFFSET) | (np.abs(tilt) > MAX_TILT)
