@@ -68,9 +68,12 @@ def snakes(picture: Path) -> None:
         axes.set(xscale="log", xlabel=unit)
         axes.grid(alpha=0.25)
     by_steps.set(ylabel="food in a game")
-    by_steps.legend(frameon=False, loc="lower right")
+    by_steps.legend(frameon=False, loc="upper left")
     figure.savefig(picture, dpi=100)
 
+
+def rich_snakes() -> None:
+    """Print DQN's row on the rich observation."""
     finals, ends = [], []
     for seed in SEEDS:
         with tempfile.TemporaryDirectory() as folder:
@@ -96,4 +99,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("picture", type=Path, help="the .png to write")
     snakes(parser.parse_args().picture)
+    rich_snakes()
     cartpoles()
