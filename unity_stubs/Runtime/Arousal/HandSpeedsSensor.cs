@@ -1,0 +1,49 @@
+using System;
+using Sparring.Logic;
+using Unity.MLAgents.Sensors;
+using UnityEngine;
+
+namespace Sparring
+{
+    /// <summary>Sends a second of hand speeds. The arousal agents add it themselves.</summary>
+    [AddComponentMenu("")]
+    public sealed class HandSpeedsSensor : SensorComponent
+    {
+        internal readonly float[] Window = new float[HandSpeeds.WindowSize];
+        internal HandFeature Feature;
+
+        // A subclass of the agent may have its own LateUpdate, which would hide one there.
+        internal Action OnFrame;
+
+        /// <inheritdoc/>
+        public override ISensor[] CreateSensors() => new ISensor[] { new Sensor(Window, HandSpeeds.SensorName(Feature)) };
+
+        void LateUpdate() => OnFrame?.Invoke();
+
+        sealed class Sensor : ISensor
+        {
+            readonly float[] window;
+            readonly string name;
+
+            public Sensor(float[] window, string name) => (this.window, this.name) = (window, name);
+
+            public string GetName() => name;
+
+            public ObservationSpec GetObservationSpec() => ObservationSpec.Vector(window.Length);
+
+            public CompressionSpec GetCompressionSpec() => CompressionSpec.Default();
+
+            public byte[] GetCompressedObservation() => null;
+
+            public int Write(ObservationWriter writer)
+            {
+                writer.AddList(window);
+                return window.Length;
+            }
+
+            public void Update() { }
+
+            public void Reset() { }
+        }
+    }
+}
