@@ -12,10 +12,10 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from sparring_bridge.arrays import Array, Bools, Floats, Ints
+from sparring_bridge.arrays import Array, Bools, Floats
 from sparring_bridge.errors import ModelError
 from sparring_bridge.specs import ActionSpec, BehaviorSpec, SensorKind
-from sparring_bridge.steps import SOURCE_SHIFT, Actions, Steps
+from sparring_bridge.steps import SOURCE_SHIFT, Actions, Steps, choose
 
 log = logging.getLogger(__name__)
 
@@ -69,15 +69,6 @@ def model_inputs(spec: BehaviorSpec, observations: Sequence[Floats], allowed: Bo
     feeds.update({f"visual_observation_{index}": values for index, values in enumerate(images)})
     feeds["action_masks"] = allowed.astype(np.float32)  # 1 is allowed, the opposite of the wire
     return feeds
-
-
-def choose(logits: Floats, spec: ActionSpec, rng: np.random.Generator | None) -> Ints:
-    """Sample [B, branches] from logits [B, choices], or without `rng` take the best."""
-    scores = logits if rng is None else logits + rng.gumbel(size=logits.shape)
-    chosen = np.empty((len(logits), len(spec.branches)), np.int64)
-    for index, branch in enumerate(spec.branch_slices):
-        chosen[:, index] = scores[:, branch].argmax(axis=1)
-    return chosen
 
 
 class OnnxPolicy:

@@ -82,6 +82,15 @@ def describe_agent(agent_id: int) -> str:
     return f"agent {local_id} of environment {source}" if source > 0 else f"agent {local_id}"
 
 
+def choose(logits: Floats, spec: ActionSpec, rng: np.random.Generator | None) -> Ints:
+    """Sample [B, branches] from logits [B, choices], or without `rng` take the best."""
+    scores = logits if rng is None else logits + rng.gumbel(size=logits.shape)
+    chosen = np.empty((len(logits), len(spec.branches)), np.int64)
+    for index, branch in enumerate(spec.branch_slices):
+        chosen[:, index] = scores[:, branch].argmax(axis=1)
+    return chosen
+
+
 class Actions(NamedTuple):
     """One row for each entry that is not done, in the entries' order and the game's units."""
 
@@ -94,6 +103,12 @@ class Actions(NamedTuple):
         return cls(
             np.zeros((count, spec.continuous), np.float32), np.zeros((count, len(spec.branches)), np.int64)
         )
+
+    @classmethod
+    def random(cls, allowed: Bools, spec: ActionSpec, rng: np.random.Generator) -> Actions:
+        """Draw evenly: continuous actions from [-1, 1], and choices among those `allowed` [D, choices]."""
+        continuous = rng.uniform(-1, 1, (len(allowed), spec.continuous)).astype(np.float32)
+        return cls(continuous, choose(rng.random(allowed.shape) + allowed, spec, None))
 
     def take(self, rows: Array | slice) -> Actions:
         """Select rows by index, mask or slice."""

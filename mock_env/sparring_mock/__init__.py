@@ -1,9 +1,20 @@
 """Mock games with the contracts of real ones, and a player that dials a trainer as Unity does."""
 
 from sparring_mock.batched import BatchedGame
-from sparring_mock.contract import Contract, Sensor
+from sparring_mock.checking.own_game import check_game
+from sparring_mock.contract import Bounds, Contract, Sensor
 from sparring_mock.game import Game, GameOptions
 from sparring_mock.local import GameEnvironment
 from sparring_mock.registry import make_game
 
-__all__ = ["BatchedGame", "Contract", "Game", "GameEnvironment", "GameOptions", "Sensor", "make_game"]
+__all__ = [
+    "BatchedGame",
+    "Bounds",
+    "Contract",
+    "Game",
+    "GameEnvironment",
+    "GameOptions",
+    "Sensor",
+    "check_game",
+    "make_game",
+]

@@ -71,6 +71,10 @@ class BatchedGame(Game):
         """Return a terminal entry for each episode that ended, then a decision for every agent."""
         answer = actions.get(self._key) or Actions.zeros(self.agents, self.contract.actions)
         rewards, terminated = self.advance(answer)
+        if not getattr(rewards, "shape", None) == getattr(terminated, "shape", None) == self._ids.shape:
+            raise SparringError(
+                f"{type(self).__name__}.advance must return arrays: one reward and one end for each agent."
+            )
         has_ended = terminated
         if self.contract.max_step:
             self._physics_steps += self.contract.decision_period

@@ -3,8 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorKind, SensorSpec
+
+
+class Bounds(NamedTuple):
+    """What a value can be."""
+
+    low: float
+    high: float
+    is_whole: bool = False
+
+
+FLAG, SHARE, SIGNED = Bounds(0, 1, is_whole=True), Bounds(0, 1), Bounds(-1, 1)
 
 
 @dataclass(frozen=True)
@@ -18,6 +30,12 @@ class Sensor:
     stack: int = 1
     png: bool = False
     is_goal: bool = False
+    bounds: tuple[Bounds, ...] = ()
+    """Of its values in order, repeated as far as needed. Without any, values are not checked."""
+    setup: str = ""
+    """Where and how it is set up in Unity, for `sparring check` to say, if not by its shape alone."""
+    rename: str = ""
+    """What to do about a wrong name, if not to set its Sensor Name."""
 
     @property
     def spec(self) -> SensorSpec:
@@ -38,6 +56,8 @@ class Contract:
     decision_period: int = 1
     max_step: int = 0
     """Physics steps after which an episode is interrupted; 0 is never."""
+    rewards: Bounds | None = None
+    """Of what one decision earns."""
 
     @property
     def spec(self) -> BehaviorSpec:

@@ -50,9 +50,11 @@ def find_game(name: str) -> type[Game]:
     return game
 
 
-def make_game(name: str, options: Mapping[str, object] | None = None, seed: int = 0, areas: int = 1) -> Game:
+def make_game(
+    name: str | type[Game], options: Mapping[str, object] | None = None, seed: int = 0, areas: int = 1
+) -> Game:
     """Make a game. `areas` above 1 sets its number of agents or islands."""
-    game = find_game(name)
+    game, name = (find_game(name), name) if isinstance(name, str) else (name, name.__name__)
     known = game.Options.model_fields
     values = {key.lower().replace("-", "_"): value for key, value in (options or {}).items()}
     if areas > 1 and str(values.setdefault(game.area_option, areas)) != str(areas):

@@ -16,7 +16,7 @@ from sparring.where import GAMES, find_heuristic
 from sparring_bridge import Actions, BehaviorSpec, Steps
 from sparring_bridge.arrays import Bools, Floats
 from sparring_bridge.errors import ModelError
-from sparring_bridge.onnx_model import OnnxPolicy, choose, load_model
+from sparring_bridge.onnx_model import OnnxPolicy, load_model
 
 Answer = Callable[[Sequence[Floats], Bools], Actions]
 
@@ -69,12 +69,7 @@ class Chance(Contestant):
 
     def bind(self, behavior: str, spec: BehaviorSpec) -> Bound:
         """It fits any."""
-
-        def answer(observations: Sequence[Floats], allowed: Bools) -> Actions:
-            continuous = self._rng.uniform(-1, 1, (len(allowed), spec.actions.continuous)).astype(np.float32)
-            return Actions(continuous, choose(np.where(allowed, 0.0, -np.inf), spec.actions, self._rng))
-
-        return _Memoryless(answer)
+        return _Memoryless(lambda _, allowed: Actions.random(allowed, spec.actions, self._rng))
 
 
 class _Heuristic(Contestant):

@@ -18,8 +18,13 @@ from sparring_bridge import BehaviorSpec, Environment
 from sparring_bridge.channels import EngineConfig
 from sparring_bridge.errors import ModelError, suggest
 from sparring_bridge.pool import Pool
+from sparring_bridge.survey import Finding, Sighting
 from sparring_bridge.unity import Build, Editor, LaunchOptions, LinkOptions, RestartLimits
 from sparring_bridge.wire.messages import EDITOR_PORT
+from sparring_mock.batched import BatchedGame
+from sparring_mock.checking import habits
+from sparring_mock.checking.differences import scene_differences
+from sparring_mock.checking.own_game import check_game
 from sparring_mock.game import Heuristic
 from sparring_mock.local import GameEnvironment
 from sparring_mock.player.command import main as run_mock_player
@@ -31,6 +36,8 @@ if TYPE_CHECKING:
 __all__ = [
     "GAMES",
     "Where",
+    "Yardstick",
+    "check_mock",
     "find_config",
     "find_heuristic",
     "open_camera",
@@ -85,6 +92,28 @@ def find_heuristic(mock: str | None, behavior: str, spec: BehaviorSpec) -> Heuri
             "Give an .onnx model in its place."
         )
     return heuristic
+
+
+class Yardstick:
+    """A game's contracts and habits, to hold a scene to."""
+
+    def __init__(self, game: str, options: Mapping[str, str]) -> None:
+        kind = find_game(game)
+        size = {kind.area_option: habits.AGENTS} if kind.area_option in kind.Options.model_fields else {}
+        self._game = make_game(game, {**options, **size})
+        self.behaviors = list(self._game.contracts)
+
+    def differences(self, sightings: Mapping[str, Sighting]) -> list[Finding]:
+        """Compare, once."""
+        turns = min(seen.turns for seen in sightings.values())
+        usual = habits.habits_of(self._game, turns) if isinstance(self._game, BatchedGame) else None
+        return scene_differences(self._game.contracts, sightings, usual)
+
+
+def check_mock(where: Where) -> None:
+    """Refuse a mock that would mislead a trainer."""
+    assert where.mock is not None
+    check_game(where.mock, where.options)
 
 
 def open_camera(

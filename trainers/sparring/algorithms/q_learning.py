@@ -17,9 +17,8 @@ from sparring.experience import Experience
 from sparring.settings.behavior import RewardSignal
 from sparring.settings.hyperparameters import QLearningSettings
 from sparring.settings.support import UnsuitedError
-from sparring_bridge import ActionSpec, Steps
+from sparring_bridge import Actions, ActionSpec, Steps
 from sparring_bridge.arrays import Bools, Floats, Ints
-from sparring_bridge.onnx_model import choose
 
 
 def require_choices(actions: ActionSpec) -> None:
@@ -54,7 +53,7 @@ class EpsilonGreedy(Reactor):
         actions = self._policy.act(steps).actions
         strays = self._rng.random(actions.discrete.shape) < self.chance
         if np.count_nonzero(strays):
-            whims = choose(self._rng.random(steps.allowed.shape) + steps.allowed, self.spec.actions, None)
+            whims = Actions.random(steps.allowed, self.spec.actions, self._rng).discrete
             np.copyto(actions.discrete, whims, where=strays)
         return Decision(actions, {"discrete": actions.discrete}, {"Policy/Exploration": self.chance})
 

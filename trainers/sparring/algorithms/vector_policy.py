@@ -14,7 +14,7 @@ from sparring.networks.normalizer import Normalizer
 from sparring.networks.state import State, nest, part_of
 from sparring_bridge import Actions, BehaviorSpec, Steps
 from sparring_bridge.arrays import Array, Bools, Floats
-from sparring_bridge.onnx_model import choose
+from sparring_bridge.steps import choose
 
 
 def join_vectors(observations: Sequence[Floats]) -> Floats:

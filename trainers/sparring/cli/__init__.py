@@ -19,6 +19,7 @@ COMMANDS = {
     "eval": "play a model, a game's heuristic or chance, and measure its return",
     "watch": "draw a model's play of a mock game to a GIF",
     "report": "compare runs on one HTML page",
+    "check": "compare a Unity scene with a game's contract, or describe any scene",
     "export": "write a checkpoint as an .onnx model",
     "config": "check a config, and print it with every default filled in",
     "arousal": "read arousal from hand movement: predict, fit, evaluate",
@@ -82,7 +83,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     else:
-        return 0
+        return int(hasattr(command, "has_failed") and command.has_failed(result))
     finally:
         for logger in loggers:
             logger.removeHandler(handler)

@@ -124,6 +124,7 @@ class Progress:
         )
         parts = [f"{name}: step {_steps(standing)}", score]
         if not self._live:
+            parts += [f"best {_score(standing.best_return)}"] * (standing.best_return is not None)
             parts += [f"{rate} steps/s", *([f"{left} left"] if standing.max_steps else [])]
             parts += [*(f"lesson {lesson}" for lesson in lessons), str(self._stopwatch)]
         log.info("%s", " | ".join(parts))

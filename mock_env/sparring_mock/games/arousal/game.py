@@ -10,12 +10,12 @@ import numpy as np
 from pydantic import Field
 
 from sparring_bridge import Actions
-from sparring_bridge.arousal.features import SAMPLES, WINDOW, Feature
+from sparring_bridge.arousal.features import SAMPLES, SCALE, STEP, WINDOW, Feature
 from sparring_bridge.arrays import Bools, Floats, Ints
 from sparring_bridge.motion import ReadOptions
 from sparring_bridge.motion.labelled import read_clips
 from sparring_mock.batched import BatchedGame
-from sparring_mock.contract import Contract, Sensor
+from sparring_mock.contract import Bounds, Contract, Sensor
 from sparring_mock.game import MAX_AGENTS, GameOptions
 from sparring_mock.games.arousal.people import generate_takes
 from sparring_mock.registry import GameError
@@ -41,7 +41,14 @@ def closeness(distance: Floats) -> Floats:
 
 def contract_for(feature: Feature) -> Contract:
     """The agent keeps its own second of samples, so that they do not depend on how often it decides."""
-    return Contract("HandEmpathy", (Sensor(feature.sensor_name, (WINDOW,)),), feature.spec.actions)
+    sensor = Sensor(
+        feature.sensor_name,
+        (WINDOW,),
+        bounds=(Bounds(0, 2 / (STEP * SCALE)),),  # from one side of the head to the other
+        setup="Use a Clip Training Agent, below a Clip Library whose clips move the hands.",
+        rename=f"Clip Library: set Feature to {feature.value.capitalize()}.",
+    )
+    return Contract("HandEmpathy", (sensor,), feature.spec.actions, rewards=Bounds(-1.1, 1))
 
 
 class Arousal(BatchedGame):

@@ -12,7 +12,7 @@ from pydantic import Field
 from sparring_bridge import Actions, ActionSpec, BehaviorSpec
 from sparring_bridge.arrays import Bools, Floats, Ints
 from sparring_mock.batched import BatchedGame
-from sparring_mock.contract import Contract, Sensor
+from sparring_mock.contract import FLAG, SHARE, Bounds, Contract, Sensor
 from sparring_mock.game import MAX_AGENTS, GameOptions, Heuristic
 from sparring_mock.games.gravity_run.patterns import Patterns, generate_patterns, read_patterns
 from sparring_mock.games.gravity_run.track import COURSE_PATTERNS, Track
@@ -48,8 +48,9 @@ LEVELS = {"normal": Level((5, 10), 18, shows_timer=False), "hard": Level((1.5, 4
 def contract_for(level: str = "normal", decision_period: int = 5) -> Contract:
     """Action 1 flips, at the decision itself: the Decision Requester takes no actions in between."""
     size = 9 + LEVELS[level].shows_timer
-    sensors = (Sensor(f"VectorSensor_size{size}", (size,)),)
-    return Contract("GravityRun", sensors, ActionSpec(branches=(2,)), decision_period, MAX_STEP)
+    sensors = (Sensor(f"VectorSensor_size{size}", (size,), bounds=(*(SHARE, FLAG) * 4, FLAG, SHARE)[:size]),)
+    rewards = Bounds(0, PHYSICS_STEP * decision_period)
+    return Contract("GravityRun", sensors, ActionSpec(branches=(2,)), decision_period, MAX_STEP, rewards)
 
 
 def flip_before_a_block(

@@ -11,7 +11,7 @@ from pydantic import Field
 from sparring_bridge import Actions, ActionSpec
 from sparring_bridge.arrays import Bools, Floats, Ints
 from sparring_mock.batched import BatchedGame
-from sparring_mock.contract import Contract, Sensor
+from sparring_mock.contract import FLAG, SHARE, SIGNED, Bounds, Contract, Sensor
 from sparring_mock.game import GameOptions
 from sparring_mock.games.hummingbird.contacts import BIRD_RADIUS, SPHERE_CENTRES, Cups, Solids, nearby_plants
 from sparring_mock.games.hummingbird.garden import NECTAR_HEIGHT, PETAL_RADIUS, Garden
@@ -21,17 +21,29 @@ from sparring_mock.games.hummingbird.island import read_island
 from sparring_mock.games.hummingbird.rays import RayCaster
 from sparring_mock.registry import GameError
 
+
+def _rays(name: str, per_direction: int) -> Sensor:
+    angle = ", Max Ray Degrees to 60" if per_direction else ""
+    setup = (
+        f"A Ray Perception Sensor 3D named {name}: set Detectable Tags to Untagged and boundary, Rays Per "
+        f"Direction to {per_direction}{angle}, Sphere Cast Radius to 0 and Ray Length to 20. "
+        "Tag the walls boundary."
+    )
+    return Sensor(name, (4 * (2 * per_direction + 1),), bounds=(FLAG, FLAG, FLAG, SHARE), setup=setup)
+
+
 CONTRACT = Contract(
     behavior="Hummingbird",
     sensors=(
-        Sensor("RayDown", (4,)),
-        Sensor("RaysForward", (28,)),
-        Sensor("RayUp", (4,)),
-        Sensor("VectorSensor_size10", (10,)),
+        _rays("RayDown", 0),
+        _rays("RaysForward", 3),
+        _rays("RayUp", 0),
+        Sensor("VectorSensor_size10", (10,), bounds=(*[SIGNED] * 9, Bounds(0, 1.1))),
     ),
     actions=ActionSpec(continuous=5),  # force along world x, y and z; pitch; yaw
     decision_period=5,
     max_step=5000,
+    rewards=Bounds(-2.5, 0.15),
 )
 
 _PHYSICS_STEP = 0.02

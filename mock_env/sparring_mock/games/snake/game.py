@@ -12,7 +12,7 @@ from pydantic import Field
 from sparring_bridge import Actions, ActionSpec, BehaviorSpec
 from sparring_bridge.arrays import Bools, Floats, Ints
 from sparring_mock.batched import BatchedGame
-from sparring_mock.contract import Contract, Sensor
+from sparring_mock.contract import FLAG, SHARE, Bounds, Contract, Sensor
 from sparring_mock.game import MAX_AGENTS, GameOptions, Heuristic
 from sparring_mock.games.snake.room import RoomFinder
 from sparring_mock.registry import GameError
@@ -40,7 +40,8 @@ _SIGHTS = np.array(
 def contract_for(observation: str = "basic") -> Contract:
     """The time limit depends on the length and is punished, so it is the game's own and not Max Step."""
     size = _SIZES[observation]
-    return Contract("Snake", (Sensor(f"VectorSensor_size{size}", (size,)),), ActionSpec(branches=(3,)))
+    sensor = Sensor(f"VectorSensor_size{size}", (size,), bounds=(*[FLAG] * 11, *[SHARE] * 3)[:size])
+    return Contract("Snake", (sensor,), ActionSpec(branches=(3,)), rewards=Bounds(-_REWARD, _REWARD))
 
 
 def head_for_the_food(

@@ -1,0 +1,1 @@
+"""Holding a scene to a game's contract, and a mock to the rules that Unity keeps."""

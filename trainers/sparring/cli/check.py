@@ -1,0 +1,119 @@
+"""Play the Unity editor or a build at random. Compare it with a game's contract, or describe it."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import logging
+from pathlib import Path
+from typing import Any
+
+from sparring.cli.flags import add_setting_flags, add_where_flags, read_settings, read_where, with_seed
+from sparring.cli.interrupts import stop_requests
+from sparring.diagnosis import description, doubts, starter_config
+from sparring.files import write_whole
+from sparring.settings import SettingsError
+from sparring.settings.run import EngineSettings, EnvSettings
+from sparring.where import GAMES, Yardstick, check_mock, open_environment
+from sparring_bridge import ActionSpec
+from sparring_bridge.survey import Finding, survey
+
+log = logging.getLogger(__name__)
+
+_STEPS = 1200  # past the end of a hummingbird's episode
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the game, and where to play."""
+    parser.add_argument("game", nargs="?", metavar="GAME", help=f"{', '.join(GAMES)}, or module:Class")
+    parser.add_argument(
+        "--steps", type=int, default=_STEPS, metavar="N", help=f"for each agent (default: {_STEPS})"
+    )
+    parser.add_argument(
+        "--write-config", type=Path, metavar="FILE", help="write a config to start training with"
+    )
+    add_where_flags(parser)
+    add_setting_flags(parser, (EnvSettings, EngineSettings))
+
+
+def run(args: argparse.Namespace) -> dict[str, Any]:
+    """Play, and judge."""
+    config = args.write_config and args.write_config.expanduser()
+    if args.steps < 1:
+        raise SettingsError(f"--steps is {args.steps}. Ask for at least 1.")
+    if config and config.exists():
+        raise SettingsError(f"{config} exists, and is left as it is. Give --write-config a new name.")
+    settings = with_seed(read_settings(args, None))
+    where = read_where(args, settings)
+    yardstick = Yardstick(args.game, where.options) if args.game else None
+    if yardstick and not where.mock:  # the options chose the contract
+        where = dataclasses.replace(where, options={})
+    if where.mock:
+        check_mock(where)
+    with stop_requests() as stopping, open_environment(where, settings, None) as environment:
+        expected = yardstick.behaviors if yardstick else ()
+        sightings = survey(environment, args.steps, settings.env_settings.seed, stopping, expected)
+    if not sightings:
+        raise SettingsError("Stopped before any agent had asked for a decision, so nothing was checked.")
+
+    findings = [finding for seen in sightings.values() for finding in seen.faults()]
+    findings += (
+        yardstick.differences(sightings)
+        if yardstick
+        else [d for seen in sightings.values() for d in doubts(seen)]
+    )
+    if (turns := max(seen.turns for seen in sightings.values())) < args.steps:
+        log.warning(
+            "Stopped after %d of %d steps, so a fault in values or timing may have been missed.",
+            turns,
+            args.steps,
+        )
+    if config:
+        write_whole(config, starter_config(sightings))
+    return {
+        "game": args.game,
+        "passed": all(finding.severity != "error" for finding in findings),
+        "behaviors": {name: description(seen) for name, seen in sightings.items()},
+        "findings": [dataclasses.asdict(finding) for finding in findings],
+        "config": config and str(config),
+    }
+
+
+def has_failed(result: dict[str, Any]) -> bool:
+    """An error makes the exit code 1, so that a build can be checked in CI."""
+    return not result["passed"]
+
+
+def _span(span: tuple[float, float] | None) -> str:
+    return f"from {span[0]:.3g} to {span[1]:.3g}" if span else "with no finite value"
+
+
+def describe(result: dict[str, Any]) -> str:
+    """Describe each behavior, and then list the findings."""
+    lines = []
+    for name, own in result["behaviors"].items():
+        teams = f" in each of {len(own['teams'])} teams" if len(own["teams"]) > 1 else ""
+        lines.append(
+            f"{name}: {own['decisions']:,} decisions, by up to {own['agents']:,} agents at once{teams}"
+        )
+        for index, sensor in enumerate(own["sensors"]):
+            shape = f"{sensor['kind']}, {' x '.join(map(str, sensor['shape']))}"
+            lines.append(
+                f"  sensor {index}:  {sensor['name'] or 'unnamed'} ({shape}), {_span(sensor['range'])}"
+            )
+        lines.append(f"  actions:   {ActionSpec(own['continuous_actions'], tuple(own['discrete_branches']))}")
+        length = f", of {own['mean_length']:,.1f} decisions on average" if own["episodes"] else ""
+        lines += [
+            f"  rewards:   {_span(own['reward_range'])}",
+            f"  episodes:  {own['episodes']:,} ended{length}",
+            "",
+        ]
+    lines += [str(Finding(**each)) for each in result["findings"]]
+    if result["game"]:
+        verdict = "keeps" if result["passed"] else "does not keep"
+        lines.append(f"The scene {verdict} to the contract of {result['game']}.")
+    elif not result["findings"]:
+        lines.append("Nothing looks wrong.")
+    if result["config"]:
+        lines.append(f"Wrote {result['config']}. To train: sparring learn {result['config']} --run-id first")
+    return "\n".join(lines)
