@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 from sparring.algorithms.genetic.anatomy import Anatomy
 from sparring.algorithms.genetic.breeding import Breeder
 from sparring.algorithms.genetic.trials import Trials
+from sparring.run.learn import learn
+from sparring.run.plan import Plan
 from sparring.settings import load_settings
 from sparring.settings.hyperparameters import GeneticSettings
-from sparring.where import find_config
+from sparring.where import Where, find_config
 from sparring_bridge import ActionSpec
 from sparring_mock import GameEnvironment, make_game
 from sparring_mock.player.launcher import write_build
@@ -184,6 +186,16 @@ def test_a_generation_shares_a_course_and_the_contenders_do_not():
 @pytest.mark.parametrize("config", ["genetic", "default", "dqn"])
 def test_an_evolved_and_a_gradient_trained_network_learn_xor(config):
     assert trained_return("xor", config=config, max_steps=2e4) == 1
+
+
+def test_a_run_goes_on_until_its_last_generation_has_had_a_trial():
+    heard = []
+    settings = load_settings(
+        find_config("xor", "genetic"), ["max_steps=1500", "champion_interval=99"], {"seed": 1}
+    )[0]
+    learn(Plan(settings, Where("xor"), on_update=lambda _, stats: heard.append(stats)))
+    assert [len(stats) == 1 for stats in heard] == [False, True, *[False] * (len(heard) - 3), True]
+    assert heard[-2]["Genetic/Generation"] > 3 and "Genetic/Champion Return" in heard[-1]
 
 
 def test_xor_needs_the_hidden_layer():

@@ -97,6 +97,8 @@ class Learner(ABC):
     """The arrays of its state that may have any number of rows."""
     scores_itself: ClassVar[bool] = False
     """Whether it sets `score`, because the returns of its explorer say little of its policy."""
+    is_settled = True
+    """False while it has results that its policy does not show yet. It then learns on past `max_steps`."""
     score: float | None = None
     """The policy's mean return, measured since this was last cleared."""
 

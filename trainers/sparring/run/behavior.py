@@ -70,7 +70,7 @@ class BehaviorRun:
     @property
     def is_learning(self) -> bool:
         """A behavior that has finished plays on for those that have not."""
-        return self._learns and self.step < self.settings.max_steps
+        return self._learns and (self.step < self.settings.max_steps or not self.learner.is_settled)
 
     @property
     def decider(self) -> Decider:

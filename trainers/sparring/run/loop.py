@@ -62,9 +62,8 @@ class Training:
         """Whether every behavior that the game has shown has had its `max_steps`."""
         if self._expected:  # a resumed behavior can appear after the others have finished
             return False
-        return (
-            self._has_end and bool(self.behaviors) and all(b.progress >= 1 for b in self.behaviors.values())
-        )
+        done = (behavior.progress >= 1 and not behavior.is_learning for behavior in self.behaviors.values())
+        return self._has_end and bool(self.behaviors) and all(done)
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """Train until finished or `stopping`. Whatever ends it, what was learned is saved."""

@@ -21,7 +21,6 @@ from sparring_bridge.samplers import Constant
 
 RESTART_GENERATIONS = 2
 """A population may be drawn anew only while it is no older than this."""
-_HOME_STRETCH = 0.9  # of max_steps; from here each generation may crown a champion, so that none is wasted
 _PATIENCE = 20  # messages to wait for episodes to end by themselves, before asking for a reset
 _COURSES = 2**24  # an environment parameter is a float32
 
@@ -76,14 +75,14 @@ class Genetic(Learner):
             if self._is_hopeless(fitness):
                 self.genomes, self._age = self._breeder.draw(), 0
                 continue
-            self.genomes = self._breeder.next_generation(ranked)
-            is_due = self.policy.version % own.champion_interval == 0 or self._progress > _HOME_STRETCH
+            self.genomes, self.is_settled = self._breeder.next_generation(ranked), False
+            is_due = self.policy.version % own.champion_interval == 0 or self._progress >= 1
             if is_due or not has_crowned:
                 has_crowned = True
                 contenders = np.vstack([self.policy.genome, ranked[: own.contenders]])
                 returns = yield from self._try(contenders, own.champion_episodes, course=0)
                 self.policy.genome, self.score = contenders[returns.argmax()], float(returns.max())
-                self._stats["Genetic/Champion Return"] = self.score
+                self._stats["Genetic/Champion Return"], self.is_settled = self.score, True
 
     def _try_generation(self) -> _Script:
         episodes = self._settings.episodes_per_member
