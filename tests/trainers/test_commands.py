@@ -74,7 +74,7 @@ def test_a_behavior_that_the_config_lacks_lists_both_sets_of_names():
         ("eval random --mock=reach --behavior=Typo", "no behavior 'Typo', only: Reach"),
         ("export . -o m.onnx", "no Sparring checkpoint"),
         ("export checkpoint.pt -o m.onnx", "does not read"),
-        ("export . -o checkpoint.safetensors", "end in .onnx"),
+        ("export . -o checkpoint.safetensors", "ends in .onnx"),
     ],
 )
 def test_a_mistake_is_one_message(arguments, complaint):

@@ -171,7 +171,7 @@ def disk(monkeypatch):
 
 
 def test_a_disk_that_fills_for_a_while_costs_one_message(disk):
-    disk.full = range(4, 8)
+    disk.full = range(5, 9)
     outcome = sparring("learn", "--mock=reach", "--json", *quick(checkpoint_interval=400))
     assert outcome.err.count("No space left") == 1 and "Saving works again" in outcome.err
     assert saved_step() == outcome.json["behaviors"]["Reach"]["steps"] and not list(RUN.rglob("*.partial"))
@@ -185,7 +185,7 @@ def test_a_disk_that_is_full_from_the_start_is_refused_before_any_training(disk)
 
 def test_a_disk_that_is_full_at_the_end_sends_the_run_elsewhere(disk, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    disk.full = [4]
+    disk.full = [5]
     refusal = sparring("learn", "--mock=reach", *quick()).refusal
     assert saved_step() == 0
     shutil.copytree(re.search(r"saved in (.*) instead", refusal)[1], RUN, dirs_exist_ok=True)
@@ -193,7 +193,7 @@ def test_a_disk_that_is_full_at_the_end_sends_the_run_elsewhere(disk, tmp_path, 
 
 
 def test_with_no_room_anywhere_the_last_save_waits_for_some(disk):
-    disk.full = [4, 5]
+    disk.full = [5, 6]
     outcome = sparring("learn", "--mock=reach", "--json", *quick())
     assert (
         "Waiting up to 10 minutes" in outcome.err
