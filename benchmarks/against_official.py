@@ -32,14 +32,23 @@ class Case(NamedTuple):
     summary_freq: int
     in_process: bool
     bar: float
+    settings: tuple[str, ...] = ()
+    tag: str = "Environment/Cumulative Reward"
 
 
+_USUAL_SIZE = "hidden_units=128", "learning_rate=3e-4"  # the defaults of ML-Agents
 # Each period holds a whole number of updates, so that neither side is timed without its share of them.
 CASES = {
     "wire": Case("reach", "small", max_steps=144_000, summary_freq=12_000, in_process=False, bar=4),
     "hummingbird": Case(
         "hummingbird", "course", max_steps=150_000, summary_freq=24_576, in_process=True, bar=5
     ),
+    "sac": Case("reach", "sac", 24_000, 2400, in_process=False, bar=2),
+    "poca": Case("relay", "poca", 16_400, 2048, False, 2, _USUAL_SIZE, "Environment/Group Cumulative Reward"),
+    "lstm": Case(
+        "recall", "memory", 20_500, 2560, False, 2, (*_USUAL_SIZE, "network_settings.memory.memory_size=128")
+    ),
+    "vision": Case("spot", "default", 7400, 1056, False, 1.3, _USUAL_SIZE),
 }
 
 
@@ -53,7 +62,10 @@ def sparring_output(*arguments: object) -> str:
 def compare(case: Case, official_python: str, seeds: int, folder: Path) -> None:
     """Train both in turn on each seed, and print the ratios."""
     config = folder / f"{case.game}.yaml"
-    changes = f"--set=max_steps={case.max_steps}", f"--set=summary_freq={case.summary_freq}"
+    changes = [
+        f"--set={each}"
+        for each in (f"max_steps={case.max_steps}", f"summary_freq={case.summary_freq}", *case.settings)
+    ]
     config.write_text(sparring_output("config", case.config, "--mock", case.game, *changes), "utf-8")
     build = sparring_output("mock", case.game, "--write-build", folder).strip()
     commands = {
@@ -71,9 +83,10 @@ def compare(case: Case, official_python: str, seeds: int, folder: Path) -> None:
             flags = [f"--seed={seed}", f"--base-port={free_port()}", "--torch-device=cpu"]
             run = measure(
                 [*command, *flags],
-                folder / f"{case.game}-{name}-{seed}",
+                folder / f"{case.game}-{case.config}-{name}-{seed}",
                 case.game.title(),
                 case.summary_freq,
+                case.tag,
             )
             runs[name].append(run)
             print(

@@ -49,7 +49,7 @@ def read_scalars(folder: Path, tag: str) -> list[tuple[int, float, float]]:
     return [(each.step, each.wall_time, each.value) for each in events.Scalars(tag)]
 
 
-def measure(command: Sequence[object], run: Path, behavior: str, summary_freq: int) -> Measured:
+def measure(command: Sequence[object], run: Path, behavior: str, summary_freq: int, tag: str) -> Measured:
     """Train into the folder `run`."""
     arguments = [*map(str, command), f"--results-dir={run.parent}", f"--run-id={run.name}"]
     log = run.with_name(f"{run.name}.log")
@@ -61,9 +61,7 @@ def measure(command: Sequence[object], run: Path, behavior: str, summary_freq: i
         raise SystemExit(f"{' '.join(arguments)} failed:\n{log.read_text('utf-8')[-3000:]}")
     marks = [each for each in read_scalars(run / behavior, "Policy/Entropy") if each[0] % summary_freq == 0]
     rate = (marks[-1][0] - marks[0][0]) / (marks[-1][1] - marks[0][1])
-    returns = {
-        step: value for step, _, value in read_scalars(run / behavior, "Environment/Cumulative Reward")
-    }
+    returns = {step: value for step, _, value in read_scalars(run / behavior, tag)}
     return Measured(rate, returns, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
 
 

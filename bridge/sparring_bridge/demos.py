@@ -1,4 +1,4 @@
-"""Reading `.demo` files, the recordings of Unity's Demonstration Recorder."""
+"""Reading and writing `.demo` files, the recordings of Unity's Demonstration Recorder."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from sparring_bridge.arrays import Ints
 from sparring_bridge.errors import ProtocolError
-from sparring_bridge.specs import BehaviorKey, BehaviorSpec
+from sparring_bridge.specs import BehaviorKey, BehaviorSpec, SensorKind, SensorSpec
 from sparring_bridge.steps import Actions, Steps
 from sparring_bridge.wire import messages
 from sparring_bridge.wire.decoding import StepDecoder, decode_actions
@@ -16,6 +17,7 @@ from sparring_bridge.wire.messages import Message
 
 _BRAIN_OFFSET = 33
 _CHANNELS_FIRST = [messages.NO_PROPERTY, messages.TRANSLATION, messages.TRANSLATION]
+_OUR_NAME = "Sparring (CHW)"  # says how the floats of its images lie, which nothing else in a file does
 MAX_DEMO_BYTES = 2**31
 
 
@@ -33,8 +35,14 @@ class Demonstration:
 
     def pairs(self) -> tuple[Steps, Actions]:
         """Return each observation with the action that answered it, in the game's units."""
-        if self.predates_teams:  # as Unity's own recording of 3DBall shows
-            return self.records.decisions(), self.actions.take(~self.records.done)
+        rows = self.answered_rows()
+        # Before teams the answer was in the same record, as Unity's own recording of 3DBall shows.
+        return self.records.take(rows), self.actions.take(rows + (not self.predates_teams))
+
+    def answered_rows(self) -> Ints:
+        """Return the records whose answer is known."""
+        if self.predates_teams:
+            return np.flatnonzero(~self.records.done)
         answered = ~self.records.done[:-1]
         if self.has_legacy_actions:
             # Package 1.0's last record of an episode has a zeroed vector and repeats the action before.
@@ -43,8 +51,7 @@ class Demonstration:
                 if values.ndim == 2 and values.size:
                     blank |= ~values.any(axis=1)
             answered &= ~(self.records.done & blank)[1:]
-        rows = np.flatnonzero(answered)
-        return self.records.take(rows), self.actions.take(rows + 1)
+        return np.flatnonzero(answered)
 
 
 class _CutOffError(ProtocolError):
@@ -107,6 +114,7 @@ def _read(cursor: _Cursor, channels_first: bool) -> Demonstration:
 
     first = records[0].entry
     labelled_first = any(list(o.dimension_properties) == _CHANNELS_FIRST for o in first.observations)
+    channels_first |= header.name == _OUR_NAME
     decoder = StepDecoder(brain, first, labelled_channels_first=labelled_first, channels_first=channels_first)
     actions = [record.action for record in records]
     legacy = not any(action.continuous or action.discrete for action in actions)
@@ -119,3 +127,63 @@ def _read(cursor: _Cursor, channels_first: bool) -> Demonstration:
         has_legacy_actions=legacy,
         predates_teams="?team=" not in brain.key,
     )
+
+
+def demo_bytes(behavior: BehaviorKey, spec: BehaviorSpec, entries: Steps, answers: Actions) -> bytes:
+    """Return a file of episodes that lie end to end. `answers` has a row for every entry, done or not."""
+    episodes = int(entries.done.sum()) + 1  # as Unity counts them
+    header = messages.DemoHeader(
+        api_version=1,
+        name=_OUR_NAME,
+        record_count=entries.size,
+        episode_count=episodes,
+        mean_reward=float(entries.rewards.sum()) / episodes,
+    )
+    actions = {
+        "continuous": spec.actions.continuous,
+        "branch_count": len(spec.actions.branches),
+        "branches": spec.actions.branches,
+    }
+    parts = [
+        _delimited(header).ljust(_BRAIN_OFFSET, b"\0"),
+        _delimited(messages.Brain(key=str(behavior), action_spec=actions)),
+    ]
+    record, blank = messages.DemoRecord(), Actions.zeros(1, spec.actions)
+    record.entry.observations.extend(map(_describe_sensor, spec.sensors))
+    for row in range(entries.size):
+        entry = record.entry
+        entry.reward, entry.forbidden = float(entries.rewards[row]), (~entries.allowed[row]).tobytes()
+        entry.done, entry.interrupted = bool(entries.done[row]), bool(entries.interrupted[row])
+        for observation, values in zip(entry.observations, entries.observations, strict=True):
+            observation.floats.data = values[row].astype("<f4").tobytes()
+        continuous, discrete = (
+            blank if row == 0 or entries.done[row - 1] else answers.take(slice(row - 1, row))
+        )
+        record.action.continuous, record.action.discrete[:] = (
+            continuous.astype("<f4").tobytes(),
+            discrete[0].tolist(),
+        )
+        parts.append(_delimited(record))
+    return b"".join(parts)
+
+
+def _describe_sensor(sensor: SensorSpec) -> Message:
+    properties = {
+        SensorKind.IMAGE: _CHANNELS_FIRST,
+        SensorKind.ENTITIES: [messages.VARIABLE_SIZE, messages.NO_PROPERTY],
+    }
+    return messages.Observation(
+        name=sensor.name,
+        shape=sensor.shape,
+        dimension_properties=properties.get(sensor.kind, [messages.NO_PROPERTY] * len(sensor.shape)),
+        observation_type=messages.GOAL * sensor.is_goal,
+    )
+
+
+def _delimited(message: Message) -> bytes:
+    data, prefix = message.SerializeToString(), bytearray()
+    size = len(data)
+    while size >= 0x80:
+        prefix.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*prefix, size]) + data

@@ -14,8 +14,9 @@ import onnxruntime
 
 from sparring_bridge.arrays import Array, Bools, Floats
 from sparring_bridge.errors import ModelError
-from sparring_bridge.specs import ActionSpec, BehaviorSpec, SensorKind
-from sparring_bridge.steps import SOURCE_SHIFT, Actions, Steps, choose
+from sparring_bridge.memories import Memories
+from sparring_bridge.specs import ActionSpec, BehaviorSpec, SensorKind, SensorSpec
+from sparring_bridge.steps import Actions, Steps, choose
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +72,57 @@ def model_inputs(spec: BehaviorSpec, observations: Sequence[Floats], allowed: Bo
     return feeds
 
 
+def _read_constants(session: Any, label: str, feeds: Mapping[str, Array]) -> dict[str, list[int]]:
+    outputs = [each.name for each in session.get_outputs()]
+    if "version_number" not in outputs:
+        raise ModelError(f"{label} is not an ML-Agents model: it has no 'version_number' output.")
+    wanted = "version_number", "is_continuous_control", "memory_size"
+    names = [name for name in outputs if name in wanted or name.endswith("_output_shape")]
+    try:
+        values = session.run(names, feeds)
+    except Exception as error:
+        raise ModelError(f"{label} failed to run: {error}") from None
+    return {name: value.astype(int).ravel().tolist() for name, value in zip(names, values, strict=True)}
+
+
+def _declared_actions(constants: Mapping[str, list[int]]) -> ActionSpec:
+    continuous = sum(constants.get("continuous_action_output_shape", []))
+    branches = tuple(size for size in constants.get("discrete_action_output_shape", []) if size)
+    if continuous or branches:
+        return ActionSpec(continuous, branches)
+    size = sum(constants.get("action_output_shape", []))
+    return ActionSpec(size) if any(constants.get("is_continuous_control", [])) else ActionSpec(0, (size,))
+
+
+def _input_shapes(model: onnx.ModelProto) -> dict[str, tuple[int, ...]]:
+    stored = {each.name for each in model.graph.initializer}
+    inputs = (each for each in model.graph.input if each.name not in stored)
+    return {
+        each.name: tuple(size.dim_value for size in each.type.tensor_type.shape.dim[1:]) for each in inputs
+    }
+
+
+def declared_constants(model: onnx.ModelProto, label: str) -> dict[str, list[int]]:
+    """Return the outputs by which Unity knows a model."""
+    feeds = {name: np.ones((1, *shape), np.float32) for name, shape in _input_shapes(model).items()}
+    return _read_constants(open_session(model, label), label, feeds)
+
+
+def declared_spec(model: onnx.ModelProto, label: str) -> BehaviorSpec:
+    """Return the behavior that a model is for, as far as it says. Version 2 joins sensors, and branches."""
+    kinds = {1: SensorKind.VECTOR, 2: SensorKind.ENTITIES, 3: SensorKind.IMAGE}
+    shapes = {name: shape for name, shape in _input_shapes(model).items() if "obs" in name}
+    if all(name.removeprefix("obs_").isdecimal() for name in shapes):  # an empty sensor may have no input
+        count = min(max((int(name.removeprefix("obs_")) + 1 for name in shapes), default=0), 4 * len(shapes))
+        shapes = {f"obs_{index}": shapes.get(f"obs_{index}", (0,)) for index in range(count)}
+    names = recorded if len(recorded := recorded_sensors(model)) == len(shapes) else [""] * len(shapes)
+    sensors = (
+        SensorSpec(n, s, kinds.get(len(s), SensorKind.OTHER))
+        for n, s in zip(names, shapes.values(), strict=True)
+    )
+    return BehaviorSpec(tuple(sensors), _declared_actions(declared_constants(model, label)))
+
+
 class OnnxPolicy:
     """A model bound to one behavior. It samples, as Unity does, unless `deterministic`."""
 
@@ -89,7 +141,8 @@ class OnnxPolicy:
         onnxruntime.set_seed(seed)  # read when a session is made
         self._session = open_session(_without_noise(model) if deterministic else model, label)
         self._inputs = {each.name: each.shape for each in self._session.get_inputs()}
-        self._memories: dict[int, Floats] = {}
+        memory_shape = self._inputs.get("recurrent_in", [])[1:]
+        self._memories = Memories(*(size if isinstance(size, int) else 1 for size in memory_shape))
         self._check_inputs()
         for before, sensor in zip(recorded_sensors(model), spec.sensors, strict=False):
             if before and sensor.name and not (before.endswith(sensor.name) or sensor.name.endswith(before)):
@@ -97,7 +150,7 @@ class OnnxPolicy:
                     "%s was trained on the sensor '%s', and is given '%s'.", label, before, sensor.name
                 )
         outputs = {each.name for each in self._session.get_outputs()}
-        constants = self._read_constants(outputs)
+        constants = _read_constants(self._session, label, self._blank_feeds())
         self._gives_logits = constants["version_number"][0] < 3
         self._check_actions(constants)
         self._outputs = {"recurrent_out": "recurrent_out"} if "recurrent_in" in self._inputs else {}
@@ -111,7 +164,9 @@ class OnnxPolicy:
 
     def _blank_feeds(self) -> dict[str, Array]:
         observations = [np.zeros((1, *sensor.shape), np.float32) for sensor in self._spec.sensors]
-        return self._feeds(observations, np.ones((1, self._spec.actions.choices), np.bool_), [-1])
+        return self._feeds(
+            observations, np.ones((1, self._spec.actions.choices), np.bool_), self._memories.blank[None]
+        )
 
     def _check_inputs(self) -> None:
         feeds = self._blank_feeds()
@@ -135,40 +190,25 @@ class OnnxPolicy:
             if sensor.size and not {f"obs_{index}", legacy_names.get(sensor.kind)} & self._inputs.keys():
                 raise self._mismatch(f"it has no input for sensor {index}, {sensor}")
 
-    def _read_constants(self, outputs: set[str]) -> dict[str, list[int]]:
-        if "version_number" not in outputs:
-            raise ModelError(f"{self._label} is not an ML-Agents model: it has no 'version_number' output.")
-        wanted = ("version_number", "is_continuous_control")
-        names = [name for name in outputs if name in wanted or name.endswith("_output_shape")]
-        values = self._run(names, self._blank_feeds())
-        return {name: value.astype(int).ravel().tolist() for name, value in zip(names, values, strict=True)}
-
     def _check_actions(self, constants: Mapping[str, list[int]]) -> None:
-        continuous = sum(constants.get("continuous_action_output_shape", []))
-        branches = [size for size in constants.get("discrete_action_output_shape", []) if size]
-        if not continuous and not branches:
-            size = sum(constants.get("action_output_shape", []))
-            continuous, branches = (
-                (size, []) if any(constants.get("is_continuous_control", [])) else (0, [size])
-            )
+        found = _declared_actions(constants)
+        continuous, branches = found.continuous, found.branches
         actions = self._spec.actions
         # Version 2 records only the branches' total.
         fits = sum(branches) == actions.choices if self._gives_logits else tuple(branches) == actions.branches
         if continuous != actions.continuous or not fits:
-            found = ActionSpec(continuous, tuple(branches))
             raise self._mismatch(f"its actions are {found}, and the behavior's are {actions}")
 
-    def _feeds(self, observations: Sequence[Floats], allowed: Bools, ids: Sequence[int]) -> dict[str, Array]:
+    def _feeds(
+        self, observations: Sequence[Floats], allowed: Bools, memories: Floats | None = None
+    ) -> dict[str, Array]:
         feeds = model_inputs(self._spec, observations, allowed)
         if "epsilon" in self._inputs:
-            shape = len(ids), self._spec.actions.continuous
+            shape = len(allowed), self._spec.actions.continuous
             noise = np.zeros(shape) if self._rng is None else self._rng.standard_normal(shape)
             feeds["epsilon"] = noise.astype(np.float32)
-        if "recurrent_in" in self._inputs:
-            blank = np.zeros(
-                [size if isinstance(size, int) else 1 for size in self._inputs["recurrent_in"][1:]]
-            )
-            feeds["recurrent_in"] = np.array([self._memories.get(agent, blank) for agent in ids], np.float32)
+        if memories is not None:
+            feeds["recurrent_in"] = memories
         return {name: values for name, values in feeds.items() if name in self._inputs}
 
     def _run(self, names: list[str], feeds: Mapping[str, Array]) -> list[Array]:
@@ -179,20 +219,14 @@ class OnnxPolicy:
 
     def act(self, steps: Steps) -> Actions:
         """Answer the entries that ask for a decision. An episode's end clears that agent's memory."""
-        for agent in steps.ids[steps.done].tolist():
-            self._memories.pop(agent, None)
+        memories = self._memories.recall(steps) if "recurrent_out" in self._outputs else None
         asking = steps.decisions()
         if asking.size == 0 or not self._outputs:
             return Actions.zeros(asking.size, self._spec.actions)
-        ids = asking.ids.tolist()
-        values = self._run(
-            list(self._outputs.values()), self._feeds(asking.observations, asking.allowed, ids)
-        )
-        results = dict(zip(self._outputs, values, strict=True))
-        if "recurrent_out" in results:
-            last_is_done = dict(zip(steps.ids.tolist(), steps.done.tolist(), strict=True))
-            memories = zip(ids, results["recurrent_out"], strict=True)
-            self._memories.update({agent: memory for agent, memory in memories if not last_is_done[agent]})
+        feeds = self._feeds(asking.observations, asking.allowed, memories)
+        results = dict(zip(self._outputs, self._run(list(self._outputs.values()), feeds), strict=True))
+        if memories is not None:
+            self._memories.keep(steps, results["recurrent_out"])
         return self._actions(results, asking.size)
 
     def _actions(self, results: Mapping[str, Array], count: int) -> Actions:
@@ -208,12 +242,12 @@ class OnnxPolicy:
             raise ModelError(f"{self._label} has memory, so it cannot answer single observations.")
         count = len(observations[0])
         allowed = np.ones((count, self._spec.actions.choices), np.bool_) if allowed is None else allowed
-        values = self._run(list(self._outputs.values()), self._feeds(observations, allowed, range(count)))
+        values = self._run(list(self._outputs.values()), self._feeds(observations, allowed))
         return self._actions(dict(zip(self._outputs, values, strict=True)), count)
 
     def forget(self, source: int) -> None:
         """Clear the memories of one environment's agents."""
-        self._memories = {agent: m for agent, m in self._memories.items() if agent >> SOURCE_SHIFT != source}
+        self._memories.forget(source)
 
 
 def _without_noise(model: onnx.ModelProto) -> onnx.ModelProto:

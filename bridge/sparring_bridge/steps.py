@@ -50,6 +50,15 @@ class Steps(NamedTuple):
         return self.take(~self.done) if np.count_nonzero(self.done) else self
 
     @staticmethod
+    def asking(ids: Ints, observations: Sequence[Floats], choices: int) -> Steps:
+        """Return entries that ask for a decision, with no reward, mask or group."""
+        rewards, group_rewards = np.zeros((2, len(ids)), np.float32)
+        done, interrupted = np.zeros((2, len(ids)), np.bool_)
+        allowed, groups = np.ones((len(ids), choices), np.bool_), np.zeros(len(ids), np.int64)
+        sensors = tuple(np.asarray(values, np.float32) for values in observations)
+        return Steps(ids, sensors, rewards, done, interrupted, allowed, groups, group_rewards)
+
+    @staticmethod
     def join(parts: Sequence[Steps]) -> Steps:
         """Put entries end to end."""
         if len(parts) == 1:

@@ -45,16 +45,22 @@ class Row:
         return value
 
 
+def column_name(text: str) -> str:
+    """`Head X` and `head.x` are both `head_x`."""
+    return re.sub(r"[\s.-]+", "_", text.strip().lower())
+
+
 def read_table(
     path: Path,
     columns: Sequence[str],
     max_bytes: int,
-    optional: Sequence[str] = (),
+    optional: Sequence[str] | None = (),
     aliases: Mapping[str, str] | None = None,
 ) -> Iterator[Row]:
     """Yield the rows below the first line that names all of `columns`, in any order and letter case.
 
-    `aliases` leads from other spellings to the columns' names.
+    With `optional` None, every other named column is wanted too. `aliases` leads from other
+    spellings to the columns' names.
     """
     if not path.is_file():
         raise TableError(f"There is no file {path}. It should have the columns {', '.join(columns)}.")
@@ -63,6 +69,9 @@ def read_table(
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         try:
             header_line, separator, header = _find_header(path, file, columns, aliases or {})
+            optional = (
+                [name for name in header if name and name not in columns] if optional is None else optional
+            )
             if twice := [name for name in (*columns, *optional) if header.count(name) > 1]:
                 raise TableError(f"{path}, line {header_line}: two columns are named {twice[0]}. Remove one.")
             places = {name: header.index(name) for name in (*columns, *optional) if name in header}
@@ -89,12 +98,12 @@ def read_table(
 def _find_header(
     path: Path, lines: Iterator[str], columns: Sequence[str], aliases: Mapping[str, str]
 ) -> tuple[int, str, list[str]]:
-    """Return its line's number, the separator, and the names. `Head X` and `head.x` are both `head_x`."""
+    """Return its line's number, the separator, and the names."""
     nearest: tuple[int, list[str]] = 1, list(columns)
     for number, line in enumerate(itertools.islice(lines, _HEADER_SEARCH_LINES), 1):
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            header = [re.sub(r"[\s.-]+", "_", cell.strip().lower()) for cell in cells]
+            header = list(map(column_name, cells))
             header = [aliases.get(name, name) for name in header]
             missing = [name for name in columns if name not in header]
             if not missing:

@@ -24,6 +24,13 @@ GAMES = {
     "endure": "sparring_mock.games.probes.endure:Endure",
     "xor": "sparring_mock.games.probes.xor:Xor",
     "cliff": "sparring_mock.games.probes.cliff:Cliff",
+    "recall": "sparring_mock.games.abilities.quizzes:Recall",
+    "spot": "sparring_mock.games.abilities.quizzes:Spot",
+    "pick": "sparring_mock.games.abilities.quizzes:Pick",
+    "obey": "sparring_mock.games.abilities.quizzes:Obey",
+    "lock": "sparring_mock.games.abilities.lock:Lock",
+    "relay": "sparring_mock.games.abilities.relay:Relay",
+    "duel": "sparring_mock.games.abilities.duel:Duel",
     "crowd": "sparring_mock.games.probes.crowd:Crowd",
     "sensors": "sparring_mock.games.probes.sensors:Sensors",
 }

@@ -15,7 +15,7 @@ import safetensors.numpy
 
 from sparring.export import ModelFormat
 from sparring.settings import BehaviorSettings, SettingsError
-from sparring_bridge import BehaviorSpec, SparringError
+from sparring_bridge import BehaviorSpec, SensorKind, SparringError
 from sparring_bridge.arrays import Array
 
 FORMAT_VERSION = 1
@@ -43,6 +43,7 @@ class Header(pydantic.BaseModel):
     serial: int = 0
     model_format: ModelFormat = "standard"
     mean_return: float | None = None
+    elo: float | None = None
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,13 @@ class Checkpoint:
 
     header: Header
     arrays: dict[str, Array]
-    """The policy's state under `policy.`, and the learner's under `learner.`."""
+    """The states of the `policy.`, the `learner.` and any `rivals.`, under those prefixes."""
     source: str = "The checkpoint"
+
+    @property
+    def step(self) -> int:
+        """How far its behavior had come."""
+        return self.header.step
 
     def to_bytes(self) -> bytes:
         """Return the file's contents."""
@@ -64,27 +70,30 @@ class Checkpoint:
 
     def network_changes(self, settings: BehaviorSettings) -> list[str]:
         """List what keeps these weights from serving `settings`."""
-        before, now = _network_shape(self.header.settings), _network_shape(settings)
+        before, now = (_network_shape(each, self.header.spec) for each in (self.header.settings, settings))
         changed = [key for key in before if before[key] != now.get(key, before[key])]
         return [f"{key} was {before[key]} and is now {now[key]}" for key in changed]
 
 
-def _network_shape(settings: BehaviorSettings) -> dict[str, object]:
+def _network_shape(settings: BehaviorSettings, spec: BehaviorSpec) -> dict[str, object]:
     network, own = settings.network_settings, settings.hyperparameters
     shape = {
         "trainer_type": settings.trainer_type,
         "normalize": str(network.normalize).lower(),
         "hidden_units": network.hidden_units,
         "num_layers": max(int(own.uses_torch), network.num_layers),  # an `Mlp` always has one
+        "memory_size": network.memory.memory_size if network.memory else "none",
         **{key: getattr(own, key) for key in own.shape_keys},
     }
+    if any(sensor.kind is SensorKind.IMAGE for sensor in spec.sensors):
+        shape["vis_encode_type"] = network.vis_encode_type
+    if any(sensor.is_goal for sensor in spec.sensors):
+        shape["goal_conditioning_type"] = network.goal_conditioning_type
     return {key: value for key, value in shape.items() if key not in own.unused_keys}
 
 
 def read_checkpoint(path: Path, *, header_only: bool = False) -> Checkpoint:
     """Read a checkpoint. The format has no way to hold code."""
-    if path.suffix.lower() == ".pt":
-        raise CheckpointError(f"{path} is a checkpoint of mlagents-learn, which Sparring does not read.")
     if not path.is_file():
         raise CheckpointError(f"There is no checkpoint at {path}.")
     try:

@@ -20,6 +20,8 @@ class Episodes(NamedTuple):
     group_returns: Floats  # [E]
     lengths: Ints  # [E], in decisions
     serials: Ints  # [E], counting episodes in the order in which they began
+    rows: Ints  # [E], of their last entries
+    outlived: Bools  # [E]; others of its group play on
 
 
 def rounds(steps: Steps) -> Iterator[tuple[Steps, Array | slice]]:
@@ -55,7 +57,7 @@ class Roster:
         self._slots: dict[int, int] = {}
         self._free: list[int] = []
         self._returns, self._group_returns = np.zeros(0), np.zeros(0)
-        self._entries, self._serials = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        self._entries, self._serials, self._groups = np.zeros((3, 0), np.int64)
 
     @property
     def capacity(self) -> int:
@@ -75,17 +77,28 @@ class Roster:
             self._returns[newcomers] = self._group_returns[newcomers] = self._entries[newcomers] = 0
         self._entries[slots] += 1
         if not np.count_nonzero(steps.done):
+            self._groups[slots] = steps.group_ids
             return slots, None
         self._free += [self._slots.pop(agent) for agent in steps.ids[steps.done].tolist()]
-        ended = slots[steps.done]
-        ended = ended[self._entries[ended] > 1]  # an agent can end an episode without ever having asked
+        self._groups[slots[steps.done]] = 0
+        rows = (steps.done & (self._entries[slots] > 1)).nonzero()[0]  # one can end without having asked
+        ended, groups = slots[rows], steps.group_ids[rows]
+        # An agent that begins beside an ending belongs to its group's next episode.
+        outlived = (groups != 0) & np.isin(groups, self._groups) if np.count_nonzero(groups) else groups != 0
+        self._groups[slots] = steps.group_ids * ~steps.done
         episodes = (
             self._returns[ended],
             self._group_returns[ended],
             self._entries[ended] - 1,
             self._serials[ended],
+            rows,
+            outlived,
         )
         return slots, Episodes(*episodes) if len(ended) else None
+
+    def serials_of(self, slots: Ints) -> Ints:
+        """Return the serials of the episodes in these slots."""
+        return self._serials[slots]
 
     def _admit(self, newcomers: list[int], done: Bools) -> Ints:
         if (lacking := len(newcomers) - len(self._free)) > 0:
@@ -96,6 +109,7 @@ class Roster:
                 grown(self._group_returns, capacity),
             )
             self._entries, self._serials = grown(self._entries, capacity), grown(self._serials, capacity)
+            self._groups = grown(self._groups, capacity)
         taken = [self._free.pop() for _ in newcomers]
         self._slots.update(zip(newcomers, taken, strict=True))
         slots = np.array(taken, np.int64)
@@ -108,4 +122,5 @@ class Roster:
         """Drop the open episodes of one environment. Return their slots and their serials."""
         slots = [self._slots.pop(agent) for agent in list(self._slots) if agent >> SOURCE_SHIFT == source]
         self._free += slots
+        self._groups[slots] = 0
         return np.array(slots, np.int64), self._serials[slots]

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from sparring.contestants import Bound, Chance, Contestant
-from sparring.episodes import Roster, rounds
-from sparring_bridge import BehaviorSpec, Environment, Steps, Tick
+from sparring.episodes import Episodes, Roster, rounds
+from sparring_bridge import Actions, BehaviorSpec, Environment, Steps, Tick
+from sparring_bridge.arrays import Bools
 from sparring_bridge.errors import ModelError
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,7 @@ class Evaluation:
         self._roster = Roster()
         self._episodes = self._serial_limit = episodes
         self._returns: list[float] = []
+        self._group_returns: list[float] = []
         self._lengths: list[int] = []
 
     def run(self, environment: Environment, stopping: Callable[[], bool] = lambda: False) -> dict[str, Any]:
@@ -64,7 +66,7 @@ class Evaluation:
                 policy = self._policy if is_scored else None
                 actions[key] = (policy or self._chance.bind(key.name, spec)).act(steps)
                 if is_scored:
-                    self._count(steps)
+                    self._enter(steps, actions[key])
             environment.send(actions)
         count = len(self._returns)
         return {
@@ -72,6 +74,7 @@ class Evaluation:
             "episodes": count,
             "mean_return": float(np.mean(self._returns)) if count else None,
             "std_return": float(np.std(self._returns)) if count else None,
+            "mean_group_return": float(np.mean(self._group_returns)) if self._group_returns else None,
             "mean_length": float(np.mean(self._lengths)) if count else None,
             "seed": self._seed,
         }
@@ -93,6 +96,7 @@ class Evaluation:
             )
         if candidates:
             self._behavior, self._policy = candidates[0], fits[candidates[0]]
+            self.spec = specs[self._behavior]
             self._on_start(self._behavior)
         elif self._wanted_name and ticks > _TICKS_TO_FIND_A_NAME:
             raise ModelError(
@@ -109,9 +113,14 @@ class Evaluation:
             for serial in sorted(serials.tolist()):  # the next to begin takes the place of each that counted
                 self._serial_limit += serial < self._serial_limit
 
-    def _count(self, steps: Steps) -> None:
+    def _enter(self, steps: Steps, actions: Actions) -> None:
         for part, _ in rounds(steps):
             if ended := self._roster.enter(part)[1]:
-                counted = ended.serials < self._serial_limit
-                self._returns += ended.returns[counted].tolist()
-                self._lengths += ended.lengths[counted].tolist()
+                self._count(ended)
+
+    def _count(self, ended: Episodes) -> Bools:
+        counted = ended.serials < self._serial_limit
+        self._returns += ended.returns[counted].tolist()
+        self._group_returns += ended.group_returns[counted & ~ended.outlived].tolist()
+        self._lengths += ended.lengths[counted].tolist()
+        return counted

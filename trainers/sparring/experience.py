@@ -37,6 +37,18 @@ class Experience(NamedTuple):
         """The number of steps."""
         return len(self.rewards)
 
+    def following(self, values: Array, final_values: Array) -> Array:
+        """From each step's values [N, ...] and each trajectory's last [T, ...], return the next step's."""
+        following = np.roll(values, -1, axis=0)
+        following[np.cumsum(self.lengths) - 1] = final_values
+        return following
+
+    def of_sensors(self, count: int) -> Experience:
+        """Leave out the sensors that a learner added."""
+        return self._replace(
+            observations=self.observations[:count], final_observations=self.final_observations[:count]
+        )
+
     def overflow(self, spec: BehaviorSpec) -> NonFiniteError:
         """Return a failed update's error, which names the usual causes: a large observation or reward."""
         peaks = [np.abs(values).reshape(self.size, -1).max(axis=1, initial=0) for values in self.observations]
@@ -55,11 +67,19 @@ class Experience(NamedTuple):
         """Put trajectories end to end."""
         observations, final_observations, records, *columns = zip(*parts, strict=True)
         return Experience(
-            tuple(map(np.concatenate, zip(*observations, strict=True))),
-            tuple(map(np.concatenate, zip(*final_observations, strict=True))),
+            tuple(map(_join_padded, zip(*observations, strict=True))),
+            tuple(map(_join_padded, zip(*final_observations, strict=True))),
             {name: np.concatenate([record[name] for record in records]) for name in records[0]},
             *map(np.concatenate, columns),
         )
+
+
+def _join_padded(parts: Sequence[Floats]) -> Floats:
+    """A sensor that a learner added can grow as the run goes on."""
+    width = max(each.shape[1] for each in parts)
+    return np.concatenate(
+        [each if each.shape[1] == width else grown(each, len(each), width) for each in parts]
+    )
 
 
 class Recorder:
@@ -70,7 +90,7 @@ class Recorder:
 
     def __init__(self, spec: BehaviorSpec, horizon: int) -> None:
         self.roster = Roster()
-        self._horizon = horizon
+        self._horizon, self._own_sensors = horizon, len(spec.sensors)
         self._counts = np.zeros(0, np.int64)  # entries held, by slot
         self._depth = 0
         self._sensors = [np.zeros((0, 0, *sensor.shape), np.float32) for sensor in spec.sensors]
@@ -110,6 +130,12 @@ class Recorder:
         latest = int(times.max())
         if latest >= self._depth:
             self._resize(min(max(2 * self._depth, _FIRST_DEPTH), self._horizon + 1))
+        for index, values in enumerate(steps.observations[self._own_sensors :], self._own_sensors):
+            shape = len(self._counts), self._depth, *values.shape[1:]
+            if index == len(self._sensors):
+                self._sensors.append(np.zeros(shape, np.float32))
+            elif self._sensors[index].shape != shape:
+                self._sensors[index] = grown(self._sensors[index], *shape)
         columns: tuple[Any, ...] = (
             steps.allowed,
             steps.ids,

@@ -14,6 +14,7 @@ from sparring.algorithms.replay import ReplayLearner
 from sparring.algorithms.vector_policy import GreedyPolicy
 from sparring.experience import Experience
 from sparring.export.graph import FORBIDDEN, ActionNodes, Graph
+from sparring.networks.body import Body
 from sparring.networks.critic import Critic
 from sparring.networks.layers import Tape, to_array
 from sparring.networks.state import State, load_module, module_state, nest, part_of
@@ -30,15 +31,15 @@ class QNetworkPolicy(GreedyPolicy):
         require_choices(spec.actions)
         super().__init__(spec, normalize=settings.network_settings.normalize)
         self._device = resources.device
-        self.network = Critic(self.inputs, settings.network_settings, resources.rng, spec.actions.choices)
+        self.network = Critic(
+            Body(spec, settings.network_settings, resources.rng), resources.rng, spec.actions.choices
+        )
         self.network.to(self._device)
 
     @torch.inference_mode()
     def outputs(self, features: Floats) -> tuple[Floats, Floats]:
         """The scores are the values."""
-        return features[:, :0], to_array(
-            self.network.forward(torch.from_numpy(features).to(self._device), [])
-        )
+        return features[:, :0], to_array(self.network.forward(torch.from_numpy(features).to(self._device)))
 
     def export(self, graph: Graph, vectors: str, masks: str) -> ActionNodes:
         """Add the normalizer and the network."""
@@ -67,7 +68,7 @@ class Dqn(ReplayLearner):
         self.target = copy.deepcopy(self.policy.network)
         self._target_values = nn.utils.parameters_to_vector(self.target.parameters()).detach()
         nn.utils.vector_to_parameters(self._target_values, self.target.parameters())
-        super().__init__(self.policy.network, self._settings, resources)
+        super().__init__(self.policy.network, self.policy.network.body.learning, self._settings, resources)
         self._explorer = EpsilonGreedy(self.policy, self._settings, resources.rng)
         self._branches = list(spec.actions.branches)
         self._target_age = 0.0  # in steps played
@@ -95,8 +96,8 @@ class Dqn(ReplayLearner):
 
         With double Q the learning network says which is best, so that the target's errors are not maximised.
         """
-        values = self.target.forward(features, [])
-        merits = self.policy.network.forward(features, []) if self._settings.double_q else values
+        values = self.target.forward(features)
+        merits = self.policy.network.forward(features) if self._settings.double_q else values
         merits = torch.where(allowed, merits, FORBIDDEN)
         if len(self._branches) == 1:
             return values.gather(1, merits.argmax(dim=1, keepdim=True))
@@ -108,7 +109,7 @@ class Dqn(ReplayLearner):
         features, columns, returns, discounts, next_features, next_allowed = batch
         targets = torch.addcmul(returns, discounts, self.next_values(next_features, next_allowed))
         tape: Tape = []
-        values = self.policy.network.forward(features, tape)
+        values = self.policy.network.record(features, tape)
         taken = values.gather(1, columns)
         errors = taken - targets
         self.policy.network.learn(values.zero_().scatter_(1, columns, errors * (2 / errors.numel())), tape)

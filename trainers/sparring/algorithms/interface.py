@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ import torch
 
 from sparring.experience import Experience
 from sparring.export.graph import Exportable
+from sparring.imitation.examples import Examples
 from sparring.networks.state import State
 from sparring_bridge import Actions, BehaviorSpec, Environment, Steps
 from sparring_bridge.arrays import Array, Bools, Floats
@@ -29,6 +30,8 @@ class Resources:
     threads: int = 1
     """The most CPU threads that an update may use."""
     teacher: Teacher | None = None
+    demos: Mapping[str, Examples] = field(default_factory=dict)
+    """By the block of settings that names each. Only updates need them."""
 
 
 class Decision(NamedTuple):
@@ -112,6 +115,20 @@ class Learner(ABC):
 
     def steer(self, environment: Environment, *, is_alone: bool) -> None:  # noqa: B027
         """Direct the game, after each message. Unless `is_alone`, a reset would disturb other behaviors."""
+
+    def witness(self, steps: Steps, actions: Actions) -> Steps:
+        """Return a message's entries as they are to be recorded. Sensors that it adds come back in `take`."""
+        return steps
+
+    def abandon(self, source: int) -> None:  # noqa: B027
+        """Forget what it witnessed of one environment's open episodes."""
+
+    def stored_steps(self) -> State | None:
+        """Return any experience that is to be saved. It is too large for every checkpoint."""
+        return None
+
+    def restore_steps(self, state: Mapping[str, Array]) -> None:  # noqa: B027
+        """Take what `stored_steps` returned."""
 
     @abstractmethod
     def take(self, experience: Experience) -> None:

@@ -12,8 +12,9 @@ import numpy as np
 
 from sparring.algorithms.interface import Decision, Reactor
 from sparring.algorithms.schedules import scheduled
-from sparring.algorithms.vector_policy import GreedyPolicy, join_vectors
+from sparring.algorithms.vector_policy import GreedyPolicy
 from sparring.experience import Experience
+from sparring.features import join_sensors
 from sparring.settings.behavior import RewardSignal
 from sparring.settings.hyperparameters import QLearningSettings
 from sparring.settings.support import UnsuitedError
@@ -86,7 +87,7 @@ def n_step_transitions(
     discounts = signal.gamma**spans * ~(reaches_end & experience.terminated[trajectories])
 
     vectors, later = (
-        join_vectors(experience.observations),
+        join_sensors(experience.observations),
         np.where(reaches_end, len(rows) + trajectories, rows + spans),
     )
     return Transitions(
@@ -94,6 +95,6 @@ def n_step_transitions(
         experience.record["discrete"] + first_columns(actions),
         returns.astype(np.float32)[:, None],
         discounts.astype(np.float32)[:, None],
-        np.concatenate([vectors, join_vectors(experience.final_observations)])[later],
+        np.concatenate([vectors, join_sensors(experience.final_observations)])[later],
         np.concatenate([experience.allowed, experience.final_allowed])[later],
     )

@@ -15,10 +15,11 @@ from sparring.algorithms.q_learning import (
     require_choices,
 )
 from sparring.algorithms.schedules import scheduled
-from sparring.algorithms.vector_policy import GreedyPolicy, join_vectors
+from sparring.algorithms.vector_policy import GreedyPolicy
 from sparring.episodes import grown
 from sparring.experience import Experience
 from sparring.export.graph import ActionNodes, Graph
+from sparring.features import join_sensors
 from sparring.networks.state import State
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import QTableSettings
@@ -110,7 +111,7 @@ class TablePolicy(GreedyPolicy):
 
     def require_suited(self, observations: Sequence[Floats]) -> None:
         """Refuse fractions, unless they are binned."""
-        self.coder.require_states(join_vectors(observations))
+        self.coder.require_states(join_sensors(observations))
 
     def _keys(self, codes: Floats) -> list[bytes]:
         exact = np.ascontiguousarray(codes + np.float32(0), np.float32)  # adding 0 turns -0 into 0
@@ -195,7 +196,7 @@ class QTable(Learner):
 
     def take(self, experience: Experience) -> None:
         """Give new states their rows. Done here, a refusal leaves a table that can still be saved."""
-        vectors = join_vectors(experience.observations)
+        vectors = join_sensors(experience.observations)
         self.policy.coder.require_states(vectors)
         self.policy.rows(vectors, add=True)
         self._fresh.append(experience)

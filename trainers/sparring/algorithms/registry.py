@@ -10,9 +10,11 @@ from sparring.algorithms.dqn import Dqn, QNetworkPolicy
 from sparring.algorithms.genetic.learner import Genetic
 from sparring.algorithms.genetic.policy import GenomePolicy
 from sparring.algorithms.interface import Learner, Policy, Resources
+from sparring.algorithms.poca.learner import Poca
 from sparring.algorithms.ppo import Ppo
 from sparring.algorithms.q_table import QTable, TablePolicy
-from sparring.algorithms.taught import PupilPolicy, Taught
+from sparring.algorithms.sac import Sac
+from sparring.algorithms.taught import Taught
 from sparring.settings import BehaviorSettings
 from sparring_bridge import BehaviorSpec
 
@@ -26,8 +28,10 @@ class TrainerType(NamedTuple):
 
 TRAINER_TYPES = {
     "ppo": TrainerType(ActorPolicy, Ppo),
+    "sac": TrainerType(ActorPolicy, Sac),
+    "poca": TrainerType(ActorPolicy, Poca),
     "dqn": TrainerType(QNetworkPolicy, Dqn),
     "q_table": TrainerType(TablePolicy, QTable),
     "genetic": TrainerType(GenomePolicy, Genetic),
-    "taught": TrainerType(PupilPolicy, Taught),
+    "taught": TrainerType(ActorPolicy, Taught),
 }

@@ -11,6 +11,7 @@ from sparring.checkpoint import Checkpoint, CheckpointError
 from sparring.export import ModelFormat
 from sparring.export.model import export_model
 from sparring.networks.state import State, nest, part_of
+from sparring.settings import BehaviorSettings
 from sparring.settings.support import require_supported
 
 
@@ -27,6 +28,40 @@ def load_part(target: Policy | Learner, checkpoint: Checkpoint) -> None:
             f"{checkpoint.source} is damaged: its arrays are not those that its header describes."
         )
     target.load_state(saved)
+
+
+def load_learner(learner: Learner, checkpoint: Checkpoint, settings: BehaviorSettings) -> None:
+    """Give a learner and its policy a checkpoint. Reward signals and cloning may have changed since."""
+    load_part(learner.policy, checkpoint)
+    before = checkpoint.header.settings
+    if _aids(before) == _aids(settings):
+        load_part(learner, checkpoint)
+        return
+    fresh, saved = learner.state(), part_of(checkpoint.arrays, "learner")
+    names_before, names = sorted(before.reward_signals), sorted(settings.reward_signals)
+    reshaped = {name for name, shape in _aids(settings).items() if _aids(before).get(name) != shape}
+    for key, values in fresh.items():
+        parts = key.split(".")
+        if (
+            key not in saved
+            or parts[0] == "optimizer"
+            or (parts[0] == "aids" and parts[1] in {*reshaped, "cloning"})
+        ):
+            continue
+        if parts[-2] == "value":  # a critic's last layer has rows for each signal
+            rows_before = dict(zip(names_before, np.split(saved[key], len(names_before)), strict=True))
+            for name, rows in zip(names, np.split(values, len(names)), strict=True):
+                rows[:] = rows_before.get(name, rows)
+        else:
+            fresh[key] = saved[key]
+    learner.load_state(fresh)
+
+
+def _aids(settings: BehaviorSettings) -> dict[str, object]:
+    """Return what the arrays of each reward signal, and of cloning, depend on."""
+    keys = {"network_settings", "use_actions", "use_vail"}
+    signals = {name: signal.model_dump(include=keys) for name, signal in settings.reward_signals.items()}
+    return {**signals, "cloning": bool(settings.behavioral_cloning)}
 
 
 def _layout(state: State, growing: tuple[str, ...]) -> dict[str, object]:

@@ -15,8 +15,8 @@ from torch import Tensor
 from sparring.algorithms.actor_policy import ActorPolicy
 from sparring.algorithms.interface import Resources
 from sparring.algorithms.replay import ReplayLearner
-from sparring.algorithms.vector_policy import join_vectors
 from sparring.experience import Experience
+from sparring.features import join_sensors
 from sparring.networks.actor import ACTION_RANGE
 from sparring.networks.layers import Tape
 from sparring.networks.state import State, nest, part_of
@@ -26,31 +26,25 @@ from sparring_bridge import BehaviorSpec
 from sparring_bridge.arrays import Array
 
 
-class PupilPolicy(ActorPolicy):
-    """Always takes the action that it thinks the teacher's likeliest."""
-
-    def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
-        super().__init__(spec, settings, resources)
-        self.samples = False
-
-
 class Taught(ReplayLearner):
     """Rewards play no part."""
 
-    policy: PupilPolicy
+    policy: ActorPolicy
     tags = ("Losses/Imitation Loss",)
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
         assert isinstance(settings.hyperparameters, TaughtSettings)
-        self.policy, self._teacher = PupilPolicy(spec, settings, resources), resources.teacher
-        super().__init__(self.policy.actor, settings.hyperparameters, resources)
+        self.policy, self._teacher = ActorPolicy(spec, settings, resources), resources.teacher
+        super().__init__(
+            self.policy.actor, self.policy.actor.body.learning, settings.hyperparameters, resources
+        )
 
     def rows(self, experience: Experience) -> Sequence[Array]:
         """Store the states with the teacher's answers, in the actor's own units."""
         assert self._teacher is not None
         continuous, discrete = self._teacher(experience.observations, experience.allowed)
         raw = ACTION_RANGE * np.clip(continuous, -1, 1, dtype=np.float32)
-        return join_vectors(experience.observations), experience.allowed, raw, discrete.astype(np.int64)
+        return join_sensors(experience.observations), experience.allowed, raw, discrete.astype(np.int64)
 
     def prepare(self, columns: list[Array]) -> Sequence[Array]:
         """Normalise as of now."""
@@ -60,13 +54,14 @@ class Taught(ReplayLearner):
         """Take one step against the cross-entropy, which for continuous actions is a squared error."""
         features, allowed, *answers = batch
         tape: Tape = []
-        distribution = self.policy.actor.forward(features, allowed, tape)
+        actor = self.policy.actor
+        distribution = actor.forward(actor.body.record(features, tape), allowed, tape)
         log_probabilities = distribution.log_probabilities(*answers)
         weights = torch.full_like(log_probabilities, -1 / log_probabilities.numel())
         gradients = distribution.gradients(answers[0], answers[1], weights, entropy_weight=0)
         if gradients.log_deviation is not None:
             gradients.log_deviation.zero_()  # never sampled, and its shrinking would drown the choices out
-        self.policy.actor.learn(gradients, allowed, tape)
+        actor.body.learn(actor.backward(gradients, allowed, tape), tape)
         self.optimizer.step(learning_rate)
         return (log_probabilities.neg_(),)
 

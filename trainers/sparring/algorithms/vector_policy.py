@@ -1,4 +1,4 @@
-"""What policies on vector observations share, and those among them that have no distribution."""
+"""What policies on joined sensors share, and those among them that have no distribution."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 from sparring.algorithms.interface import Decision, Policy
 from sparring.export.graph import FORBIDDEN, Graph
 from sparring.export.verify import softmax
+from sparring.features import join_sensors, split_sensors, vector_size
 from sparring.networks.normalizer import Normalizer
 from sparring.networks.state import State, nest, part_of
 from sparring_bridge import Actions, BehaviorSpec, Steps
@@ -17,23 +18,18 @@ from sparring_bridge.arrays import Array, Bools, Floats
 from sparring_bridge.steps import choose
 
 
-def join_vectors(observations: Sequence[Floats]) -> Floats:
-    """Put vector sensors side by side, as [N, all their sizes]."""
-    return observations[0] if len(observations) == 1 else np.concatenate(observations, axis=1)
-
-
 class VectorPolicy(Policy):
-    """Joins its sensors, and may normalise them."""
+    """Joins its sensors, and may normalise the vectors among them."""
 
     def __init__(self, spec: BehaviorSpec, *, normalize: bool) -> None:
         self.spec = spec
         self.inputs = sum(sensor.size for sensor in spec.sensors)
-        self.normalizer = Normalizer(self.inputs) if normalize else None
+        self.normalizer = Normalizer(vector_size(spec)) if normalize and vector_size(spec) else None
 
     def notice(self, observations: Sequence[Floats]) -> None:
         """Let any normalizer learn from observations."""
         if self.normalizer:
-            self.normalizer.update(join_vectors(observations))
+            self.normalizer.update(join_sensors(observations))
 
     def scale(self, vectors: Floats) -> Floats:
         """Return the networks' input, [N, inputs]."""
@@ -44,15 +40,19 @@ class VectorPolicy(Policy):
         return self.normalizer.export(graph, vectors) if self.normalizer else vectors
 
     def by_sensor(self, vectors: Floats) -> Sequence[Floats]:
-        """Undo `join_vectors`."""
-        return np.split(vectors, np.cumsum([sensor.size for sensor in self.spec.sensors])[:-1], axis=1)
+        """Undo `join_sensors`."""
+        return split_sensors(vectors, self.spec)
 
     def typical_observations(self, count: int, rng: np.random.Generator) -> Sequence[Floats]:
         """Draw around what the normalizer has seen, with some values beyond its limit."""
         vectors = rng.standard_normal((count, self.inputs), np.float32)
         if self.normalizer:
-            vectors = self.normalizer.mean + 3 * self.normalizer.deviation * vectors
-        return self.by_sensor(vectors)
+            own = vectors[:, : len(self.normalizer.mean)]
+            own[:] = self.normalizer.mean + 3 * self.normalizer.deviation * own
+        observations = self.by_sensor(vectors)
+        for entities in (values for values in observations if values.ndim == 3):
+            entities[rng.random(entities.shape[:2]) < 0.3] = 0
+        return observations
 
     @abstractmethod
     def weights(self) -> dict[str, State]:
@@ -89,12 +89,12 @@ class GreedyPolicy(VectorPolicy):
 
     def act(self, steps: Steps) -> Decision:
         """Answer, and record nothing."""
-        outputs = self.outputs(self.scale(join_vectors(steps.observations)))
+        outputs = self.outputs(self.scale(join_sensors(steps.observations)))
         return Decision(self.best_actions(outputs, steps.allowed), {}, {})
 
     def explain(self, observations: Sequence[Floats], allowed: Bools, noise: Floats) -> tuple[Floats, Floats]:
         """Return the continuous actions, and chances that rank the choices as their scores do."""
-        continuous, scores = self.outputs(self.scale(join_vectors(observations)))
+        continuous, scores = self.outputs(self.scale(join_sensors(observations)))
         # Scaled, so that the rounding of large scores does not pass for a difference.
         logits = np.where(allowed, scores / max(1, np.abs(scores).max(initial=0) / 100), FORBIDDEN)
         chances = [softmax(logits[:, branch]) for branch in self.spec.actions.branch_slices]

@@ -21,6 +21,8 @@ COMMANDS = {
     "report": "compare runs on one HTML page",
     "check": "compare a Unity scene with a game's contract, or describe any scene",
     "export": "write a checkpoint as an .onnx model",
+    "record": "record a model's play as a .demo",
+    "inspect": "describe a .demo, a model or a checkpoint",
     "config": "check a config, and print it with every default filled in",
     "arousal": "read arousal from hand movement: predict, fit, evaluate",
     "mock": "be the Unity player, for any trainer",

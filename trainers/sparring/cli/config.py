@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     settings = read_settings(args, find_config(args.mock, args.config))
     for name, behavior in settings.behavior_blocks().items():
         if missing := unsupported_settings(behavior):
-            log.warning("%s: 'sparring learn' does not support %s.", name, "; ".join(missing))
+            log.warning("%s: %s does not support %s.", name, behavior.trainer_type, "; ".join(missing))
     return settings.as_dict()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any
+from typing import Any, TypeVar
 
 from sparring.cli.flags import (
     add_model_flags,
@@ -19,6 +19,8 @@ from sparring.evaluation import Evaluation
 from sparring.settings import SettingsError
 from sparring.settings.run import EngineSettings, EnvSettings
 from sparring.where import open_environment
+
+_Kind = TypeVar("_Kind", bound=Evaluation)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,17 +38,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
     """Play."""
+    return play(args, Evaluation)[1]
+
+
+def play(args: argparse.Namespace, kind: type[_Kind]) -> tuple[_Kind, dict[str, Any]]:
+    """Play as the flags say. Return the evaluation, and its result."""
     if args.episodes < 1:
         raise SettingsError(f"--episodes is {args.episodes}. Ask for at least 1.")
     settings = with_seed(read_settings(args, None))
     seed = settings.env_settings.seed
     contestant = open_contestant(args.model, args.mock, seed, deterministic=args.deterministic)
-    evaluation = Evaluation(contestant, args.episodes, seed, behavior=args.behavior)
+    evaluation = kind(contestant, args.episodes, seed, behavior=args.behavior)
     where = read_where(
         args, settings, None if args.raw_image_order is None else args.raw_image_order == "chw"
     )
     with stop_requests() as stopping, open_environment(where, settings, None) as environment:
-        return evaluation.run(environment, stopping)
+        return evaluation, evaluation.run(environment, stopping)
 
 
 def describe(result: dict[str, Any]) -> str:
@@ -57,4 +64,4 @@ def describe(result: dict[str, Any]) -> str:
         f"{result['behavior']}: mean return {result['mean_return']:.3f} "
         f"(deviation {result['std_return']:.3f}) "
         f"over {result['episodes']:,} episodes, of {result['mean_length']:,.1f} decisions on average."
-    )
+    ) + (f" Group return {group:.3f}." if (group := result["mean_group_return"]) else "")

@@ -9,6 +9,7 @@ from typing import Any
 from sparring.algorithms.genetic.text_file import is_text_network, network_text, read_network
 from sparring.checkpoint import SUFFIX, CheckpointError, read_checkpoint
 from sparring.files import write_whole
+from sparring.official.runs import is_official, read_official
 from sparring.run.folder import RunFolder
 
 _MARKS = {"point": ".", "comma": ","}
@@ -53,8 +54,10 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     if is_text_network(source):
         network = read_network(source)
         checkpoint = network.checkpoint(source.stem, network.spec)
+    elif is_official(source := _find_checkpoint(source)):
+        checkpoint = read_official(source).on_its_own()
     else:
-        checkpoint = read_checkpoint(_find_checkpoint(source))
+        checkpoint = read_checkpoint(source)
     header = checkpoint.header
     if as_text:
         model_format, data = "text", network_text(checkpoint, _MARKS[args.decimal_mark or "point"]).encode()
@@ -75,11 +78,11 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
 def _find_checkpoint(path: Path) -> Path:
     if not path.is_dir():
         return path
-    own = path / f"checkpoint{SUFFIX}"
-    found = [own] if own.exists() else RunFolder(path).latest_checkpoints()
+    own = [each for suffix in (SUFFIX, ".pt") if (each := path / f"checkpoint{suffix}").exists()]
+    found = own[:1] or RunFolder(path).latest_checkpoints()
     if len(found) != 1:
         behaviors = f"several behaviors: {', '.join(str(each.parent) for each in found)}. Give one of them"
-        raise CheckpointError(f"{path} holds {behaviors if found else 'no Sparring checkpoint'}.")
+        raise CheckpointError(f"{path} holds {behaviors if found else 'no checkpoint'}.")
     return found[0]
 
 

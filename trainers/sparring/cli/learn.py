@@ -58,8 +58,13 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     if config is None:
         log.info("No config was given, so every behavior has the default settings.")
     settings = with_seed(_settle_start(settings, args))
+    plan = Plan(settings, read_where(args, settings), args.model_format, args.autosave)
     with stop_requests() as stopping:
-        return learn(Plan(settings, read_where(args, settings), args.model_format, args.autosave), stopping)
+        if any(block.trainer_type == "offline" for block in settings.behavior_blocks().values()):
+            from sparring.offline.fit import fit_offline
+
+            return fit_offline(plan, stopping)
+        return learn(plan, stopping)
 
 
 def _settle_start(settings: RunSettings, args: argparse.Namespace) -> RunSettings:
@@ -81,16 +86,24 @@ def _settle_start(settings: RunSettings, args: argparse.Namespace) -> RunSetting
 
 def describe(result: dict[str, Any]) -> str:
     """Say what was learned, and where it is."""
+    if "fits" in result:
+        from sparring.offline.fit import describe_fits
+
+        return describe_fits(result)
     if not result["behaviors"]:
         return "Stopped before any agent had asked for a decision. Nothing was written."
     lines = []
     for name, behavior in result["behaviors"].items():
         score = "" if behavior["mean_return"] is None else f", mean return {behavior['mean_return']:.3f}"
+        score += f", group return {group:.3f}" if (group := behavior["mean_group_return"]) else ""
+        score += "" if behavior["elo"] is None else f", ELO {behavior['elo']:,.0f}"
         lines.append(f"{name}: {behavior['steps']:,} steps{score}")
         if behavior["model"]:
             lines.append(f"  model: {behavior['model']}")
         if behavior["best_model"]:
-            lines.append(f"  best:  {behavior['best_model']} (return {behavior['best_return']:.3f})")
+            elo = behavior["best_elo"]
+            merit = f"return {behavior['best_return']:.3f}" if elo is None else f"ELO {elo:,.0f}"
+            lines.append(f"  best:  {behavior['best_model']} ({merit})")
     if result["report"]:
         lines.append(f"Report: {result['report']}")
     ending = "Finished" if result["finished"] else "Stopped"

@@ -29,6 +29,7 @@ class ActionNodes(NamedTuple):
     sampled: str = ""  # [B, continuous], in the game's units
     greedy: str = ""  # [B, continuous]
     logits: str = ""  # [B, choices], masked
+    memory: str = ""  # [B, 1, memory_size]
 
 
 class Graph:
@@ -36,6 +37,8 @@ class Graph:
 
     def __init__(self, *, noise_is_input: bool = False) -> None:
         """With `noise_is_input`, Unity supplies the noise, as package 1.0 expects to."""
+        self.sensors: dict[int, str] = {}
+        """The inputs of the sensors that are not vectors, by index."""
         self._noise_is_input = noise_is_input
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
@@ -55,9 +58,33 @@ class Graph:
 
     def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
         """Add an operator with one result."""
+        return self.nodes(operator, 1, *inputs, **attributes)[0]
+
+    def nodes(self, operator: str, count: int, *inputs: str, **attributes: Any) -> list[str]:
+        """Add an operator with several."""
         name = f"{operator}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
-        return name
+        results = [name, *(f"{name}_{index}" for index in range(1, count))]
+        self._nodes.append(helper.make_node(operator, inputs, results, name, **attributes))
+        return results
+
+    def reshape(self, values: str, *shape: int) -> str:
+        """Return [as many as it takes, *shape]."""
+        name = f"constant_{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(np.array([-1, *shape], np.int64), name))
+        return self.node("Reshape", values, name)
+
+    def columns(self, values: str, part: slice) -> str:
+        """Take some of [B, n]."""
+        return self.node("Slice", values, axes=[1], starts=[part.start], ends=[part.stop])
+
+    def swish(self, values: str) -> str:
+        """Multiply values by their sigmoid."""
+        return self.node("Mul", values, self.node("Sigmoid", values))
+
+    def is_above(self, values: str, negated_limit: str) -> str:
+        """Return 1 or 0, with no comparison or cast, which the engines treat differently."""
+        excess = self.node("Clip", self.node("Add", values, negated_limit), min=0.0, max=1.0)
+        return self.node("Clip", self.node("Mul", excess, self.constant(1e30)), min=0.0, max=1.0)
 
     def affine(self, values: str, weights: Floats, biases: ArrayLike | None = None) -> str:
         """Map [B, inputs] by weights [outputs, inputs]."""
@@ -85,9 +112,9 @@ class Graph:
             else self.node("RandomNormalLike", values)
         )
 
-    def output(self, name: str, value: str, width: int, kind: int = TensorProto.FLOAT) -> None:
-        """Declare a result of [B, width]."""
-        self._add_output(name, value, [BATCH, width], kind)
+    def output(self, name: str, value: str, *shape: int, kind: int = TensorProto.FLOAT) -> None:
+        """Declare a result of [B, *shape]."""
+        self._add_output(name, value, [BATCH, *shape], kind)
 
     def constant_output(self, name: str, values: ArrayLike) -> None:
         """Declare one of the constants by which Unity knows a model."""
@@ -108,16 +135,25 @@ class Graph:
         )
 
 
-class Exportable(ABC):
-    """What can be written as a model, and checked afterwards."""
+class Graphable(ABC):
+    """What can be written as a model."""
 
     spec: BehaviorSpec
+    memory_size: int = 0
     samples: bool
     """False if it always takes its best action."""
 
     @abstractmethod
     def export(self, graph: Graph, vectors: str, masks: str) -> ActionNodes:
         """Add the policy to a graph that has the joined vector sensors and the action masks."""
+
+
+class Exportable(Graphable):
+    """What can also be checked against its model. To these methods, any memory is one more, last sensor."""
+
+    def next_memory(self, observations: Sequence[Floats], allowed: Bools) -> Floats | None:
+        """Return [B, memory_size], if it has any."""
+        return None
 
     @abstractmethod
     def explain(self, observations: Sequence[Floats], allowed: Bools, noise: Floats) -> tuple[Floats, Floats]:

@@ -25,9 +25,12 @@ def verify_model(data: bytes, policy: Exportable) -> None:
     for branch in actions.branch_slices:
         allowed[:, branch.start] |= ~allowed[:, branch].any(axis=1)
     noise = rng.standard_normal((_AGENTS, actions.continuous), np.float32)
-    feeds = {**model_inputs(policy.spec, observations, allowed), NOISE_INPUT: noise}
+    feeds = model_inputs(policy.spec, observations[: len(policy.spec.sensors)], allowed)
+    feeds |= {NOISE_INPUT: noise, "recurrent_in": observations[-1][:, None]}
 
     results = _run(model, feeds)
+    if (memory := policy.next_memory(observations, allowed)) is not None:
+        _compare("memories", results.get("recurrent_out"), memory[:, None])
     sampled_from = _lay_randomness_open(model, actions.continuous)
     opened = _run(model, feeds)
     greedy, probabilities = policy.explain(observations, allowed, np.zeros_like(noise))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Iterable, Mapping
 
@@ -33,18 +34,29 @@ class FlatAdam:
         ):
             parameter.grad = part.view_as(parameter)
         self._mean, self._mean_square = torch.zeros_like(self.values), torch.zeros_like(self.values)
-        self._steps = 0
+        self.steps = 0
 
     def step(self, learning_rate: float) -> None:
         """Move against the gradients that the parameters hold."""
-        self._steps += 1
+        self.steps += 1
         self._mean.lerp_(self._gradient, 1 - _BETAS[0])
         self._mean_square.lerp_(torch.square(self._gradient, out=self._spread), 1 - _BETAS[1])
-        scale = math.sqrt(1 - _BETAS[1] ** self._steps)
+        scale = math.sqrt(1 - _BETAS[1] ** self.steps)
         spread = torch.sqrt(self._mean_square, out=self._spread).add_(_EPSILON * scale)
-        self.values.addcdiv_(
-            self._mean, spread, value=-learning_rate * scale / (1 - _BETAS[0] ** self._steps)
-        )
+        self.values.addcdiv_(self._mean, spread, value=-learning_rate * scale / (1 - _BETAS[0] ** self.steps))
+
+    def descend(self, loss: torch.Tensor, learning_rate: float) -> None:
+        """Take a step against a loss, by autograd."""
+        self._gradient.zero_()
+        loss.backward()
+        self.step(learning_rate)
+
+    def twin(self) -> FlatAdam:
+        """Return an optimiser of the same parameters, with moments of its own."""
+        twin = copy.copy(self)
+        twin._mean, twin._mean_square = torch.zeros_like(self.values), torch.zeros_like(self.values)
+        twin.steps = 0
+        return twin
 
     def is_finite(self) -> bool:
         """Whether the parameters and the moments are free of NaN and infinity."""
@@ -54,12 +66,12 @@ class FlatAdam:
         """Return the moments, in the parameters' order, and the count of steps."""
         moments = {"mean": self._mean, "mean_square": self._mean_square}
         return {
-            "steps": np.array([self._steps], np.int64),
+            "steps": np.array([self.steps], np.int64),
             **{k: to_array(v).copy() for k, v in moments.items()},
         }
 
     def load_state(self, state: Mapping[str, Array]) -> None:
         """Take what `state` returned."""
-        self._steps = int(state["steps"][0])
+        self.steps = int(state["steps"][0])
         self._mean.copy_(torch.tensor(state["mean"]))
         self._mean_square.copy_(torch.tensor(state["mean_square"]))

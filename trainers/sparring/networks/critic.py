@@ -6,24 +6,29 @@ import numpy as np
 from torch import Tensor, nn
 
 from sparring.export.graph import Graph
-from sparring.networks.layers import Linear, Mlp, Tape
-from sparring.settings import NetworkSettings
+from sparring.networks.body import Body
+from sparring.networks.layers import Linear, Tape
+from sparring.networks.lstm import Past
 
 
 class Critic(nn.Module):
-    """Has the actor's shape, and shares no weights with it."""
+    """A body, and values for each reward signal."""
 
-    def __init__(
-        self, inputs: int, settings: NetworkSettings, rng: np.random.Generator, outputs: int = 1
-    ) -> None:
-        """It has one output for a state's value, or one for each choice's."""
+    def __init__(self, body: Body, rng: np.random.Generator, outputs: int = 1, signals: int = 1) -> None:
+        """A signal has one output for a state's value, or one for each choice's."""
         super().__init__()
-        self.body = Mlp(inputs, settings.hidden_units, settings.num_layers, rng)
-        self.value = Linear.xavier(settings.hidden_units, outputs, rng)
+        self.body = body
+        self.value = Linear.heads(body.width, outputs, signals, rng)
 
-    def forward(self, features: Tensor, tape: Tape) -> Tensor:
-        """[B, inputs] to [B, outputs]."""
-        return self.value.forward(self.body.forward(features, tape), tape)
+    def forward(self, features: Tensor, past: Past | None = None, extras: Tensor | None = None) -> Tensor:
+        """[B, inputs] to [B, signals x outputs]."""
+        return self.value.forward(self.body.forward(features, past, extras))
+
+    def record(
+        self, features: Tensor, tape: Tape, past: Past | None = None, extras: Tensor | None = None
+    ) -> Tensor:
+        """Do as `forward`, for `learn`."""
+        return self.value.forward(self.body.record(features, tape, past, extras), tape)
 
     def learn(self, gradient: Tensor, tape: Tape) -> None:
         """Overwrite the parameters' gradients, given that of the values."""
@@ -31,4 +36,4 @@ class Critic(nn.Module):
 
     def export(self, graph: Graph, features: str) -> str:
         """Add the same to a graph."""
-        return self.value.export(graph, self.body.export(graph, features))
+        return self.value.export(graph, self.body.export(graph, features)[0])

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 import torch
+from torch import nn
 
 from sparring.settings import SettingsError
 
@@ -14,6 +15,7 @@ _WORK_PER_THREAD = (
     2 * 10**7
 )  # multiply-adds in one batch; below it, handing work over costs more than it saves
 _MOST_THREADS = 8
+_PLACES = 64
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -40,6 +42,11 @@ def threads(count: int) -> Iterator[int]:
         yield before
     finally:
         torch.set_num_threads(before)
+
+
+def work_of(network: nn.Module) -> int:
+    """Return roughly the multiply-adds for one row. A convolution uses its weights all over an image."""
+    return sum(each.numel() * (_PLACES if each.ndim == 4 else 1) for each in network.parameters())
 
 
 def threads_for(work: int, available: int) -> int:

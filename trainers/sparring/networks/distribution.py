@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from sparring.networks.layers import to_array
 from sparring_bridge.arrays import Floats, Ints
@@ -37,7 +38,7 @@ class Distribution(NamedTuple):
     """Independent Gaussians and categorical branches, for B agents."""
 
     mean: Tensor | None  # [B, continuous]
-    log_deviation: Tensor  # [continuous]
+    log_deviation: Tensor  # [continuous], or [B, continuous] for actions that are squashed
     branches: list[Tensor]  # each [B, choices], as log-probabilities
 
     def sample(self, noise: Floats, rng: np.random.Generator | None) -> Sample:
@@ -55,7 +56,7 @@ class Distribution(NamedTuple):
             log_deviation = to_array(self.log_deviation)
             continuous = to_array(self.mean) + np.exp(log_deviation) * noise
             parts.append(-0.5 * noise * noise - (log_deviation + _LOG_ROOT_TAU))
-            entropy += sum(log_deviation.tolist()) / len(log_deviation) + 0.5 + _LOG_ROOT_TAU
+            entropy += float(log_deviation.sum()) / log_deviation.size + 0.5 + _LOG_ROOT_TAU
         for index, branch in enumerate(map(to_array, self.branches)):
             chosen[:, index] = (branch if rng is None else branch + rng.gumbel(size=branch.shape)).argmax(
                 axis=1
@@ -73,6 +74,14 @@ class Distribution(NamedTuple):
             noise = (continuous - self.mean).div_(self.log_deviation.exp())
             parts.insert(0, noise.square().mul_(-0.5).sub_(self.log_deviation).sub_(_LOG_ROOT_TAU))
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+
+    def squashed(self, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Return tanh of the sample for this noise, and its log-probability [B, 1], both differentiable."""
+        assert self.mean is not None
+        raw = torch.addcmul(self.mean, self.log_deviation.exp(), noise)
+        log_slope = 2 * (math.log(2) - raw - functional.softplus(-2 * raw))
+        parts = (-0.5 * noise.square() - _LOG_ROOT_TAU) - self.log_deviation - log_slope
+        return raw.tanh(), parts.sum(dim=1, keepdim=True)
 
     def gradients(
         self, continuous: Tensor, discrete: Tensor, weights: Tensor, entropy_weight: float

@@ -13,6 +13,7 @@ from torch.nn import functional
 from sparring.export.graph import Graph
 from sparring_bridge.arrays import Array, Floats
 
+_VARIANCE_FLOOR = 1e-5
 Tape: TypeAlias = list[Tensor]
 """What a forward pass leaves for its backward pass, which takes it off from the end."""
 
@@ -37,14 +38,15 @@ class Linear(nn.Module):
         return cls(rng.normal(0, gain / np.sqrt(inputs), (outputs, inputs)))
 
     @classmethod
-    def xavier(cls, inputs: int, outputs: int, rng: np.random.Generator) -> Linear:
-        """Draw Glorot's uniform weights."""
+    def heads(cls, inputs: int, outputs: int, count: int, rng: np.random.Generator) -> Linear:
+        """Draw Glorot's uniform weights, for `count` layers side by side."""
         bound = np.sqrt(6 / (inputs + outputs))
-        return cls(rng.uniform(-bound, bound, (outputs, inputs)))
+        return cls(rng.uniform(-bound, bound, (count * outputs, inputs)))
 
-    def forward(self, values: Tensor, tape: Tape) -> Tensor:
+    def forward(self, values: Tensor, tape: Tape | None = None) -> Tensor:
         """[B, inputs] to [B, outputs]."""
-        tape.append(values)
+        if tape is not None:
+            tape.append(values)
         return functional.linear(values, self.weight, self.bias)
 
     def learn(self, gradient: Tensor, tape: Tape) -> None:
@@ -65,17 +67,21 @@ class Linear(nn.Module):
 class Mlp(nn.Module):
     """Swish layers of one width. As in ML-Agents, there is one even when none is asked for."""
 
-    def __init__(self, inputs: int, width: int, layers: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, inputs: int, width: int, layers: int, rng: np.random.Generator, gain: float = 1.0
+    ) -> None:
         super().__init__()
         sizes = [inputs, *[width] * max(1, layers)]
-        self._layers = [Linear.kaiming(a, b, rng) for a, b in itertools.pairwise(sizes)]
+        self._layers = [Linear.kaiming(a, b, rng, gain) for a, b in itertools.pairwise(sizes)]
         self.layers = nn.ModuleList(self._layers)
 
-    def forward(self, values: Tensor, tape: Tape) -> Tensor:
+    def forward(self, values: Tensor, tape: Tape | None = None) -> Tensor:
         """[B, inputs] to [B, width]."""
         for layer in self._layers:
-            tape.append(layer.forward(values, tape))
-            values = functional.silu(tape[-1])
+            values = layer.forward(values, tape)
+            if tape is not None:
+                tape.append(values)
+            values = functional.silu(values)
         return values
 
     def learn(self, gradient: Tensor, tape: Tape) -> None:
@@ -87,6 +93,19 @@ class Mlp(nn.Module):
     def export(self, graph: Graph, values: str) -> str:
         """Add the same to a graph."""
         for layer in self._layers:
-            values = layer.export(graph, values)
-            values = graph.node("Mul", values, graph.node("Sigmoid", values))
+            values = graph.swish(layer.export(graph, values))
         return values
+
+
+def layer_norm(values: Tensor) -> Tensor:
+    """Give the last axis mean 0 and variance 1."""
+    return functional.layer_norm(values, values.shape[-1:], eps=_VARIANCE_FLOOR)
+
+
+def export_layer_norm(graph: Graph, values: str) -> str:
+    """Add the same to a graph, for [B, n]."""
+    centred = graph.node("Sub", values, graph.node("ReduceMean", values, axes=[1], keepdims=1))
+    variance = graph.node("ReduceMean", graph.node("Mul", centred, centred), axes=[1], keepdims=1)
+    return graph.node(
+        "Div", centred, graph.node("Sqrt", graph.node("Add", variance, graph.constant(_VARIANCE_FLOOR)))
+    )

@@ -15,7 +15,8 @@ _LIMIT = 5.0
 class Normalizer:
     """Starts, as in ML-Agents, from one imagined observation of mean 0 and variance 1.
 
-    It has no gradient, so it lives in NumPy, where float64 sums stay exact on any device.
+    It has no gradient, so it lives in NumPy, where float64 sums stay exact on any device. Columns past its
+    size are images and entities, which it leaves alone.
     """
 
     def __init__(self, size: int) -> None:
@@ -33,6 +34,7 @@ class Normalizer:
 
     def update(self, values: Floats) -> None:
         """Take in [N, size], by Welford's method."""
+        values = values[:, : len(self.mean)]
         count, from_old = self._count + len(values), values - self._mean
         mean = self._mean + from_old.sum(axis=0) / count
         squares = self._squares + (from_old * (values - mean)).sum(axis=0)
@@ -40,6 +42,8 @@ class Normalizer:
 
     def __call__(self, values: Floats) -> Floats:
         """Return [N, size] in deviations from the mean, within ±5."""
+        if values.shape[1] > (size := len(self.mean)):
+            return np.concatenate([self(values[:, :size]), values[:, size:]], axis=1)
         scaled = values - self.mean
         scaled /= self.deviation
         return np.maximum(np.minimum(scaled, _LIMIT, out=scaled), -_LIMIT, out=scaled)

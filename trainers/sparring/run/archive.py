@@ -12,8 +12,6 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 import sparring
 from sparring.algorithms.restoring import export_checkpoint
 from sparring.checkpoint import Checkpoint, CheckpointError, read_checkpoint
@@ -154,6 +152,8 @@ class Archive:
         status |= {
             behavior.name: _list_checkpoints(self.folder.files_of(behavior.name)) for behavior in behaviors
         }
+        for behavior in (each for each in behaviors if each.rivals):
+            status[behavior.name]["elo"] = behavior.elo
         status["metadata"] = {"stats_format_version": "0.3.0", "sparring_version": sparring.__version__}
         write_whole(self.folder.status, json.dumps(status, indent=2).encode())
 
@@ -186,14 +186,14 @@ class Archive:
                 write_whole(path, data)
         for behavior in numbered:
             files = folder.files_of(behavior.name)
+            if stored := behavior.learner.stored_steps():
+                write_whole(files.replay, Checkpoint(behavior.header(lessons), stored).to_bytes())
             for step in files.numbered_steps()[: -max(behavior.settings.keep_checkpoints, 0)]:
                 for path in files.numbered(step):
                     path.unlink(missing_ok=True)
 
     def _write_configuration(self, folder: RunFolder) -> None:
-        resolved = self._settings.as_dict()
-        resolved["checkpoint_settings"]["force"] = False  # given back as a config, it must not erase its run
-        write_whole(folder.configuration, yaml.safe_dump(resolved, sort_keys=False, encoding="utf-8"))
+        write_whole(folder.configuration, self._settings.as_run_file())
         if self._where.mock:
             write_whole(folder.mock, json.dumps({"game": self._where.mock, **self._where.options}).encode())
         else:

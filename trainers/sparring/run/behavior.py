@@ -1,7 +1,8 @@
-"""One behavior during a run. All of its teams share one policy."""
+"""One behavior during a run. Without self-play, all of its teams share one policy."""
 
 from __future__ import annotations
 
+import dataclasses
 import logging
 import statistics
 from collections import deque
@@ -9,15 +10,19 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from sparring.algorithms.interface import Decider, Decision, Resources
+from sparring.algorithms.interface import Decider, Decision, Policy, Resources
 from sparring.algorithms.registry import TRAINER_TYPES
-from sparring.algorithms.restoring import is_sound, learner_arrays, load_part
+from sparring.algorithms.restoring import is_sound, learner_arrays, load_learner
 from sparring.checkpoint import Checkpoint, Header
 from sparring.episodes import Episodes
 from sparring.experience import Recorder
 from sparring.export import ModelFormat
+from sparring.networks.state import nest, part_of
+from sparring.run.background import Background
+from sparring.run.self_play import Rivals
 from sparring.run.summary import Summary
 from sparring.settings import BehaviorSettings
+from sparring.settings.hyperparameters import BatchSettings
 from sparring.settings.support import naming
 from sparring_bridge import BehaviorSpec, Steps
 from sparring_bridge.errors import NonFiniteError
@@ -26,6 +31,7 @@ log = logging.getLogger(__name__)
 
 RECENT_EPISODES = 100
 EPISODES_TO_JUDGE = 10
+_MOST_WAITING_FOR_REPLAY = 2048
 
 
 class BehaviorRun:
@@ -47,20 +53,61 @@ class BehaviorRun:
         self.best: Header | None = None
         self.unsaved_best: Checkpoint | None = None
         self.is_broken = False
+        self.on_update: Callable[[str, Mapping[str, float]], None] = lambda name, stats: None
         self._learns = learns
         self._recent_returns: deque[float] = deque(maxlen=RECENT_EPISODES)
         self._trial_total, self._trial_episodes, self._trial_first_serial = 0.0, 0, 0
-        self._has_group_rewards = False
+        self._recent_group_returns: deque[float] = deque(maxlen=RECENT_EPISODES)
+        self._has_group_rewards = settings.trainer_type == "poca"
+
+        def make_policy() -> Policy:
+            own = dataclasses.replace(resources, rng=np.random.default_rng(resources.rng.integers(2**63)))
+            return TRAINER_TYPES[settings.trainer_type].policy(spec, settings, own)
+
+        self.rivals = self._background = None
+        if learns and settings.self_play:
+            self.rivals = Rivals(
+                settings.self_play, make_policy, np.random.default_rng(resources.rng.integers(2**63))
+            )
+        if learns and settings.threaded and isinstance(own := settings.hyperparameters, BatchSettings):
+            most_waiting = _MOST_WAITING_FOR_REPLAY if own.replays else own.buffer_size
+            self._background = Background(self.learner, make_policy(), most_waiting)
 
     def start_from(self, checkpoint: Checkpoint, *, resume: bool) -> None:
         """Take a checkpoint's networks, and if resuming its place in the run too."""
-        load_part(self.policy, checkpoint)
-        load_part(self.learner, checkpoint)
+        load_learner(self.learner, checkpoint, self.settings)
         if resume:
             header = checkpoint.header
             self.step = self.first_step = self.summarised_step = self.numbered_step = header.step
             self.policy.version, self.model_format = header.updates, header.model_format
             self.learner.follow(self.progress)
+            if self.rivals and (saved := part_of(checkpoint.arrays, "rivals")):
+                self.rivals.load_state(saved)
+            elif self.rivals:
+                self.rivals.team_step = self.step
+                self.rivals.rating = self.rivals.rating if header.elo is None else header.elo
+        if self._background:
+            self._background.publish()
+
+    @property
+    def acting(self) -> Policy:
+        """The latest weights that no update is changing."""
+        return self._background.acting if self._background else self.policy
+
+    @property
+    def elo(self) -> float | None:
+        """Its rating, under self-play."""
+        return self.rivals.rating if self.rivals else None
+
+    @property
+    def mean_group_return(self) -> float | None:
+        """Over the latest episodes, if it gets group rewards."""
+        return statistics.fmean(self._recent_group_returns) if self._recent_group_returns else None
+
+    def abandon(self, source: int) -> None:
+        """Drop the open episodes of one environment from what was recorded."""
+        self.recorder.abandon(source)
+        self.learner.abandon(source)
 
     @property
     def progress(self) -> float:
@@ -75,7 +122,7 @@ class BehaviorRun:
     @property
     def decider(self) -> Decider:
         """What acts now."""
-        return self.learner.explorer if self.is_learning else self.policy
+        return self.learner.explorer if self.is_learning and not self._background else self.acting
 
     @property
     def is_counted(self) -> bool:
@@ -96,25 +143,38 @@ class BehaviorRun:
         if asked := steps.decision_count:
             self.decisions += asked
             self.summary.add_means(decision.stats, asked)
-        trajectories, episodes = self.recorder.add(steps, decision.record, self.policy.version)
+        steps = self.learner.witness(steps, decision.actions)
+        trajectories, episodes = self.recorder.add(steps, decision.record, self.acting.version)
         for experience in trajectories:
             self.step += experience.size
-            if self._learns:
+            if self._background and self._background.is_busy:
+                self._background.hold(experience)
+            elif self._learns:
                 with naming(self.name, self.settings):
                     self.learner.take(experience)
                 self.learner.follow(self.progress)
         return [each for ended in episodes for each in self._score(ended)]
 
     def _score(self, episodes: Episodes) -> list[float]:
-        self.summary.add_episodes(episodes, self.settings.reward_signals["extrinsic"].strength)
-        returns: list[float] = episodes.returns.tolist()
-        self._recent_returns.extend(returns)
-        in_this_lesson = episodes.returns[episodes.serials >= self._trial_first_serial]
-        self._trial_total += float(in_this_lesson.sum())
-        self._trial_episodes += len(in_this_lesson)
         if not self._has_group_rewards and np.count_nonzero(episodes.group_returns):
             self._has_group_rewards = True
-            log.warning("'%s' gets group rewards. They are added to each member's own reward.", self.name)
+            log.warning(
+                "'%s' gets group rewards. They are added to each member's own reward; poca shares them out.",
+                self.name,
+            )
+        extrinsic = self.settings.reward_signals.get("extrinsic")
+        self.summary.add_episodes(
+            episodes, extrinsic.strength if extrinsic else None, has_groups=self._has_group_rewards
+        )
+        if self._has_group_rewards:
+            self._recent_group_returns.extend(episodes.group_returns[~episodes.outlived].tolist())
+        returns: list[float] = episodes.returns.tolist()
+        self._recent_returns.extend(returns)
+        in_this_lesson = (episodes.returns + episodes.group_returns)[
+            episodes.serials >= self._trial_first_serial
+        ]
+        self._trial_total += float(in_this_lesson.sum())
+        self._trial_episodes += len(in_this_lesson)
         return returns
 
     def begin_lesson(self) -> None:
@@ -127,19 +187,47 @@ class BehaviorRun:
         if not self.learner.scores_itself and self._trial_episodes >= EPISODES_TO_JUDGE:
             score = self._trial_total / self._trial_episodes
             self._trial_total, self._trial_episodes = 0.0, 0
-        if score is None or self.is_broken:
+        if score is None:
             return
         best = self.best
+        record = (
+            None if best is None or best.lessons != lessons else best.elo if self.rivals else best.mean_return
+        )
         # Where returns have a ceiling, the later of two that reach it has learned for longer.
-        if best is None or best.mean_return is None or best.lessons != lessons or score >= best.mean_return:
-            self.unsaved_best = self.checkpoint(lessons).with_header(mean_return=score)
-            self.best = self.unsaved_best.header
+        if record is None or (self.rivals.rating if self.rivals else score) >= record:
+            self.settle()
+            if not self.is_broken:
+                self.unsaved_best = self.checkpoint(lessons).with_header(mean_return=score)
+                self.best = self.unsaved_best.header
 
-    def update(self, stopping: Callable[[], bool]) -> dict[str, float]:
-        """Learn from what was gathered. If that fails in any way, the networks are never saved again."""
+    def learn(self, stopping: Callable[[], bool]) -> bool:
+        """Update if that is due, or with `threaded` begin to. Return whether anything was done."""
+        has_ended = self.settle(wait=False)
+        if (self._background and self._background.is_busy) or not self.learner.ready:
+            return has_ended
+        progress = self.progress
+        if self._background:
+            self._background.start(lambda: self._update(progress, stopping))
+        else:
+            self._hear(self._update(progress, stopping))
+        return True
+
+    def settle(self, *, wait: bool = True) -> bool:
+        """End any update that runs in the background. Return whether one ended."""
+        stats = self._background.collect(wait=wait) if self._background else None
+        if stats is not None:
+            self._hear(stats)
+        return stats is not None
+
+    def _hear(self, stats: dict[str, float]) -> None:
+        self.summary.add_means(stats)
+        self.on_update(self.name, stats)
+
+    def _update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
+        """If this fails in any way, the networks are never saved again."""
         self.is_broken = True
         try:
-            stats = self.learner.update(self.progress, stopping)
+            stats = self.learner.update(progress, stopping)
             if stats and self.settings.hyperparameters.uses_torch and not is_sound(self.policy):
                 raise NonFiniteError("an update made the actions NaN or infinite")
         except NonFiniteError as error:
@@ -148,12 +236,16 @@ class BehaviorRun:
                 "Lower learning_rate, or keep rewards and observations near 1; then --resume."
             ) from None
         self.is_broken = False
-        self.summary.add_means(stats)
         return stats
 
     def checkpoint(self, lessons: Mapping[str, int], serial: int = 0) -> Checkpoint:
         """Return a copy of all that resuming needs."""
-        header = Header(
+        arrays = {**learner_arrays(self.learner), **nest(rivals=self.rivals.state() if self.rivals else {})}
+        return Checkpoint(self.header(lessons, serial), arrays)
+
+    def header(self, lessons: Mapping[str, int], serial: int = 0) -> Header:
+        """Return where it stands."""
+        return Header(
             behavior=self.name,
             spec=self.spec,
             settings=self.settings,
@@ -163,5 +255,5 @@ class BehaviorRun:
             serial=serial,
             model_format=self.model_format,
             mean_return=self.mean_return,
+            elo=self.elo,
         )
-        return Checkpoint(header, learner_arrays(self.learner))

@@ -17,6 +17,8 @@ from sparring.files import is_safe_name, safe_name
 from sparring_bridge import SparringError
 
 _LOGS, _CONFIGURATION, _REPORT = "run_logs", "configuration.yaml", "report.html"
+OFFICIAL = "official"
+"""The folder of what resuming a run of `mlagents-learn` replaced."""
 _LATEST, _BEST = f"checkpoint{SUFFIX}", f"best{SUFFIX}"
 
 
@@ -39,10 +41,11 @@ class BehaviorFiles:
     """The files of one behavior."""
 
     def __init__(self, run: Path, behavior: str) -> None:
-        self.stem = safe_name(behavior, taken=(_LOGS, _CONFIGURATION, _REPORT))
+        self.stem = safe_name(behavior, taken=(_LOGS, _CONFIGURATION, _REPORT, OFFICIAL))
         self.folder = run / self.stem
         self.checkpoint, self.model = self.folder / _LATEST, run / f"{self.stem}.onnx"
         self.best_checkpoint, self.best_model = self.folder / _BEST, run / f"{self.stem}.best.onnx"
+        self.replay = self.folder / f"replay{SUFFIX}"
 
     def numbered(self, step: int) -> tuple[Path, Path]:
         """Return the checkpoint and the model that are kept for one step."""
@@ -77,12 +80,9 @@ class RunFolder:
         return BehaviorFiles(self.path, behavior)
 
     def latest_checkpoints(self) -> list[Path]:
-        """Return each behavior's latest checkpoint."""
-        return sorted(self.path.glob(f"*/{_LATEST}"))
-
-    def is_official(self) -> bool:
-        """Whether `mlagents-learn` trained here."""
-        return any(self.path.glob("*/checkpoint.pt"))
+        """Return each behavior's latest checkpoint: ours, or else that of `mlagents-learn`."""
+        found = [*self.path.glob("*/checkpoint.pt"), *self.path.glob(f"*/{_LATEST}")]
+        return sorted({path.parent: path for path in found}.values())
 
     def is_used(self) -> bool:
         """Whether it holds more than the logs of players that never got as far as a step."""
@@ -98,8 +98,8 @@ class RunFolder:
         doomed = [self.configuration, self.report, self.mock, self.status, self.timers]
         for folder in [path for path in self.path.glob("*") if path.is_dir() and not path.is_symlink()]:
             ours = re.compile(
-                rf"{re.escape(folder.name)}-\d+\.(safetensors|pt|onnx)|(checkpoint|best)\.safetensors"
-                r"|checkpoint\.pt|events\.out\.tfevents\..*"
+                rf"{re.escape(folder.name)}-\d+\.(safetensors|pt|onnx)|(checkpoint|best|replay)\.safetensors"
+                r"|checkpoint\.pt|last_replay_buffer\.hdf5|fit\.json|tree\.txt|events\.out\.tfevents\..*"
             )
             if found := [path for path in folder.iterdir() if ours.fullmatch(path.name)]:
                 doomed += [*found, self.path / f"{folder.name}.onnx", self.path / f"{folder.name}.best.onnx"]

@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from sparring.imitation.examples import demo_paths, read_examples
+from sparring.official.runs import back_up
 from sparring.run.curriculum import Curriculum
 from sparring.run.folder import RunFolder, run_path
 from sparring.run.origin import Origin
 from sparring.run.plan import Plan
 from sparring.settings import RunSettings
-from sparring.settings.support import require_supported, unsupported_settings
+from sparring.settings.support import require_supported
 from sparring.where import open_environment
+from sparring_bridge import SparringError
 
 if TYPE_CHECKING:
     from sparring.run.loop import Training
+
+log = logging.getLogger(__name__)
 
 
 def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str, Any]:
     """Train until every behavior has had its `max_steps`, or until `stopping`. Return the result."""
     settings, choice = plan.settings, plan.settings.checkpoint_settings
-    _require_something_trainable(settings)
+    _require_something_trainable(settings, learns=not choice.inference)
     folder = RunFolder(run_path(choice.results_dir, choice.run_id))
     with contextlib.ExitStack() as stack:
         if not choice.inference:
@@ -30,6 +36,8 @@ def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str,
         curriculum = Curriculum(
             settings.environment_parameters or {}, settings.env_settings.seed, origin.lessons
         )
+        if origin.official and not choice.inference:
+            back_up(folder, origin.official)
         old_logs, training = folder.player_logs(), None
 
         @stack.callback
@@ -51,11 +59,20 @@ def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str,
     return _result(training, settings, curriculum, None if choice.inference else folder)
 
 
-def _require_something_trainable(settings: RunSettings) -> None:
+def _require_something_trainable(settings: RunSettings, *, learns: bool) -> None:
     """One config often serves several scenes, so a behavior is otherwise refused only when it appears."""
-    behaviors = settings.behavior_blocks()
-    if behaviors and all(map(unsupported_settings, behaviors.values())):
-        require_supported(*next(iter(behaviors.items())))
+    blocks, faults = settings.behavior_blocks(), {}
+    for name, block in blocks.items():
+        try:
+            require_supported(name, block)
+            for path in set(demo_paths(block).values()) if learns else ():
+                read_examples(path)
+        except SparringError as error:
+            faults[name] = error
+    if faults and len(faults) == len(blocks):
+        raise next(iter(faults.values()))
+    for name, fault in faults.items():
+        log.warning("'%s' will be refused if the game has it. %s", name, fault)
 
 
 def _result(
@@ -67,6 +84,9 @@ def _result(
         behaviors[name] = {
             "steps": behavior.step,
             "mean_return": behavior.mean_return,
+            "mean_group_return": behavior.mean_group_return,
+            "elo": behavior.elo,
+            "best_elo": behavior.best.elo if behavior.best else None,
             "best_return": behavior.best.mean_return if behavior.best else None,
             "model": str(files.model) if files else None,
             "best_model": str(files.best_model) if files and behavior.best else None,

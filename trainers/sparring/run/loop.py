@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import math
 import time
 import zlib
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
-from sparring.algorithms.interface import Decision, Resources, Teacher
-from sparring.contestants import open_contestant
+from sparring.algorithms.interface import Decision, Resources
 from sparring.networks.devices import choose_device, threads
 from sparring.run.archive import Archive
 from sparring.run.behavior import BehaviorRun
 from sparring.run.curriculum import Curriculum
 from sparring.run.folder import RunError
+from sparring.run.league import League
 from sparring.run.origin import Origin
 from sparring.run.plan import Plan
 from sparring.run.progress import Progress, Standing, Stopwatch
-from sparring.run.summary import LESSON, RETURN, Summary
-from sparring.settings.hyperparameters import TaughtSettings
-from sparring.settings.support import UnsuitedError, naming, require_supported
+from sparring.run.self_play import ELO
+from sparring.run.summary import GROUP_RETURN, LESSON, RETURN, Summary
+from sparring.run.teaching import find_demos, find_teacher
+from sparring.settings.support import naming, require_supported
 from sparring_bridge import BehaviorKey, Environment, Steps, Tick
-from sparring_bridge.errors import ModelError
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +52,7 @@ class Training:
         self._progress = Progress(self.stopwatch)
         self._has_end = archive is not None or plan.where.mock is not None
         self._next_refresh, self._next_autosave = 0.0, math.inf
+        self._league = League()
         self._is_saved = True
         self._known_absences: set[str] = set()
         self._expected = origin.unfinished(plan.settings) if archive else set()
@@ -78,7 +79,10 @@ class Training:
                     self._refresh()
             finally:
                 self._environment.hang_up()
-                self._finish()
+                with contextlib.ExitStack() as last:  # each is done even if one before it fails
+                    last.callback(self._finish)
+                    for behavior in self.behaviors.values():
+                        last.callback(behavior.settle)
 
     def _turn(self, stopping: Callable[[], bool]) -> None:
         tick = self._environment.receive(_POLL_SECONDS)
@@ -86,6 +90,7 @@ class Training:
         if len(self._environment.specs) > len(self.behaviors) and tick.steps:
             self._admit_newcomers(tick)
         for source in tick.abandoned:
+            self._league.abandon(source)
             for behavior in self.behaviors.values():
                 behavior.decider.abandon(source)
         decisions = {key: self._decide(key, steps) for key, steps in tick.steps.items()}
@@ -100,8 +105,7 @@ class Training:
         self._keep_house(tick)
 
     def _learn(self, behavior: BehaviorRun, stopping: Callable[[], bool]) -> None:
-        if behavior.learner.ready:
-            self._plan.on_update(behavior.name, behavior.update(stopping))
+        if behavior.learn(stopping):
             if behavior.learner.scores_itself:
                 behavior.judge(self._curriculum.lessons)
             self.stopwatch.lap("update")
@@ -151,29 +155,19 @@ class Training:
         resume = learns and self._origin.is_resumed(name)
         step = checkpoint.header.step if checkpoint and resume else 0
         rng = np.random.default_rng([self._plan.settings.env_settings.seed, zlib.crc32(name.encode()), step])
-        teacher = None
-        if learns and isinstance(own := settings.hyperparameters, TaughtSettings):
-            teacher = self._find_teacher(own.teacher, name, int(rng.integers(2**31)))
-        resources = Resources(rng, self._device, self._threads, teacher)
+        resources = Resources(rng, self._device, self._threads)
+        if learns:
+            teacher = find_teacher(name, specs[name], settings, self._plan.where.mock, rng)
+            demos = find_demos(specs[name], settings, self._environment.package)
+            resources = Resources(rng, self._device, self._threads, teacher, demos)
         behavior = BehaviorRun(name, specs[name], settings, resources, learns=learns)
         if checkpoint:
             behavior.start_from(checkpoint, resume=resume)
+        if learns and (stored := self._origin.stored_steps(name, settings)):
+            behavior.learner.restore_steps(stored)
+        behavior.on_update = self._plan.on_update
         behavior.best = self._origin.best_of(name) if learns else None
         return behavior
-
-    def _find_teacher(self, teacher: str, name: str, seed: int) -> Teacher:
-        spec = self._environment.specs[name]
-        try:
-            # A model's noise is for exploring, and would only blur its lessons.
-            is_model = Path(teacher).suffix.lower() == ".onnx"
-            bound = open_contestant(teacher, self._plan.where.mock, seed, deterministic=is_model).bind(
-                name, spec
-            )
-            blank = [np.zeros((1, *sensor.shape), np.float32) for sensor in spec.sensors]
-            bound.answer(blank, np.ones((1, spec.actions.choices), np.bool_))
-        except ModelError as error:
-            raise UnsuitedError(f"its teacher is '{teacher}'. {error}") from None
-        return bound.answer
 
     def _choose_formats(self, behaviors: list[BehaviorRun]) -> None:
         package = self._environment.package
@@ -186,19 +180,22 @@ class Training:
     def _decide(self, key: BehaviorKey, steps: Steps) -> Decision:
         behavior = self.behaviors[key.name]
         steps.require_finite(key.name, behavior.spec)
-        return behavior.decider.respond(steps)
+        return (self._league.ghost(key, behavior, steps) or behavior.decider).respond(steps)
 
     def _record(self, tick: Tick, decisions: dict[BehaviorKey, Decision]) -> None:
         counted = {name: behavior for name, behavior in self.behaviors.items() if behavior.is_counted}
         for behavior in counted.values():
             for source in tick.abandoned:
-                behavior.recorder.abandon(source)
+                behavior.abandon(source)
             for stat in tick.stats:  # they name no behavior
                 behavior.summary.add_stat(stat)
         for stat in tick.stats:
             self._curriculum.add_stat(stat)
         for key, decision in decisions.items():
-            if key.name in counted and (returns := counted[key.name].record(tick.steps[key], decision)):
+            self._league.score(key, tick.steps[key])
+            if key.name not in counted or self._league.is_resting(key):
+                continue
+            if returns := counted[key.name].record(tick.steps[key], decision):
                 self._curriculum.add_returns(key.name, returns)
         for behavior in counted.values():
             period = behavior.settings.summary_freq
@@ -206,6 +203,7 @@ class Training:
                 self._summarise(behavior, behavior.step // period * period)
         if tick.steps and self._archive:
             self._is_saved = False
+            self._league.advance(self._environment)
             progress = {name: behavior.progress for name, behavior in self.behaviors.items()}
             if self._curriculum.advance(progress, self._environment):
                 for behavior in self.behaviors.values():
@@ -214,7 +212,9 @@ class Training:
     def _summarise(self, behavior: BehaviorRun, step: int) -> None:
         summary, behavior.summary, behavior.summarised_step = behavior.summary, Summary(), step
         standing = self._standing(behavior)._replace(step=step, mean_return=summary.scalars().get(RETURN))
-        self._progress.report(behavior.name, standing, summary.episodes, self._lessons())
+        self._progress.report(
+            behavior.name, standing, summary.episodes, self._lessons(), _team_figures(summary)
+        )
         if self._archive is None:
             return
         behavior.judge(self._curriculum.lessons)
@@ -234,6 +234,8 @@ class Training:
                 b for b in behaviors if b.step // (n := b.settings.checkpoint_interval) > b.numbered_step // n
             ]
             if due or tick.disconnected or now >= self._next_autosave:
+                for behavior in behaviors:
+                    behavior.settle()
                 self._choose_formats(behaviors)
                 self._archive.save(behaviors, self._curriculum.lessons, due)
                 for behavior in due:
@@ -270,3 +272,9 @@ class Training:
         self._choose_formats(behaviors)
         timers = {"total": self.stopwatch.total, "seconds": self.stopwatch.seconds}
         self._archive.finish(behaviors, self._curriculum.lessons, timers)
+
+
+def _team_figures(summary: Summary) -> list[str]:
+    scalars = summary.scalars()
+    formats = {GROUP_RETURN: "group return {:.3f}", ELO: "ELO {:,.0f}"}
+    return [text.format(scalars[tag]) for tag, text in formats.items() if tag in scalars]

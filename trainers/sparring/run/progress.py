@@ -112,7 +112,9 @@ class Progress:
         with contextlib.suppress(OSError):
             self._live.update(Group(*([table] if standings else []), *notes), refresh=True)
 
-    def report(self, name: str, standing: Standing, episodes: int, lessons: Sequence[str]) -> None:
+    def report(
+        self, name: str, standing: Standing, episodes: int, lessons: Sequence[str], more: Sequence[str] = ()
+    ) -> None:
         """Log one summary period. Below a live table, a line now and then is enough."""
         now = self._stopwatch.total
         if self._live and now - self._last_lines.get(name, 0.0) < _TERMINAL_LINE_SECONDS:
@@ -122,7 +124,7 @@ class Progress:
         score = (
             f"return {_score(standing.mean_return)} ({episodes} episodes)" if episodes else "no episode ended"
         )
-        parts = [f"{name}: step {_steps(standing)}", score]
+        parts = [f"{name}: step {_steps(standing)}", score, *more]
         if not self._live:
             parts += [f"best {_score(standing.best_return)}"] * (standing.best_return is not None)
             parts += [f"{rate} steps/s", *([f"{left} left"] if standing.max_steps else [])]

@@ -10,6 +10,7 @@ from sparring.episodes import Episodes
 from sparring_bridge.channels import Aggregation, Stat
 
 RETURN = "Environment/Cumulative Reward"
+GROUP_RETURN = "Environment/Group Cumulative Reward"
 LESSON = "Environment/Lesson Number/"
 _HISTOGRAM_VALUES = 100_000  # the latest; a behavior that has left the scene never ends its period
 
@@ -36,13 +37,18 @@ class Summary:
         """Keep only this value."""
         self._sums[tag] = value, 1
 
-    def add_episodes(self, episodes: Episodes, strength: float) -> None:
-        """Add episodes. `strength` is the extrinsic signal's."""
+    def add_episodes(self, episodes: Episodes, strength: float | None, *, has_groups: bool) -> None:
+        """Add episodes. `strength` is that of any extrinsic signal."""
         count, total = len(episodes.returns), float(episodes.returns.sum())
         self.episodes += count
         self.add(RETURN, total, count)
         self.add("Environment/Episode Length", float(episodes.lengths.sum()), count)
-        self.add("Policy/Extrinsic Reward", strength * (total + float(episodes.group_returns.sum())), count)
+        if strength is not None:
+            self.add(
+                "Policy/Extrinsic Reward", strength * (total + float(episodes.group_returns.sum())), count
+            )
+        if has_groups and len(shared := episodes.group_returns[~episodes.outlived]):
+            self.add(GROUP_RETURN, float(shared.sum()), len(shared))
         self._extend_histogram(RETURN, episodes.returns.tolist())
 
     def add_stat(self, stat: Stat) -> None:

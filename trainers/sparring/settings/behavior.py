@@ -7,8 +7,9 @@ from typing import Annotated, Any
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from sparring.settings.document import Table, fault, fold, place_of, placed
-from sparring.settings.hyperparameters import HYPERPARAMETERS, Hyperparameters, PpoSettings
+from sparring.settings.hyperparameters import Hyperparameters, PpoSettings
 from sparring.settings.section import Section, notice, require_block
+from sparring.settings.trainer_types import HYPERPARAMETERS
 from sparring.settings.values import (
     Amount,
     Count,

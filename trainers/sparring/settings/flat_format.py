@@ -6,9 +6,9 @@ from typing import Any
 
 from sparring.settings.behavior import BehaviorSettings, MemorySettings, NetworkSettings
 from sparring.settings.document import Table, fold, located, place_of, placed
-from sparring.settings.hyperparameters import HYPERPARAMETERS
 from sparring.settings.run import RunSettings
 from sparring.settings.section import require_block
+from sparring.settings.trainer_types import HYPERPARAMETERS
 from sparring.settings.values import read_choice, read_truth
 from sparring_bridge.errors import suggest
 

@@ -34,12 +34,26 @@ class Hyperparameters(Section):
 
     title = "hyperparameters"
 
-    network_defaults: ClassVar[dict[str, int]] = {}
+    network_defaults: ClassVar[dict[str, Any]] = {}
     shape_keys: ClassVar[tuple[str, ...]] = ()
     """Those that saved arrays depend on."""
     unused_keys: ClassVar[tuple[str, ...]] = ()
     """Settings of a behavior that mean nothing to this trainer type."""
     uses_torch: ClassVar[bool] = True
+    composes: ClassVar[bool] = False
+    """Whether it takes learned reward signals, cloning, self-play and `threaded`."""
+    samples: ClassVar[bool] = False
+    squashes: ClassVar[bool] = False
+    """Whether its continuous actions pass through tanh."""
+
+    def has_no_use_for(self, key: str) -> bool:
+        """Whether a setting of the behavior means nothing to it."""
+        return key in self.unused_keys
+
+    @property
+    def takes_memory(self) -> bool:
+        """Whether it can have an LSTM."""
+        return self.composes
 
 
 class BatchSettings(Hyperparameters):
@@ -56,7 +70,7 @@ class BatchSettings(Hyperparameters):
 class PocaSettings(BatchSettings):
     """MA-POCA."""
 
-    title = "the hyperparameters of poca"
+    title, composes, samples = "the hyperparameters of poca", True, True
 
     beta: Amount = 5e-3
     epsilon: Amount = 0.2
@@ -78,30 +92,9 @@ class PpoSettings(PocaSettings):
     """PPO."""
 
     title = "the hyperparameters of ppo"
+    shape_keys = ("shared_critic",)
 
     shared_critic: Flag = False
-
-
-class SacSettings(BatchSettings):
-    """SAC."""
-
-    title, replays = "the hyperparameters of sac", True
-
-    batch_size: Size = 128
-    buffer_size: Size = 50000
-    learning_rate_schedule: Schedule = "constant"
-    buffer_init_steps: Count = 0
-    tau: Share = 0.005
-    steps_per_update: Amount = 1
-    save_replay_buffer: Flag = False
-    init_entcoef: Amount = 1
-    reward_signal_steps_per_update: Amount = 1
-
-    @classmethod
-    def complete(cls, given: Table, info: ValidationInfo) -> None:
-        """Reward signals update as often as the policy."""
-        if "steps_per_update" in given:
-            given.setdefault("reward_signal_steps_per_update", given["steps_per_update"])
 
 
 class ReplaySettings(BatchSettings):
@@ -115,6 +108,28 @@ class ReplaySettings(BatchSettings):
     learning_rate_schedule: Schedule = "linear"
     buffer_init_steps: Count = 1000
     steps_per_update: _Rate = 8
+
+
+class SacSettings(ReplaySettings):
+    """SAC."""
+
+    title, composes, samples, squashes = "the hyperparameters of sac", True, True, True
+
+    buffer_size: Size = 50000
+    learning_rate: Amount = 3e-4
+    learning_rate_schedule: Schedule = "constant"
+    buffer_init_steps: Count = 0
+    tau: Share = 0.005
+    steps_per_update: _Rate = 1
+    save_replay_buffer: Flag = False
+    init_entcoef: Amount = 1
+    reward_signal_steps_per_update: _Rate = 1
+
+    @classmethod
+    def complete(cls, given: Table, info: ValidationInfo) -> None:
+        """Reward signals update as often as the policy."""
+        if "steps_per_update" in given:
+            given.setdefault("reward_signal_steps_per_update", given["steps_per_update"])
 
 
 class QLearningSettings(Hyperparameters):
@@ -173,7 +188,7 @@ class GeneticSettings(Hyperparameters):
     """Neuroevolution."""
 
     title, uses_torch = "the hyperparameters of genetic", False
-    network_defaults: ClassVar[dict[str, int]] = {"hidden_units": 14, "num_layers": 1}
+    network_defaults: ClassVar[dict[str, Any]] = {"hidden_units": 14, "num_layers": 1}
     shape_keys = ("activation",)
     unused_keys = "gamma", "strength"
 
@@ -218,14 +233,3 @@ class GeneticSettings(Hyperparameters):
             if is_so:
                 raise fault(value, message)
         return own
-
-
-HYPERPARAMETERS: dict[str, type[Hyperparameters]] = {
-    "ppo": PpoSettings,
-    "sac": SacSettings,
-    "poca": PocaSettings,
-    "dqn": DqnSettings,
-    "q_table": QTableSettings,
-    "genetic": GeneticSettings,
-    "taught": TaughtSettings,
-}

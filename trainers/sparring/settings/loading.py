@@ -72,9 +72,12 @@ def _behavior_doubts(behavior: BehaviorSettings, device: str | None) -> Iterator
     extrinsic = behavior.reward_signals.get("extrinsic", RewardSignal())
     if extrinsic.network_settings.model_dump() != NetworkSettings().model_dump():
         yield "network_settings has no effect below extrinsic, which has no network."
-    for section in behavior.network_settings, extrinsic:
+    for name, signal in behavior.reward_signals.items():
+        if name != "extrinsic" and signal.network_settings.memory:
+            yield f"memory has no effect on the network of {name}, as in ML-Agents."
+    for section in behavior, behavior.network_settings, extrinsic:
         for key, field in type(section).model_fields.items():
-            if key in own.unused_keys and getattr(section, key) != field.default:
+            if own.has_no_use_for(key) and getattr(section, key) != field.default:
                 yield f"{key} has no effect on {kind}."
     if not own.uses_torch and (device or "cpu").lower() != "cpu":
         yield f"the torch device has no effect on {kind}, which runs on the CPU."

@@ -7,9 +7,9 @@ from typing import Any
 
 from sparring.settings.behavior import BehaviorSettings, NetworkSettings
 from sparring.settings.document import SettingsError, Table, Text, fold, parse_document, place_of, placed
-from sparring.settings.hyperparameters import HYPERPARAMETERS
 from sparring.settings.run import CheckpointSettings, EngineSettings, EnvSettings, RunSettings, TorchSettings
 from sparring.settings.section import Section, require_block
+from sparring.settings.trainer_types import HYPERPARAMETERS
 from sparring_bridge.errors import suggest
 
 RUN_SECTIONS: tuple[type[Section], ...] = (EnvSettings, EngineSettings, CheckpointSettings, TorchSettings)

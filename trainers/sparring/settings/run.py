@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Annotated, Any
 
+import yaml
 from pydantic import Field, ValidationInfo, field_validator
 
 from sparring.settings.behavior import BehaviorSettings
 from sparring.settings.document import SettingsError, Table, fault, fold, place_of, placed
-from sparring.settings.hyperparameters import HYPERPARAMETERS
 from sparring.settings.parameters import ParameterSettings
 from sparring.settings.section import Section, require_block
+from sparring.settings.trainer_types import HYPERPARAMETERS
 from sparring.settings.values import INT32_MAX, Amount, Flag, Seed, Words, read_choice, real, whole
 from sparring_bridge.errors import nearest
 
@@ -138,6 +139,12 @@ class RunSettings(Section):
             given["environment_parameters"] = {
                 k: ParameterSettings.named(k, v) for k, v in parameters.items()
             }
+
+    def as_run_file(self) -> bytes:
+        """Return a run's `configuration.yaml`."""
+        resolved = self.as_dict()
+        resolved["checkpoint_settings"]["force"] = False  # given back as a config, it must not erase its run
+        return yaml.safe_dump(resolved, sort_keys=False, encoding="utf-8")
 
     def as_dict(self) -> dict[str, Any]:
         """Return plain data, in the shape of the official `configuration.yaml`."""

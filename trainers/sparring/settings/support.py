@@ -1,10 +1,9 @@
-"""What a config or a scene can ask for that Sparring does not train."""
+"""What a config or a scene can ask for that a trainer type does not do."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from pathlib import PurePath
 
 from sparring.settings.behavior import BehaviorSettings
 from sparring.settings.document import SettingsError
@@ -28,23 +27,28 @@ def naming(behavior: str, settings: BehaviorSettings) -> Iterator[None]:
 
 def unsupported_settings(settings: BehaviorSettings) -> list[str]:
     """Name each setting that would otherwise be ignored."""
+    own = settings.hyperparameters
     asked = {
-        f"trainer_type: {settings.trainer_type}": settings.trainer_type in ("sac", "poca"),
-        "memory": settings.network_settings.memory,
-        "shared_critic: true": getattr(settings.hyperparameters, "shared_critic", False),
+        "memory": settings.network_settings.memory and not own.takes_memory,
         **{f"the reward signal {name}": name != "extrinsic" for name in settings.reward_signals},
         "self_play": settings.self_play,
         "behavioral_cloning": settings.behavioral_cloning,
-        "an init_path to a .pt file": PurePath(settings.init_path or "").suffix.lower() == ".pt",
-        "threaded: true (add --set threaded=false; it changes only the speed)": settings.threaded,
+        "threaded: true": settings.threaded,
     }
-    return [name for name, is_asked in asked.items() if is_asked]
+    return [] if own.composes else [name for name, is_asked in asked.items() if is_asked]
 
 
 def require_supported(name: str, settings: BehaviorSettings, spec: BehaviorSpec | None = None) -> None:
     """Refuse a behavior by what it asks for. Its sensors are known only once the game has shown them."""
     missing = unsupported_settings(settings)
     for sensor in spec.sensors if spec else ():
+        if sensor.kind is SensorKind.OTHER or (sensor.is_goal and sensor.kind is SensorKind.ENTITIES):
+            raise SettingsError(
+                f"'{name}' has the sensor {sensor}, which no trainer of ML-Agents takes either. "
+                "Make it a vector, an image, or a variable-length list that is not a goal."
+            )
+        if settings.hyperparameters.uses_torch:
+            continue
         if sensor.kind is not SensorKind.VECTOR:
             missing.append(f"the sensor {sensor}")
         elif sensor.is_goal and settings.network_settings.goal_conditioning_type == "hyper":
@@ -53,9 +57,9 @@ def require_supported(name: str, settings: BehaviorSettings, spec: BehaviorSpec 
             )
     if missing:
         raise SettingsError(
-            f"Sparring trains on vector and ray observations. For '{name}' it does not support:\n"
+            f"For '{name}', trainer_type {settings.trainer_type} does not support:\n"
             + "".join(f"  - {what}\n" for what in missing)
-            + "Remove these, or train this behavior with mlagents-learn."
+            + "Remove these, or use ppo, sac or poca."
         )
     if spec and not any(sensor.size for sensor in spec.sensors):
         raise SettingsError(

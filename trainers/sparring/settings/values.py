@@ -98,6 +98,11 @@ def read_choice(value: object, name: str | None, choices: tuple[str, ...]) -> st
     return fold(str(value))
 
 
+def text() -> BeforeValidator:
+    """Validate any words."""
+    return BeforeValidator(_read_text)
+
+
 def one_of(*choices: str) -> BeforeValidator:
     """Validate one of some words."""
     return BeforeValidator(lambda value, info: read_choice(value, info.field_name, choices))
@@ -117,7 +122,7 @@ def _read_text(value: Any, info: ValidationInfo) -> str:
 
 
 Flag: TypeAlias = Annotated[bool, BeforeValidator(lambda value, info: read_truth(value, info.field_name))]
-Words: TypeAlias = Annotated[str, BeforeValidator(_read_text)]
+Words: TypeAlias = Annotated[str, text()]
 Real: TypeAlias = Annotated[float, real()]
 Amount: TypeAlias = Annotated[float, real(0)]
 Share: TypeAlias = Annotated[float, real(0, 1)]

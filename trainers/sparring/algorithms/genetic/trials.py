@@ -6,8 +6,8 @@ import numpy as np
 
 from sparring.algorithms.genetic.policy import GenomePolicy
 from sparring.algorithms.interface import Decider, Decision
-from sparring.algorithms.vector_policy import join_vectors
 from sparring.episodes import Roster, grown, rounds
+from sparring.features import join_sensors
 from sparring_bridge import Actions, Steps
 from sparring_bridge.arrays import Bools, Floats, Ints
 
@@ -90,7 +90,7 @@ class Trials(Decider):
 
     def _act(self, asking: Steps, members: Ints) -> Actions:
         playing = members.nonzero()[0]
-        features = self._policy.scale(join_vectors(asking.observations)[playing])
+        features = self._policy.scale(join_sensors(asking.observations)[playing])
         continuous = np.zeros((asking.size, self.spec.actions.continuous), np.float32)
         scores = np.zeros(asking.allowed.shape, np.float32)
         continuous[playing], scores[playing] = self._policy.outputs(

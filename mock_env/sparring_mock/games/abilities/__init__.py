@@ -1,0 +1,1 @@
+"""Probe games that each need one ability of a trainer."""

@@ -1,0 +1,15 @@
+default_settings:
+  trainer_type: ppo
+  hyperparameters:
+    batch_size: 128
+    buffer_size: 1024
+    learning_rate: 0.002
+  network_settings:
+    hidden_units: 32
+  max_steps: 40000
+  time_horizon: 32
+  summary_freq: 2000
+  self_play:
+    save_steps: 2000
+    team_change: 8000
+    swap_steps: 500

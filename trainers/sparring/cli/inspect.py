@@ -1,0 +1,97 @@
+"""Describe a .demo, an .onnx model or a checkpoint."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparring.checkpoint import SUFFIX, read_checkpoint
+from sparring.official.runs import read_official
+from sparring.settings import SettingsError
+from sparring_bridge import BehaviorSpec
+from sparring_bridge.demos import read_demo
+from sparring_bridge.onnx_model import declared_constants, declared_spec, load_model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the file."""
+    parser.add_argument("file", type=Path, metavar="FILE", help=f"a .demo, .onnx, {SUFFIX} or .pt")
+
+
+def run(args: argparse.Namespace) -> dict[str, Any]:
+    """Read it."""
+    path = args.file.expanduser()
+    readers = {".demo": _demo, ".onnx": _model, SUFFIX: _checkpoint, ".pt": _official}
+    if path.suffix.lower() not in readers:
+        raise SettingsError(f"{path} is not a file that ends in one of: {', '.join(readers)}.")
+    return readers[path.suffix.lower()](path)
+
+
+def _spec(spec: BehaviorSpec) -> dict[str, Any]:
+    return {"sensors": list(map(str, spec.sensors)), **dataclasses.asdict(spec.actions)}
+
+
+def _demo(path: Path) -> dict[str, Any]:
+    demo = read_demo(path)
+    done, (continuous, discrete) = demo.records.done, demo.pairs()[1]
+    episodes = int(done.sum()) + (not done[-1])
+    choices = zip(discrete.T, demo.spec.actions.branches, strict=True)
+    return {
+        "kind": "demonstration",
+        "behavior": demo.behavior.name,
+        **_spec(demo.spec),
+        "records": len(done),
+        "decisions": len(discrete),
+        "episodes": episodes,
+        "mean_return": float(demo.records.rewards.sum()) / episodes,
+        "ranges": [f"{each.min():.3g} to {each.max():.3g}" for each in continuous.T if len(each)],
+        "times_chosen": [
+            np.bincount(each.clip(0, size - 1), minlength=size).tolist() for each, size in choices
+        ],
+    }
+
+
+def _model(path: Path) -> dict[str, Any]:
+    model = load_model(path)
+    constants = declared_constants(model, str(path))
+    return {
+        "kind": "model",
+        "written_by": f"{model.producer_name} {model.producer_version}",
+        "for_package": "1.x" if constants["version_number"][0] < 3 else "2.x to 4.x",
+        **_spec(declared_spec(model, str(path))),
+        "memory_size": sum(constants.get("memory_size", [])),
+        "weights": sum(int(np.prod(each.dims)) for each in model.graph.initializer),
+        "operators": ", ".join(sorted({node.op_type for node in model.graph.node})),
+    }
+
+
+def _checkpoint(path: Path) -> dict[str, Any]:
+    header = read_checkpoint(path).header
+    return {
+        "kind": "checkpoint",
+        "trainer_type": header.settings.trainer_type,
+        **header.model_dump(include={"behavior", "step", "updates", "lessons", "mean_return", "elo"}),
+        **_spec(header.spec),
+    }
+
+
+def _official(path: Path) -> dict[str, Any]:
+    found = read_official(path)
+    networks = [name for name, weights in found.modules.items() if weights and name != "global_step"]
+    return {"kind": "checkpoint of mlagents-learn", "step": found.step, "networks": networks}
+
+
+def describe(result: dict[str, Any]) -> str:
+    """Give one fact a line, and leave out what the file does not have."""
+    lines = []
+    for key, value in result.items():
+        if value or isinstance(value, float) or key in ("step", "decisions"):
+            shown = "".join(f"\n  {each}" for each in value) if isinstance(value, list) else f" {value}"
+            if isinstance(value, (float, tuple)):
+                shown = f" {value:.4g}" if isinstance(value, float) else f" {list(value)}"
+            lines.append(f"{key.replace('_', ' ')}:{shown}")
+    return "\n".join(lines)

@@ -1,0 +1,74 @@
+"""Memory. As in ML-Agents, an agent's M floats are an LSTM's output and then its cell."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sparring.export.graph import Graph
+from sparring.networks.layers import to_array
+
+_ONNX_GATE_ORDER = [0, 3, 1, 2]  # torch has input, forget, cell, output
+
+
+class Past(NamedTuple):
+    """How N rows lie in S sequences, end to end, and what each sequence starts from."""
+
+    present: Tensor  # [S, longest] of bool, True N times
+    memory: Tensor  # [S, M]
+
+
+class Lstm(nn.Module):
+    """Has Glorot's weights for each gate, and begins by forgetting little."""
+
+    def __init__(self, inputs: int, memory_size: int, rng: np.random.Generator) -> None:
+        super().__init__()
+        self._inputs, self.width = inputs, memory_size // 2
+
+        def weights(size: int) -> nn.Parameter:
+            values = np.sqrt(6 / (size + self.width)) * rng.uniform(-1, 1, (4 * self.width, size))
+            return nn.Parameter(torch.tensor(values, dtype=torch.float32))
+
+        self.input_weight, self.state_weight = weights(inputs), weights(self.width)
+        self.input_bias, self.state_bias = (
+            nn.Parameter(torch.tensor([0.0, 1, 0, 0]).repeat_interleave(self.width)) for _ in range(2)
+        )
+
+    def step(self, values: Tensor, memory: Tensor) -> Tensor:
+        """[B, inputs] and [B, M] to the next memory, whose first half is the output."""
+        return torch.cat(torch.lstm_cell(values, memory.chunk(2, dim=1), *self.parameters()), dim=1)
+
+    def forward(self, values: Tensor, past: Past) -> Tensor:
+        """[N, inputs] to [N, width]. Only this layer sees any padding."""
+        padded = values.new_zeros(*past.present.shape, self._inputs).index_put((past.present,), values)
+        start = [half[None].contiguous() for half in past.memory.chunk(2, dim=1)]
+        is_training = torch.is_grad_enabled()
+        outputs = torch.lstm(padded, start, list(self.parameters()), True, 1, 0.0, is_training, False, True)[
+            0
+        ]
+        return outputs[past.present]
+
+    def export(self, graph: Graph, values: str) -> tuple[str, str]:
+        """Add `step` to a graph, in the form that ML-Agents writes. Return the output and the next memory."""
+        inputs, states, *biases = (
+            to_array(each).reshape(4, self.width, -1)[_ONNX_GATE_ORDER].reshape(1, 4 * self.width, -1)
+            for each in self.parameters()
+        )
+        memory = graph.node("Transpose", graph.input("recurrent_in", [1, 2 * self.width]), perm=[1, 0, 2])
+        _, output, cell = graph.nodes(
+            "LSTM",
+            3,
+            graph.node("Transpose", graph.reshape(values, 1, self._inputs), perm=[1, 0, 2]),
+            *map(graph.constant, (inputs, states, np.concatenate(biases, axis=1)[..., 0])),
+            "",
+            *(
+                graph.node("Slice", memory, axes=[2], starts=[n], ends=[n + self.width])
+                for n in (0, self.width)
+            ),
+            hidden_size=self.width,
+        )
+        memory = graph.node("Transpose", graph.node("Concat", output, cell, axis=2), perm=[1, 0, 2])
+        return graph.reshape(graph.node("Transpose", output, perm=[1, 0, 2]), self.width), memory

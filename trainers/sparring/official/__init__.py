@@ -1,0 +1,1 @@
+"""Taking over runs of `mlagents-learn`."""

@@ -1,0 +1,1 @@
+"""Learning decisions from recorded play, with no game running."""

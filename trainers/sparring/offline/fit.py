@@ -1,0 +1,165 @@
+"""`sparring learn` for `trainer_type: offline`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from sparring.export.graph import Graphable
+from sparring.export.model import export_model
+from sparring.features import split_sensors
+from sparring.files import write_whole
+from sparring.offline.bayes import NaiveBayes
+from sparring.offline.data import Dataset, held_out_rows, read_dataset
+from sparring.offline.neighbours import Neighbours
+from sparring.offline.tree import Trees
+from sparring.run.folder import RunFolder, run_path
+from sparring.run.origin import require_free
+from sparring.run.plan import Plan
+from sparring.settings import BehaviorSettings, SettingsError
+from sparring.settings.offline import OfflineSettings
+from sparring.settings.support import naming, require_supported
+from sparring_bridge import Actions, Steps
+from sparring_bridge.onnx_model import OnnxPolicy
+
+_CLASSIC: dict[str, Callable[..., Graphable]] = {
+    "neighbours": Neighbours,
+    "categorical_bayes": NaiveBayes,
+    "gaussian_bayes": NaiveBayes,
+    "tree": Trees,
+}
+_EPISODES_AT_ONCE = 256
+
+
+def fit_offline(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str, Any]:
+    """Fit every behavior, and only then write the run."""
+    settings, choice = plan.settings, plan.settings.checkpoint_settings
+    blocks = dict(settings.behaviors or settings.behavior_blocks())
+    _require_only_data(plan, blocks)
+    folder, results = RunFolder(run_path(choice.results_dir, choice.run_id)), {}
+    files: dict[Path, bytes] = {}
+    with folder.locked():
+        require_free(folder, choice)
+        for name, block in blocks.items():
+            own = block.hyperparameters
+            assert isinstance(own, OfflineSettings)
+            name = name if settings.behaviors else Path(own.data).stem
+            with naming(name, block):
+                model, result = _fit(name, block, own, plan, stopping)
+            places = folder.files_of(name)
+            results[name] = {"model": str(places.model), **result}
+            files |= {places.model: model, places.folder / "fit.json": json.dumps(result, indent=2).encode()}
+            if result["tree"]:
+                files[places.folder / "tree.txt"] = f"{result['tree']}\n".encode()
+        if choice.force:
+            folder.clear()
+        for path, data in {**files, folder.configuration: settings.as_run_file()}.items():
+            write_whole(path, data)
+    return {"run_id": choice.run_id, "seed": settings.env_settings.seed, "fits": results}
+
+
+def _require_only_data(plan: Plan, blocks: dict[str, BehaviorSettings]) -> None:
+    settings, choice = plan.settings, plan.settings.checkpoint_settings
+    asked = {
+        "another trainer_type in the same config": any(b.trainer_type != "offline" for b in blocks.values()),
+        "a game (--mock or --env)": plan.where.mock or plan.where.options or settings.env_settings.env_path,
+        "environment_parameters": settings.environment_parameters,
+        "--resume or --inference": choice.resume or choice.inference,
+        "--initialize-from or init_path": choice.initialize_from or any(b.init_path for b in blocks.values()),
+    }
+    for what in filter(asked.get, asked):
+        raise SettingsError(
+            f"trainer_type offline fits its data in one go, and has no use for {what}. Remove that."
+        )
+
+
+def _fit(
+    name: str, block: BehaviorSettings, own: OfflineSettings, plan: Plan, stopping: Callable[[], bool]
+) -> tuple[bytes, dict[str, Any]]:
+    dataset, rng = read_dataset(own), np.random.default_rng(plan.settings.env_settings.seed)
+    require_supported(name, block, dataset.examples.spec)
+    is_held = held_out_rows(dataset.examples.lengths, own.held_out, rng)
+    known, unseen = dataset.take(~is_held), dataset.take(is_held)
+    if own.model == "network":
+        from sparring.offline.network import Network  # loads torch
+
+        model: Graphable = Network(known, block, rng, plan.settings.torch_settings.device, stopping)
+    else:
+        model = _CLASSIC[own.model](known, own, rng)
+    data = export_model(model, plan.model_format or "standard")
+    return data, {
+        "examples": len(known.examples.features),
+        "held_out_examples": len(unseen.examples.features),
+        "held_out_episodes": len(unseen.examples.lengths) if len(dataset.examples.lengths) > 1 else None,
+        "quality": _quality(known, unseen, answers_of(data, unseen)) if is_held.any() else {},
+        "inputs": dataset.inputs if not dataset.examples.spec.sensors[0].name else None,
+        "choices": dataset.choices,
+        "tree": model.text() if isinstance(model, Trees) else None,
+    }
+
+
+def answers_of(model: bytes, dataset: Dataset) -> Actions:
+    """Play the examples to the model file itself, episode by episode, so that any memory has its say."""
+    spec, features, _, _, lengths = dataset.examples
+    policy = OnnxPolicy(onnx.load_from_string(model), spec, deterministic=True)
+    answers, starts = Actions.zeros(len(features), spec.actions), np.cumsum(lengths) - lengths
+    for first in range(0, len(lengths), _EPISODES_AT_ONCE):
+        episodes = np.arange(first, min(first + _EPISODES_AT_ONCE, len(lengths)))
+        for time in range(lengths[episodes].max()):
+            ids = episodes[lengths[episodes] > time]
+            rows = starts[ids] + time
+            steps = Steps.asking(ids, split_sensors(features[rows], spec), spec.actions.choices)
+            answers.continuous[rows], answers.discrete[rows] = policy.act(steps)
+    return answers
+
+
+def _quality(known: Dataset, unseen: Dataset, answers: Actions) -> dict[str, dict[str, float]]:
+    """Each figure comes with that of always giving the usual answer."""
+    guesses: dict[str, Any]
+    taught, wanted, quality = known.examples.actions, unseen.examples.actions, {}
+    for index, name in enumerate(known.values):
+        guesses = {
+            "error": answers.continuous[:, index],
+            "error_of_usual": np.median(taught.continuous[:, index]),
+        }
+        quality[name] = {
+            key: float(np.abs(v - wanted.continuous[:, index]).mean()) for key, v in guesses.items()
+        }
+    for index, name in enumerate(known.choices):
+        guesses = {
+            "accuracy": answers.discrete[:, index],
+            "accuracy_of_usual": np.bincount(taught.discrete[:, index]).argmax(),
+        }
+        quality[name] = {key: float((v == wanted.discrete[:, index]).mean()) for key, v in guesses.items()}
+    return quality
+
+
+def describe_fits(result: dict[str, Any]) -> str:
+    """Say how good each model is, and how to feed it."""
+    lines = []
+    for name, fit in result["fits"].items():
+        lines += [fit["tree"], ""] if fit["tree"] else []
+        source = f"of {n:,} other episodes" if (n := fit["held_out_episodes"]) else "at the data's end"
+        test = (
+            f", and tested on {fit['held_out_examples']:,} {source}" if fit["quality"] else ", and not tested"
+        )
+        lines.append(f"{name}: fitted to {fit['examples']:,} examples{test}.")
+        for decision, q in fit["quality"].items():
+            lines.append(
+                f"  {decision}: {q['accuracy']:.1%} right (always the usual: {q['accuracy_of_usual']:.1%})"
+                if "accuracy" in q
+                else f"  {decision}: off by {q['error']:.3g} (always the usual: {q['error_of_usual']:.3g})"
+            )
+        if fit["inputs"] and not fit["inputs"][0].endswith("[0]"):
+            lines.append(f"  observations, in order: {', '.join(fit['inputs'])}")
+            lines += [
+                f"  choices of {branch}, from 0: {', '.join(words)}"
+                for branch, words in fit["choices"].items()
+            ]
+        lines.append(f"  model: {fit['model']}")
+    return "\n".join(lines)

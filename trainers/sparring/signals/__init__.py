@@ -1,0 +1,1 @@
+"""Rewards that the trainer makes itself."""
