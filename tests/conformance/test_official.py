@@ -26,8 +26,9 @@ from mlagents_envs.side_channel.environment_parameters_channel import Environmen
 from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 
 from benchmarks import official_trainer  # importing it rebinds the official server to loopback
+from sparring.algorithms.clipped import Batch, Rates, estimate_advantages
 from sparring.algorithms.interface import Resources
-from sparring.algorithms.ppo import Batch, Ppo, Rates, estimate_advantages
+from sparring.algorithms.ppo import Ppo
 from sparring.settings import BehaviorSettings
 from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorSpec
 from sparring_bridge.samplers import Uniform
@@ -174,7 +175,7 @@ def official_weights(policy, optimizer):
     }
     for name, network in (("actor", actor), ("critic", critic)):
         linear = [each for each in network.network_body.modules() if isinstance(each, torch.nn.Linear)]
-        layers |= {f"{name}.body.layers.{index}": layer for index, layer in enumerate(linear)}
+        layers |= {f"{name}.body.mlp.layers.{index}": layer for index, layer in enumerate(linear)}
     weights = {
         f"{name}.{part}": getattr(layer, part)
         for name, layer in layers.items()

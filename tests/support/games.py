@@ -1,4 +1,4 @@
-"""Games that go wrong on purpose. Name one as `tests.support.games:Class`."""
+"""Games that go wrong on purpose, or stand in for others. Name one as `tests.support.games:Class`."""
 
 import os
 import sys
@@ -7,6 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from sparring_bridge import ActionSpec, BehaviorKey, SensorKind, Steps
+from sparring_mock.batched import BatchedGame
+from sparring_mock.contract import Contract, Sensor
+from sparring_mock.game import Game, GameOptions
 from sparring_mock.games.cartpole.game import CartPole
 from sparring_mock.games.probes.reach import Reach
 
@@ -50,3 +54,62 @@ class Overpaid(CartPole):
     def advance(self, actions):
         rewards, ended = super().advance(actions)
         return 1e30 * rewards, ended
+
+
+class Cast(Game):
+    """Any behaviors, as `Name:team,...`, each a group that sees a picture and some numbers."""
+
+    class Options(GameOptions):
+        keys: str
+        side: int = 0
+
+    def __init__(self, options, seed):
+        super().__init__(options, seed)
+        self._keys = [
+            BehaviorKey(key.split(":")[0], int(key.split(":")[1])) for key in options.keys.split(",")
+        ]
+        sensors = [Sensor("Camera", (1, options.side, options.side), SensorKind.IMAGE)] * bool(
+            options.side
+        ) + [Sensor("Vector", (3,))]
+        self.contracts = {
+            key.name: Contract(key.name, tuple(sensors), ActionSpec(1, (2,))) for key in self._keys
+        }
+        self._time = 0
+
+    def _entries(self, index, done):
+        sensors = self.contracts[self._keys[index].name].sensors
+        steps = Steps.asking(
+            4 * index + np.arange(4), [self.rng.random((4, *s.frame_shape)) for s in sensors], 2
+        )
+        steps.done[:], steps.rewards[:], steps.group_ids[:] = done, self.rng.normal(size=4), index + 1
+        return steps
+
+    def start(self):
+        return {key: self._entries(index, False) for index, key in enumerate(self._keys)}
+
+    def restart_episodes(self):
+        self._time = 0
+
+    def step(self, actions):
+        self._time += 1
+        ends = [True, False] if self._time % 6 == 0 else [False]
+        return {
+            key: Steps.join([self._entries(i, done) for done in ends]) for i, key in enumerate(self._keys)
+        }
+
+
+class Dice(BatchedGame):
+    """Has the shape of the scene that the real run of mlagents-learn was trained in."""
+
+    def __init__(self, options, seed):
+        contract = Contract("DiceBehavior", (Sensor("Vector", (214,)),), ActionSpec(0, (7,)), max_step=5)
+        super().__init__(options, seed, contract, 16)
+
+    def begin(self, agents):
+        pass
+
+    def advance(self, actions):
+        return actions.discrete[:, 0] / 7, np.zeros(16, bool)
+
+    def observe(self, agents):
+        return [self.rng.random((len(agents), 214))]

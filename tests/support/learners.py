@@ -21,6 +21,12 @@ def make_learner(
     )
 
 
+def learner_for(spec, device="cpu", demos=None, **settings):
+    settings = BehaviorSettings.model_validate(settings)
+    resources = Resources(np.random.default_rng(0), torch.device(device), demos=demos or {})
+    return TRAINER_TYPES[settings.trainer_type].learner(spec, settings, resources)
+
+
 def played_return(model, game, *options, episodes=100):
     where = f"--mock={game}", *(f"--option={option}" for option in options)
     flags = "--deterministic", "--seed=2", f"--episodes={episodes}", "--json"

@@ -38,6 +38,7 @@ def test_the_two_configs_are_the_twelve_lessons_and_differ_only_in_the_reward():
     assert {lesson["completion_criteria"]["threshold"] for lesson in lessons[:-1]} == {0.95}
 
 
+@pytest.mark.slow
 def test_ppo_climbs_the_lessons_and_its_model_drops_into_a_game():
     hurried = sets(max_steps=5e5, learning_rate=1.5e-3, beta=1e-3)
     result = sparring("learn", "--mock=arousal", "--seed=1", "--json", *hurried).json

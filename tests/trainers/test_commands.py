@@ -27,24 +27,20 @@ def test_help_config_and_eval_do_not_load_torch():
 @pytest.mark.parametrize(
     ("setting", "named"),
     [
-        ("trainer_type=sac", "trainer_type: sac"),
-        ("trainer_type=poca", "trainer_type: poca"),
         ("memory.memory_size=8", "memory"),
-        ("shared_critic=true", "shared_critic"),
         ("reward_signals.curiosity.strength=1", "curiosity"),
         ("self_play.window=3", "self_play"),
         ("behavioral_cloning.demo_path=a.demo", "behavioral_cloning"),
-        ("init_path=a.pt", ".pt file"),
         ("threaded=true", "threaded"),
     ],
 )
-def test_what_is_not_supported_is_refused_by_name_before_anyone_presses_play(setting, named):
-    refusal = sparring("learn", "--base-port=0", "--set", setting).refusal
+def test_what_a_trainer_type_lacks_is_refused_by_name_before_anyone_presses_play(setting, named):
+    refusal = sparring("learn", "--base-port=0", "--set=trainer_type=dqn", "--set", setting).refusal
     assert named in refusal and "Press Play" not in refusal
 
 
 def test_sensors_that_are_not_supported_are_refused_by_name():
-    refusal = sparring("learn", "--mock=sensors").refusal
+    refusal = sparring("learn", "--mock=sensors", "--set=trainer_type=genetic").refusal
     assert (
         all(f"'{name}Sensor'" in refusal for name in ("Buffer", "Camera", "Goal"))
         and not Path("results").exists()
@@ -72,8 +68,8 @@ def test_a_behavior_that_the_config_lacks_lists_both_sets_of_names():
         ("eval missing.onnx --mock=reach", "no model at missing.onnx"),
         ("eval random --mock=reach --episodes=0", "at least 1"),
         ("eval random --mock=reach --behavior=Typo", "no behavior 'Typo', only: Reach"),
-        ("export . -o m.onnx", "no Sparring checkpoint"),
-        ("export checkpoint.pt -o m.onnx", "does not read"),
+        ("export . -o m.onnx", "holds no checkpoint"),
+        ("export checkpoint.pt -o m.onnx", "no checkpoint at"),
         ("export . -o checkpoint.safetensors", "ends in .onnx"),
     ],
 )

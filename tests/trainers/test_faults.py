@@ -59,6 +59,7 @@ environment_parameters:
 """
 
 
+@pytest.mark.slow
 def test_after_a_kill_at_any_moment_the_run_is_whole_and_no_player_is_left(tmp_path, monkeypatch):
     """It saves on every step, so most kills land inside a save. The build hangs, and would never quit."""
     Path("c.yaml").write_text(CURRICULUM, "utf-8")

@@ -52,6 +52,7 @@ def test_ragged_behaviors_are_learned_together_over_several_builds(tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_the_hummingbirds_default_config_learns_to_feed():
     """When a bird first finds nectar is luck, so this stops at a return and not at a step."""
     with Trainer("--mock=hummingbird", "--seed=1") as trainer:

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Categorical, Normal
 
+from sparring.algorithms.clipped import Batch, Rates, estimate_advantages, policy_loss, value_loss
 from sparring.algorithms.interface import Resources
-from sparring.algorithms.ppo import Batch, Ppo, Rates, estimate_advantages, policy_loss, value_loss
+from sparring.algorithms.ppo import Ppo
 from sparring.networks.adam import FlatAdam
 from sparring.networks.normalizer import Normalizer
 from sparring.settings import BehaviorSettings, PpoSettings
@@ -84,7 +85,7 @@ def test_updates_are_those_of_autograd_and_torchs_adam_on_the_papers_loss(action
     )
     adam = torch.optim.Adam(theirs, rates.learning_rate)
     for step in range(12):
-        distribution = actor(batch.features, batch.allowed, [])
+        distribution = actor(actor.body(batch.features), batch.allowed)
         parts, entropy = [], 0
         if actions.continuous:
             normal = Normal(distribution.mean, distribution.log_deviation.exp())
@@ -98,7 +99,7 @@ def test_updates_are_those_of_autograd_and_torchs_adam_on_the_papers_loss(action
             sample = distribution.sample(np.zeros((32, actions.continuous), np.float32), None)
             assert sample.entropy == pytest.approx(entropy.item(), rel=1e-5)
         gains = torch.min(ratios * batch.advantages, ratios.clamp(0.8, 1.2) * batch.advantages)
-        errors = (critic(batch.features, []) - batch.returns) ** 2
+        errors = (critic(batch.features) - batch.returns) ** 2
         adam.zero_grad()
         (-gains.mean() + 0.5 * errors.mean() - rates.beta * entropy).backward()
         adam.step()
@@ -116,7 +117,7 @@ def test_an_update_keeps_every_tensor_on_the_learners_device(actions):
     batch = make_batch(make_learner(actions), np.random.default_rng(1))
     learner = make_learner(actions, "meta")
     losses = learner.learn(
-        Batch(*(learner.policy.tensor(column.numpy()) for column in batch)), Rates(0.1, 0.2, 0.1)
+        Batch(*(learner.policy.tensor(column.numpy()) for column in batch[:7])), Rates(0.1, 0.2, 0.1)
     )
     assert [loss.device.type for loss in losses] == ["meta", "meta"]
 
@@ -158,7 +159,7 @@ def test_the_normalizer_worked_by_hand():
 def test_networks_start_as_the_official_ones_do():
     learner = make_learner(ActionSpec(40, (40,)), inputs=100, hidden_units=400, num_layers=0)
     actor = learner.policy.actor
-    layers = *actor.body.layers, actor.mean, actor.logits, learner.critic.value
+    layers = *actor.body.mlp.layers, actor.mean, actor.logits, learner.critic.value
     expected = 1 / 10, 0.2 / 20, 0.1 / 20, np.sqrt(2 / 401)
     np.testing.assert_allclose([layer.weight.std().item() for layer in layers], expected, rtol=0.1)
     assert not any(layer.bias.any() for layer in layers) and not actor.log_deviation.any()

@@ -128,10 +128,12 @@ def test_a_resume_that_a_build_fails_leaves_not_even_a_players_log(tmp_path):
     assert contents(RUN) == before
 
 
-def test_a_run_of_the_official_trainer_is_left_alone():
+def test_a_run_of_the_official_trainer_in_another_scene_is_left_alone():
     shutil.copytree(real("official-run/dice-ppo-001"), RUN, copy_function=shutil.copyfile)
     before = contents(RUN)
-    assert "is a run of mlagents-learn" in learn("--resume").refusal and "is in use" in learn().refusal
+    assert (
+        "no checkpoint of the game's behavior" in learn("--resume").refusal and "is in use" in learn().refusal
+    )
     assert contents(RUN) == before
 
 
@@ -173,7 +175,7 @@ def test_behaviors_that_give_the_same_bare_init_path_each_get_their_own_checkpoi
     )
     for name in ("Walker", "Chooser"):
         before, after = (read_checkpoint(Path("results", run, name, CHECKPOINT.name)) for run in ("ppo", "b"))
-        weights = "policy.actor.body.layers.0.weight"
+        weights = "policy.actor.body.mlp.layers.0.weight"
         np.testing.assert_array_equal(after.arrays[weights], before.arrays[weights])
 
 

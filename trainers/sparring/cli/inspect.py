@@ -49,9 +49,7 @@ def _demo(path: Path) -> dict[str, Any]:
         "episodes": episodes,
         "mean_return": float(demo.records.rewards.sum()) / episodes,
         "ranges": [f"{each.min():.3g} to {each.max():.3g}" for each in continuous.T if len(each)],
-        "times_chosen": [
-            np.bincount(each.clip(0, size - 1), minlength=size).tolist() for each, size in choices
-        ],
+        "times_chosen": [np.equal.outer(range(size), each).sum(axis=1).tolist() for each, size in choices],
     }
 
 

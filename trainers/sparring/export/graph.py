@@ -86,6 +86,11 @@ class Graph:
         excess = self.node("Clip", self.node("Add", values, negated_limit), min=0.0, max=1.0)
         return self.node("Clip", self.node("Mul", excess, self.constant(1e30)), min=0.0, max=1.0)
 
+    def is_zero(self, sizes: str) -> str:
+        """Return 1 or 0, likewise, for values that are not negative."""
+        above = self.is_above(sizes, self.constant(0))
+        return self.node("Add", self.node("Mul", above, self.constant(-1)), self.constant(1))
+
     def affine(self, values: str, weights: Floats, biases: ArrayLike | None = None) -> str:
         """Map [B, inputs] by weights [outputs, inputs]."""
         biases = np.zeros(len(weights)) if biases is None else biases

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import logging
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +13,10 @@ from sparring.features import join_sensors
 from sparring.settings import BehaviorSettings, SettingsError
 from sparring.settings.behavior import GailSignal
 from sparring_bridge import Actions, BehaviorSpec
-from sparring_bridge.arrays import Bools, Floats, Ints
+from sparring_bridge.arrays import Array, Bools, Floats, Ints
 from sparring_bridge.demos import read_demo
+
+log = logging.getLogger(__name__)
 
 
 class Examples(NamedTuple):
@@ -33,7 +36,7 @@ def demo_paths(settings: BehaviorSettings) -> dict[str, str]:
     return {**paths, "behavioral_cloning": cloning.demo_path} if cloning else paths
 
 
-def read_examples(text: str, *, channels_first: bool = False) -> Examples:
+def read_examples(text: str, *, channels_first: bool = False, warns: bool = True) -> Examples:
     """Read a `.demo`, or all of those in a folder."""
     path = Path(text).expanduser()
     files = (
@@ -43,7 +46,7 @@ def read_examples(text: str, *, channels_first: bool = False) -> Examples:
         raise SettingsError(
             f"There is no .demo at {path.absolute()}. Record one in Unity, or with 'sparring record'."
         )
-    parts = [_read_file(file, channels_first) for file in files]
+    parts = [_read_file(file, channels_first, warns) for file in files]
     for file, part in zip(files, parts, strict=True):
         if faults := misfits(part.spec, parts[0].spec, files[0].name):
             raise SettingsError(f"{file} does not fit its folder: {'; '.join(faults)}. Move it elsewhere.")
@@ -54,14 +57,24 @@ def read_examples(text: str, *, channels_first: bool = False) -> Examples:
     )
 
 
-def _read_file(path: Path, channels_first: bool) -> Examples:
+def _read_file(path: Path, channels_first: bool, warns: bool) -> Examples:
     demo = read_demo(path, channels_first=channels_first)
-    records, rows = demo.records, demo.answered_rows()
-    if len(rows) == 0:
-        raise SettingsError(f"{path} holds no observation with an answer. Record for longer.")
-    steps, actions = demo.pairs()
+    records, rows, (steps, actions) = demo.records, demo.answered_rows(), demo.pairs()
+    # A game's Heuristic can write any number, and real recordings have some that no model can choose.
+    is_valid: Array = np.asarray(
+        (actions.discrete >= 0) & (actions.discrete < demo.spec.actions.branches)
+    ).all(axis=1)
+    is_valid &= np.isfinite(actions.continuous).all(axis=1)
+    if not is_valid.any():
+        raise SettingsError(f"{path} holds no observation with a valid answer. Record it again, for longer.")
+    if warns and not is_valid.all():
+        log.warning(
+            "%s: %d of %d decisions are left out, because they are not within the actions, %s. "
+            "Check the Heuristic.",
+            *(path, np.count_nonzero(~is_valid), len(rows), demo.spec.actions),
+        )
+    rows, steps, actions = rows[is_valid], steps.take(is_valid), actions.take(is_valid)
     steps.require_finite(str(path), demo.spec)
-    actions.require_valid(str(path), demo.spec.actions, len(rows))
     ends_next = np.append((records.done & ~records.interrupted)[1:], False)
     lengths = np.unique(np.cumsum(records.done)[rows], return_counts=True)[1]
     return Examples(demo.spec, join_sensors(steps.observations), actions, ends_next[rows], lengths)

@@ -73,7 +73,8 @@ class Body(nn.Module):
             self._plain[0].learn(gradient, tape)
         else:
             self.zero_grad(set_to_none=False)
-            tape.pop().backward(gradient)
+            with torch.enable_grad():
+                (tape.pop() * gradient).sum().backward()  # given the gradient itself, torch loads SymPy
 
     def export(self, graph: Graph, vectors: str) -> tuple[str, str]:
         """Add the same to a graph. Return the output and any next memory."""

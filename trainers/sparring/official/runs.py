@@ -142,7 +142,7 @@ def read_status(run: RunFolder, key: str) -> dict[str, Any]:
 
 def back_up(run: RunFolder, checkpoints: list[OfficialCheckpoint]) -> None:
     """Copy what resuming would replace into `official/`. A copy that is there already stays."""
-    replaced = [run.configuration, run.status, run.timers, *run.player_logs()]
+    replaced = [run.configuration, run.status, run.timers]
     for each in checkpoints:
         files = run.files_of(each.behavior)
         replaced += [files.model, files.numbered(each.step)[1]]

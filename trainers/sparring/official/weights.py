@@ -49,8 +49,8 @@ def convert(
         _load_policy(learner.policy, modules["Policy"])
     except _MisfitError as error:
         raise CheckpointError(
-            f"'{name}' cannot start from {source}: {error}. Use the trainer_type and network_settings that it "
-            "was trained with, and the same actions and sensors "
+            f"'{name}' cannot start from {source}: {error}. Use the trainer_type and network_settings "
+            "that it was trained with, and the same actions and sensors "
             f"(now {', '.join(map(str, spec.sensors))})."
         ) from None
     for title, network, weights in _other_networks(learner, modules):

@@ -1,4 +1,4 @@
-"""Naive Bayes, over categories or Gaussians."""
+"""Naive Bayes, over categories and Gaussians."""
 
 from __future__ import annotations
 
@@ -15,85 +15,92 @@ from sparring_bridge.arrays import Floats, Ints
 
 _LEVELS = 16  # a value is learned as a choice among so many ranges, and answered by their weighted mean
 _NEVER = -1e7  # the score of a choice that was never taken; a masked one's is lower
-_VARIANCE_FLOOR = 1e-4  # of a column's own, so that one which a choice holds constant cannot veto all else
+_VARIANCE_FLOOR = 1e-3  # of a column's own, so that one which a choice holds constant cannot veto all else
 
 
 class NaiveBayes(ClassicModel):
-    """Either kind's log-probabilities are linear in terms made from the observations."""
+    """Its log-probabilities are linear in indicators of categories, and in quantities and their squares.
+
+    Words, and observations with two values, are always categories: a Gaussian would drown the others out.
+    """
 
     def __init__(self, dataset: Dataset, settings: OfflineSettings, rng: np.random.Generator) -> None:
         super().__init__(dataset)
         _, features, (continuous, discrete), *_ = dataset.examples
-        self._mean, self._scale = (
-            features.mean(axis=0),
-            np.where(np.ptp(features, axis=0), features.std(axis=0), 1),
-        )
-        self._categories: list[tuple[int, float]] = []  # a column and a value, for each term
-        bayes = scikit_learn("naive_bayes")
-        if settings.model == "categorical_bayes":
-            inputs, make = self._codes(dataset), bayes.CategoricalNB
-        else:
-            inputs = (features - self._mean) / self._scale
-            make = lambda: bayes.GaussianNB(var_smoothing=_VARIANCE_FLOOR)  # noqa: E731
-        if not np.ptp(features, axis=0).any():
-            raise UnsuitedError("no observation ever changes.")
+        self._inputs = features.shape[1]
+        self._categories: list[tuple[int, float]] = []  # a column and a value, for each indicator
+        self._quantities: list[int] = []
+        self._codes = self._sort_columns(dataset, has_gaussians=settings.model == "gaussian_bayes")
+        quantities = features[:, self._quantities]
+        self._mean, self._scale = quantities.mean(axis=0), quantities.std(axis=0)
+        self._scaled = (quantities - self._mean) / self._scale
         levels = [
             np.searchsorted(np.quantile(each, np.arange(1, _LEVELS) / _LEVELS), each) for each in continuous.T
         ]
-        self.fitted = [make().fit(inputs, each) for each in (*levels, *discrete.T)]
+        self._layers = [self._fit(labels) for labels in (*levels, *discrete.T)]
+        self._taken = [np.unique(labels) for labels in discrete.T]
         self._level_means = [
             np.array([values[level == n].mean() for n in np.unique(level)])
             for values, level in zip(continuous.T, levels, strict=True)
         ]
 
-    def _codes(self, dataset: Dataset) -> Ints:
-        """Return [N, observations]. The columns that one column of words became are one observation again."""
+    def _sort_columns(self, dataset: Dataset, *, has_gaussians: bool) -> list[Ints]:
+        """Return each categorical observation's codes. The columns of one set of words are one again."""
         features, codes = dataset.examples.features, []
         for name, members in itertools.groupby(
             enumerate(dataset.inputs), lambda pair: pair[1].partition("=")[0]
         ):
-            columns = [column for column, _ in members]
-            if len(columns) > 1:
-                seen, code = np.unique(features[:, columns].argmax(axis=1), return_inverse=True)
-                self._categories += [(columns[place], 1.0) for place in seen]
-            else:
-                seen, code = np.unique(features[:, columns[0]], return_inverse=True)
-                self._categories += [(columns[0], value) for value in seen]
+            first, *others = columns = [column for column, _ in members]
+            seen, code = np.unique(
+                features[:, columns].argmax(axis=1) if others else features[:, first], return_inverse=True
+            )
+            if has_gaussians and not others and len(seen) > 2:
+                self._quantities.append(first)
+                continue
             if len(seen) > MAX_CATEGORIES:
                 raise UnsuitedError(f"{name} has {len(seen):,} different values. Use model: gaussian_bayes.")
+            self._categories += [(columns[each], 1.0) if others else (first, each) for each in seen]
             codes.append(code)
-        return np.column_stack(codes)
+        return codes
+
+    def _fit(self, labels: Ints) -> tuple[Floats, Floats]:
+        """Return weights [classes, terms] and biases [classes]."""
+        bayes, weights = scikit_learn("naive_bayes"), []
+        biases = np.log(np.unique(labels, return_counts=True)[1] / len(labels))
+        if self._codes:
+            weights += bayes.CategoricalNB().fit(np.column_stack(self._codes), labels).feature_log_prob_
+        if self._quantities:
+            fitted = bayes.GaussianNB(var_smoothing=_VARIANCE_FLOOR).fit(self._scaled, labels)
+            means, variances = fitted.theta_, fitted.var_
+            weights += [means / variances, -0.5 / variances]
+            biases -= 0.5 * (means**2 / variances + np.log(variances)).sum(axis=1)
+        return np.concatenate(weights, axis=1), biases
 
     def _terms(self, graph: Graph, vectors: str) -> str:
-        if not self._categories:
-            scaled = graph.node(
-                "Div", graph.node("Sub", vectors, graph.constant(self._mean)), graph.constant(self._scale)
-            )
-            return graph.join([scaled, graph.node("Mul", scaled, scaled)])
-        columns, values = map(np.array, zip(*self._categories, strict=True))
-        offsets = graph.affine(vectors, np.equal.outer(columns, range(len(self._mean))), -values)
-        differs = graph.is_above(graph.node("Abs", offsets), graph.constant(0))
-        return graph.node("Add", graph.node("Mul", differs, graph.constant(-1)), graph.constant(1))
-
-    def _linear(self, index: int) -> tuple[Floats, Floats]:
-        """Return weights [classes, terms] and biases [classes]."""
-        fitted = self.fitted[index]
+        terms = []
         if self._categories:
-            return np.concatenate(fitted.feature_log_prob_, axis=1), fitted.class_log_prior_
-        means, variances = fitted.theta_, fitted.var_
-        biases = np.log(fitted.class_prior_) - 0.5 * (means**2 / variances + np.log(variances)).sum(axis=1)
-        return np.concatenate([means / variances, -0.5 / variances], axis=1), biases
+            columns, values = map(np.array, zip(*self._categories, strict=True))
+            offsets = graph.affine(vectors, np.equal.outer(columns, range(self._inputs)), -values)
+            terms.append(graph.is_zero(graph.node("Abs", offsets)))
+        if self._quantities:
+            centred = graph.affine(
+                vectors, np.equal.outer(self._quantities, range(self._inputs)), -self._mean
+            )
+            scaled = graph.node("Div", centred, graph.constant(self._scale))
+            terms += [scaled, graph.node("Mul", scaled, scaled)]
+        return graph.join(terms)
 
     def outputs(self, graph: Graph, vectors: str) -> str:
         """Score each class."""
-        terms, parts = self._terms(graph, vectors), []
-        for index, means in enumerate(self._level_means):
-            chances = graph.node("Softmax", graph.affine(terms, *self._linear(index)), axis=1)
-            parts.append(graph.affine(chances, means[None]))
-        for index, size in enumerate(self.spec.actions.branches, len(parts)):
-            seen = np.equal.outer(range(size), self.fitted[index].classes_)
-            scores = graph.affine(terms, *self._linear(index))
-            lead = graph.node("Sub", scores, graph.node("ReduceMax", scores, axes=[1], keepdims=1))
+        terms = self._terms(graph, vectors)
+        scores = (graph.affine(terms, *layer) for layer in self._layers)
+        parts = [
+            graph.affine(graph.node("Softmax", next(scores), axis=1), means[None])
+            for means in self._level_means
+        ]
+        for own, size, taken in zip(scores, self.spec.actions.branches, self._taken, strict=True):
+            places = np.equal.outer(range(size), taken)
+            lead = graph.node("Sub", own, graph.node("ReduceMax", own, axes=[1], keepdims=1))
             lead = graph.node("Clip", lead, min=_NEVER / 2, max=0.0)
-            parts.append(graph.affine(lead, seen, _NEVER * ~seen.any(axis=1)))
+            parts.append(graph.affine(lead, places, _NEVER * ~places.any(axis=1)))
         return graph.join(parts)

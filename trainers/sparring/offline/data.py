@@ -131,7 +131,7 @@ def _choices(rows: list[Row], name: str) -> tuple[list[str], Ints]:
 
 
 def held_out_rows(lengths: Ints, share: float, rng: np.random.Generator) -> Bools:
-    """Choose whole episodes, since neighbouring steps are near copies. Of a single episode, choose its end."""
+    """Choose whole episodes, since neighbouring steps are near copies. Of only one, choose its end."""
     if len(lengths) == 1:
         return np.arange(lengths[0]) >= max(round(lengths[0] * (1 - share)), 1)
     count = int(np.clip(round(share * len(lengths)), share > 0, len(lengths) - 1))

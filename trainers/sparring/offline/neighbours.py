@@ -42,11 +42,7 @@ class Neighbours(ClassicModel):
         sums, zeros, totals = graph.constant(self._sums.T), graph.constant(np.zeros(width)), ""
         for _ in range(min(self._count, len(self._points))):
             gaps = node("Sub", node("ReduceMax", nearness, axes=[1], keepdims=1), nearness)
-            is_nearest = node(
-                "Add",
-                node("Mul", graph.is_above(gaps, graph.constant(0)), graph.constant(-1)),
-                graph.constant(1),
-            )
+            is_nearest = graph.is_zero(gaps)
             nearness = node("Add", nearness, node("Mul", is_nearest, graph.constant(_OUT_OF_REACH)))
             votes = node("Gemm", is_nearest, sums, zeros, alpha=1.0, beta=1.0, transB=1)
             if totals:

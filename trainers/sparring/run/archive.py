@@ -17,11 +17,13 @@ from sparring.algorithms.restoring import export_checkpoint
 from sparring.checkpoint import Checkpoint, CheckpointError, read_checkpoint
 from sparring.export.model import export_model
 from sparring.files import write_whole
+from sparring.official.runs import back_up
 from sparring.report.page import report_page
 from sparring.report.runs import read_run
 from sparring.run.behavior import BehaviorRun
 from sparring.run.events import EventWriter
 from sparring.run.folder import BehaviorFiles, RunError, RunFolder
+from sparring.run.origin import Origin
 from sparring.run.plan import Plan
 from sparring.run.summary import Summary
 from sparring_bridge import SparringError
@@ -34,11 +36,11 @@ _SPACE_WAIT_SECONDS = 600
 class Archive:
     """Touches nothing before the game has shown a behavior that can be trained."""
 
-    def __init__(self, folder: RunFolder, plan: Plan, serial: int, old_logs: Collection[Path]) -> None:
-        """`serial` is the number of the run's last save, and `old_logs` are those of earlier players."""
+    def __init__(self, folder: RunFolder, plan: Plan, origin: Origin, old_logs: Collection[Path]) -> None:
+        """`old_logs` are those of earlier players."""
         self.folder = folder
         self._settings, self._where = plan.settings, plan.where
-        self._serial, self._old_logs = serial, old_logs
+        self._serial, self._old_logs, self._official = origin.serial, old_logs, origin.official
         self._events: dict[str, EventWriter] = {}
         self._is_failing = False
 
@@ -53,6 +55,8 @@ class Archive:
             names.append(behavior.name)
         is_first = not self._events
         with contextlib.nullcontext() if is_first else self._bearing_failure():
+            if is_first and self._official:
+                back_up(self.folder, self._official)
             if is_first and self._settings.checkpoint_settings.force:
                 self._replace_old_run()
             for behavior in newcomers:

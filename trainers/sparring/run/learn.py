@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from sparring.imitation.examples import demo_paths, read_examples
-from sparring.official.runs import back_up
 from sparring.run.curriculum import Curriculum
 from sparring.run.folder import RunFolder, run_path
 from sparring.run.origin import Origin
@@ -36,8 +35,6 @@ def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str,
         curriculum = Curriculum(
             settings.environment_parameters or {}, settings.env_settings.seed, origin.lessons
         )
-        if origin.official and not choice.inference:
-            back_up(folder, origin.official)
         old_logs, training = folder.player_logs(), None
 
         @stack.callback
@@ -53,7 +50,7 @@ def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str,
         from sparring.run.archive import Archive
         from sparring.run.loop import Training
 
-        archive = None if choice.inference else Archive(folder, plan, origin.serial, old_logs)
+        archive = None if choice.inference else Archive(folder, plan, origin, old_logs)
         training = Training(plan, environment, origin, curriculum, archive)
         training.run(stopping)
     return _result(training, settings, curriculum, None if choice.inference else folder)
@@ -66,7 +63,7 @@ def _require_something_trainable(settings: RunSettings, *, learns: bool) -> None
         try:
             require_supported(name, block)
             for path in set(demo_paths(block).values()) if learns else ():
-                read_examples(path)
+                read_examples(path, warns=False)
         except SparringError as error:
             faults[name] = error
     if faults and len(faults) == len(blocks):

@@ -70,10 +70,10 @@ class Relay(Game):
         return Steps.join([self._entries(_SCOUT), self._entries(_RUNNER)])
 
     def _entries(self, role: int, *, done: bool = False) -> Steps:
-        """Each sees its role and the time. The scout sees the cue, and the others the door."""
+        """Each sees its role, the time and the door. Only the scout sees the cue."""
         seen = np.zeros((len(self._groups), 6))
         seen[:, role], seen[:, 3] = 1, self._time / _LENGTH
-        seen[:, 4 if role == _SCOUT else 5] = 2 * self._cues - 3 if role == _SCOUT else self._is_open
+        seen[:, 4], seen[:, 5] = (2 * self._cues - 3) * (role == _SCOUT), self._is_open
         steps = Steps.asking(3 * self._groups + role, [seen], CONTRACT.actions.choices)
         steps.done[:], steps.group_ids[:] = done, self._groups + 1
         return steps

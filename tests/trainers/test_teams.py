@@ -1,0 +1,98 @@
+"""Groups, and self-play."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sparring.algorithms.poca.groups import Groups
+from sparring.checkpoint import read_checkpoint
+from sparring.episodes import Roster
+from sparring.report.history import read_history
+from sparring.run.self_play import Rivals, expected_score, match_results, rate
+from sparring.settings.behavior import SelfPlaySettings
+from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorSpec
+from tests.support.commands import quick, sets, sparring
+from tests.support.learners import make_learner
+from tests.support.wire import make_steps
+
+
+def entries(ids, groups=1, **columns):
+    steps = make_steps(ids, ids, **columns)
+    steps.group_ids[:] = groups
+    return steps
+
+
+def test_mates_are_followed_as_they_ask_apart_die_and_join():
+    groups = Groups(BehaviorSpec((SensorSpec("x", (1,)),), ActionSpec(1)))
+
+    def witness(steps):
+        """Each agent observes its id, and acts a tenth of it."""
+        actions = Actions(
+            steps.decisions().observations[0] / 10, np.zeros((steps.decision_count, 0), np.int64)
+        )
+        _, mates, news = groups.witness(steps, actions).observations
+        assert np.isin(np.round(mates[..., 1] * 10 - mates[..., 0], 3), [0, *-steps.ids[steps.done]]).all()
+        return [sorted(row[row[:, 2] == 1, 0].tolist()) for row in mates], news.tolist()
+
+    assert witness(entries([1, 2, 3, 4, 5], [1, 1, 2, 0, 0]))[0] == [[2], [1], [], [], []]
+    assert witness(entries([1], rewards=0.5)) == ([[2]], [[0, 1]])
+    assert witness(entries([6]))[0] == [[1, 2]]
+    # 1 dies, and the others are owed its rewards: 2 both of them, and 6 the one since it joined.
+    assert witness(entries([1, 2, 6], rewards=[2, 0, 0], done=[1, 0, 0])) == (
+        [[2, 6], [6], [2]],
+        [[0, 1], [2.5, 1], [2, 1]],
+    )
+    # The group ends. That 1 and 2 begin again in the same message does not keep it going.
+    mates, news = witness(entries([2, 6, 1, 2], done=[1, 1, 0, 0]))
+    assert mates == [[6], [2], [2], [1]] and news[:2] == [[0, 0], [0, 0]]
+
+
+def test_a_group_has_one_result_which_comes_with_its_last_member():
+    roster = Roster()
+
+    def results(*arguments, **columns):
+        return list(match_results(roster, entries(*arguments, **columns)))
+
+    assert results([1, 2, 3, 4, 5], [1, 1, 1, 0, 0]) == results([1], done=True, rewards=-1) == []
+    assert results([2, 3, 1], done=[1, 1, 0], rewards=1) == [(1, False)]
+    assert results([4, 5], 0, done=True, rewards=-1, interrupted=[0, 1]) == [(0, False), (0.5, True)]
+
+
+def test_ratings_and_the_pool_worked_by_hand():
+    assert expected_score(1400, 1000) == pytest.approx(10 / 11)
+    make = lambda: make_learner("ppo", ActionSpec(1)).policy  # noqa: E731
+    settings = SelfPlaySettings(window=2, save_steps=10, swap_steps=5, play_against_latest_model_ratio=0)
+    rivals, latest = Rivals(settings, make, np.random.default_rng(0)), make()
+    rivals.remember(latest, 0)
+    latest.actor.log_deviation.data += 1
+    assert rivals.ghost(1, 1, latest).actor.log_deviation.item() == 0
+    rate(rivals, [rivals], 1)
+    assert (rivals.rating, rivals.ratings) == (1200.5, [1199.5])
+    for step in 9, 10, 20:
+        rivals.remember(latest, step)
+    assert rivals.ratings == [1200.5, 1200.5]
+    assert [rivals.ghost(1, 4, latest).actor.log_deviation.item() for _ in range(2)] == [0, 1]
+
+
+def test_the_pool_the_ratings_and_the_turn_survive_a_resume():
+    command = "learn", "self_play", "--mock=duel", "--seed=1", "--json"
+    first = sparring(*command, *sets(max_steps=10_000)).json["behaviors"]["Duel"]
+    before = read_checkpoint(Path(first["checkpoint"])).arrays
+    assert first["elo"] > 1210 and first["best_elo"] > 1210 and before["rivals.turn"][2] == 1
+    second = sparring(*command, "--resume", *sets(max_steps=10_050)).json["behaviors"]["Duel"]
+    after = read_checkpoint(Path(first["checkpoint"])).arrays
+    assert abs(second["elo"] - first["elo"]) < 10 and after["rivals.turn"][2] == 1
+    pool = [name for name in before if name.startswith("rivals.pool.")]
+    assert len(before["rivals.ratings"]) == 6 and all(np.array_equal(before[n], after[n]) for n in pool)
+    history = read_history(Path("results/ppo/Duel"))
+    wins, losses = history["Self-play/Team 0 Wins"], history["Self-play/Team 1 Losses"]
+    assert list(wins.values) == pytest.approx(list(losses.values), abs=0.02) and "Self-play/ELO" in history
+
+
+@pytest.mark.parametrize("threaded", ["false", "true"])
+def test_poca_with_self_play_and_memory_trains_a_ragged_scene_in_several_environments(threaded):
+    extras = {"memory": "{memory_size: 8, sequence_length: 4}", "self_play.team_change": 700}
+    settings = quick(trainer_type="poca", threaded=threaded, max_steps=2000, **extras)
+    result = sparring("learn", "--mock=crowd", "--num-envs=2", "--seed=1", "--json", *settings).json
+    assert result["finished"] and all(each["steps"] >= 2000 for each in result["behaviors"].values())
