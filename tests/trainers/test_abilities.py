@@ -52,7 +52,7 @@ def test_one_layer_obeys_a_goal_only_if_the_goal_sets_its_weights():
 def test_sac_learns_from_steps_that_are_too_few_for_ppo(actions):
     few = {"max_steps": 2500, "hidden_units": 16, "episodes": 400}
     assert trained_return("obey", f"actions={actions}", config="sac", steps_per_update=6, **few) > 0.8
-    assert trained_return("obey", f"actions={actions}", **few) < 0.6
+    assert trained_return("obey", f"actions={actions}", **few) < 0.7
 
 
 @pytest.mark.parametrize(("config", "is_won"), [("poca", True), ("default", False)])

@@ -13,7 +13,7 @@ from sparring.features import join_sensors
 from sparring.settings import BehaviorSettings, SettingsError
 from sparring.settings.behavior import GailSignal
 from sparring_bridge import Actions, BehaviorSpec
-from sparring_bridge.arrays import Array, Bools, Floats, Ints
+from sparring_bridge.arrays import Bools, Floats, Ints
 from sparring_bridge.demos import read_demo
 
 log = logging.getLogger(__name__)
@@ -61,10 +61,8 @@ def _read_file(path: Path, channels_first: bool, warns: bool) -> Examples:
     demo = read_demo(path, channels_first=channels_first)
     records, rows, (steps, actions) = demo.records, demo.answered_rows(), demo.pairs()
     # A game's Heuristic can write any number, and real recordings have some that no model can choose.
-    is_valid: Array = np.asarray(
-        (actions.discrete >= 0) & (actions.discrete < demo.spec.actions.branches)
-    ).all(axis=1)
-    is_valid &= np.isfinite(actions.continuous).all(axis=1)
+    is_inside = (actions.discrete >= 0) & (actions.discrete < demo.spec.actions.branches)
+    is_valid = np.asarray(is_inside.all(axis=1) & np.isfinite(actions.continuous).all(axis=1))
     if not is_valid.any():
         raise SettingsError(f"{path} holds no observation with a valid answer. Record it again, for longer.")
     if warns and not is_valid.all():
