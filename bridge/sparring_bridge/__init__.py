@@ -11,9 +11,14 @@ from sparring_bridge.steps import Actions, Steps
 if TYPE_CHECKING:
     from sparring_bridge.arousal.agent import HandEmpathyAgent
     from sparring_bridge.arousal.response import GameResponse
+    from sparring_bridge.compat import UnityEnvironment
 
-# These load ONNX Runtime, which a mock player, one per build, should not pay for.
-_ON_DEMAND = {"HandEmpathyAgent": "agent", "GameResponse": "response"}
+# These load ONNX Runtime or a server, which a mock player, one per build, should not pay for.
+_ON_DEMAND = {
+    "HandEmpathyAgent": "arousal.agent",
+    "GameResponse": "arousal.response",
+    "UnityEnvironment": "compat",
+}
 
 __all__ = [
     "ActionSpec",
@@ -28,10 +33,11 @@ __all__ = [
     "SparringError",
     "Steps",
     "Tick",
+    "UnityEnvironment",
 ]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _ON_DEMAND:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"sparring_bridge.arousal.{_ON_DEMAND[name]}"), name)
+    return getattr(importlib.import_module(f"sparring_bridge.{_ON_DEMAND[name]}"), name)

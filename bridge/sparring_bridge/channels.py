@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
@@ -15,6 +15,7 @@ from sparring_bridge.side_channel import IncomingMessage, OutgoingMessage, SideC
 
 ENGINE_ID = UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
 PARAMETERS_ID = UUID("534c891e-810f-11ea-a9d0-822485860400")
+_TIME_SCALE = 2
 STATS_ID = UUID("a1d8f7b7-cec8-50f9-b78b-d3e165a78520")
 
 
@@ -39,21 +40,20 @@ class EngineChannel(SideChannel):
     def configure(self, config: EngineConfig) -> None:
         """Queue every setting, in place of any that were never sent."""
         self.message_queue.clear()
-        whole_numbers = {
-            0: (config.width, config.height),
-            1: (config.quality_level,),
-            3: (config.target_frame_rate,),
-            4: (config.capture_frame_rate,),
-        }
-        for kind in range(5):
-            message = OutgoingMessage()
-            message.write_int32(kind)
-            if kind in whole_numbers:
-                for value in whole_numbers[kind]:
-                    message.write_int32(value)
-            else:
-                message.write_float32(config.time_scale)
-            self.queue_message_to_send(message)
+        rates = (config.target_frame_rate,), (config.capture_frame_rate,)
+        self.queue_settings(
+            (config.width, config.height), (config.quality_level,), (config.time_scale,), *rates
+        )
+
+    def queue_settings(self, *settings: tuple[Any, ...]) -> None:
+        """Queue the size, the quality, the time scale and the two frame rates, unless None."""
+        for kind, values in enumerate(settings):
+            if None not in values:
+                message = OutgoingMessage()
+                message.write_int32(kind)
+                for value in values:
+                    (message.write_float32 if kind == _TIME_SCALE else message.write_int32)(value)
+                self.queue_message_to_send(message)
 
 
 class ParametersChannel(SideChannel):

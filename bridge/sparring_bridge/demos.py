@@ -9,14 +9,14 @@ import numpy as np
 
 from sparring_bridge.arrays import Ints
 from sparring_bridge.errors import ProtocolError
-from sparring_bridge.specs import BehaviorKey, BehaviorSpec, SensorKind, SensorSpec
+from sparring_bridge.specs import BehaviorKey, BehaviorSpec, SensorSpec
 from sparring_bridge.steps import Actions, Steps
 from sparring_bridge.wire import messages
 from sparring_bridge.wire.decoding import StepDecoder, decode_actions
+from sparring_bridge.wire.encoding import CHANNELS_FIRST, dimension_properties
 from sparring_bridge.wire.messages import Message
 
 _BRAIN_OFFSET = 33
-_CHANNELS_FIRST = [messages.NO_PROPERTY, messages.TRANSLATION, messages.TRANSLATION]
 _OUR_NAME = "Sparring (CHW)"  # says how the floats of its images lie, which nothing else in a file does
 MAX_DEMO_BYTES = 2**31
 
@@ -113,7 +113,7 @@ def _read(cursor: _Cursor, channels_first: bool) -> Demonstration:
         raise ProtocolError("it holds no records")
 
     first = records[0].entry
-    labelled_first = any(list(o.dimension_properties) == _CHANNELS_FIRST for o in first.observations)
+    labelled_first = any(list(o.dimension_properties) == CHANNELS_FIRST for o in first.observations)
     channels_first |= header.name == _OUR_NAME
     decoder = StepDecoder(brain, first, labelled_channels_first=labelled_first, channels_first=channels_first)
     actions = [record.action for record in records]
@@ -168,14 +168,10 @@ def demo_bytes(behavior: BehaviorKey, spec: BehaviorSpec, entries: Steps, answer
 
 
 def _describe_sensor(sensor: SensorSpec) -> Message:
-    properties = {
-        SensorKind.IMAGE: _CHANNELS_FIRST,
-        SensorKind.ENTITIES: [messages.VARIABLE_SIZE, messages.NO_PROPERTY],
-    }
     return messages.Observation(
         name=sensor.name,
         shape=sensor.shape,
-        dimension_properties=properties.get(sensor.kind, [messages.NO_PROPERTY] * len(sensor.shape)),
+        dimension_properties=dimension_properties(sensor),
         observation_type=messages.GOAL * sensor.is_goal,
     )
 

@@ -136,7 +136,7 @@ class OnnxPolicy:
         seed: int = 0,
     ) -> None:
         """`label` names the model in errors."""
-        self._spec, self._label = spec, label
+        self.spec, self._label = spec, label
         self._rng = None if deterministic else np.random.default_rng(seed)
         onnxruntime.set_seed(seed)  # read when a session is made
         self._session = open_session(_without_noise(model) if deterministic else model, label)
@@ -163,14 +163,14 @@ class OnnxPolicy:
         return ModelError(f"{self._label} does not fit this behavior: {difference}.")
 
     def _blank_feeds(self) -> dict[str, Array]:
-        observations = [np.zeros((1, *sensor.shape), np.float32) for sensor in self._spec.sensors]
+        observations = [np.zeros((1, *sensor.shape), np.float32) for sensor in self.spec.sensors]
         return self._feeds(
-            observations, np.ones((1, self._spec.actions.choices), np.bool_), self._memories.blank[None]
+            observations, np.ones((1, self.spec.actions.choices), np.bool_), self._memories.blank[None]
         )
 
     def _check_inputs(self) -> None:
         feeds = self._blank_feeds()
-        sensors = ", ".join(map(str, self._spec.sensors))
+        sensors = ", ".join(map(str, self.spec.sensors))
         for name, shape in self._inputs.items():
             if name not in feeds:
                 raise self._mismatch(f"it has the input '{name}', and the sensors are {sensors}")
@@ -179,10 +179,10 @@ class OnnxPolicy:
             if len(shape[1:]) != len(given) or any(isinstance(a, int) and a != b for a, b in wanted):
                 raise self._mismatch(
                     f"its input '{name}' takes {list(shape[1:])}, and the behavior gives {list(given)} "
-                    f"(sensors: {sensors}; actions: {self._spec.actions})"
+                    f"(sensors: {sensors}; actions: {self.spec.actions})"
                 )
-        for index, sensor in enumerate(self._spec.sensors):
-            images_before = sum(each.kind is SensorKind.IMAGE for each in self._spec.sensors[:index])
+        for index, sensor in enumerate(self.spec.sensors):
+            images_before = sum(each.kind is SensorKind.IMAGE for each in self.spec.sensors[:index])
             legacy_names = {
                 SensorKind.VECTOR: "vector_observation",
                 SensorKind.IMAGE: f"visual_observation_{images_before}",
@@ -193,7 +193,7 @@ class OnnxPolicy:
     def _check_actions(self, constants: Mapping[str, list[int]]) -> None:
         found = _declared_actions(constants)
         continuous, branches = found.continuous, found.branches
-        actions = self._spec.actions
+        actions = self.spec.actions
         # Version 2 records only the branches' total.
         fits = sum(branches) == actions.choices if self._gives_logits else tuple(branches) == actions.branches
         if continuous != actions.continuous or not fits:
@@ -202,9 +202,9 @@ class OnnxPolicy:
     def _feeds(
         self, observations: Sequence[Floats], allowed: Bools, memories: Floats | None = None
     ) -> dict[str, Array]:
-        feeds = model_inputs(self._spec, observations, allowed)
+        feeds = model_inputs(self.spec, observations, allowed)
         if "epsilon" in self._inputs:
-            shape = len(allowed), self._spec.actions.continuous
+            shape = len(allowed), self.spec.actions.continuous
             noise = np.zeros(shape) if self._rng is None else self._rng.standard_normal(shape)
             feeds["epsilon"] = noise.astype(np.float32)
         if memories is not None:
@@ -222,7 +222,7 @@ class OnnxPolicy:
         memories = self._memories.recall(steps) if "recurrent_out" in self._outputs else None
         asking = steps.decisions()
         if asking.size == 0 or not self._outputs:
-            return Actions.zeros(asking.size, self._spec.actions)
+            return Actions.zeros(asking.size, self.spec.actions)
         feeds = self._feeds(asking.observations, asking.allowed, memories)
         results = dict(zip(self._outputs, self._run(list(self._outputs.values()), feeds), strict=True))
         if memories is not None:
@@ -230,10 +230,10 @@ class OnnxPolicy:
         return self._actions(results, asking.size)
 
     def _actions(self, results: Mapping[str, Array], count: int) -> Actions:
-        blank = Actions.zeros(count, self._spec.actions)
+        blank = Actions.zeros(count, self.spec.actions)
         discrete = results.get("discrete", blank.discrete)
         if "discrete" in results and self._gives_logits:
-            discrete = choose(discrete, self._spec.actions, self._rng)
+            discrete = choose(discrete, self.spec.actions, self._rng)
         return Actions(results.get("continuous", blank.continuous), discrete.astype(np.int64))
 
     def answer(self, observations: Sequence[Floats], allowed: Bools | None = None) -> Actions:
@@ -241,7 +241,7 @@ class OnnxPolicy:
         if "recurrent_out" in self._outputs:
             raise ModelError(f"{self._label} has memory, so it cannot answer single observations.")
         count = len(observations[0])
-        allowed = np.ones((count, self._spec.actions.choices), np.bool_) if allowed is None else allowed
+        allowed = np.ones((count, self.spec.actions.choices), np.bool_) if allowed is None else allowed
         values = self._run(list(self._outputs.values()), self._feeds(observations, allowed))
         return self._actions(dict(zip(self._outputs, values, strict=True)), count)
 

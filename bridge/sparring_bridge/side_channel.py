@@ -131,11 +131,13 @@ def split_frames(data: bytes) -> Iterator[tuple[UUID, bytes]]:
 class SideChannels:
     """The channels of one connection."""
 
-    def __init__(self, channels: Iterable[SideChannel]) -> None:
+    def __init__(self, channels: Iterable[SideChannel], defaults: Iterable[SideChannel] = ()) -> None:
+        """One of `defaults` gives way to a channel with its id."""
         self._channels: dict[UUID, SideChannel] = {}
         for channel in channels:
             if self._channels.setdefault(channel.channel_id, channel) is not channel:
                 raise SparringError(f"Two side channels have the id {channel.channel_id}. Give each its own.")
+        self._channels = {**{channel.channel_id: channel for channel in defaults}, **self._channels}
 
     def pack(self) -> bytes:
         """Empty every channel's queue into frames."""

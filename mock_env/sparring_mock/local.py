@@ -19,7 +19,7 @@ class GameEnvironment(Environment):
         self.specs = {}
         self.game = game
         self._parameters, self._stats = ParametersChannel(), StatsChannel()
-        self._trainer_end = SideChannels([self._parameters, self._stats, *side_channels])
+        self._trainer_end = SideChannels(side_channels, [self._parameters, self._stats])
         self._game_end = SideChannels(game.side_channels)
         self._next_step: Callable[[], Entries] | None = game.start
         self._waiting: dict[BehaviorKey, int] = {}

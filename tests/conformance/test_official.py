@@ -21,18 +21,24 @@ from mlagents.trainers.trajectory import ObsUtil
 from mlagents_envs import base_env
 from mlagents_envs.environment import UnityEnvironment
 from mlagents_envs.exception import UnityTimeOutException
+from mlagents_envs.side_channel import OutgoingMessage
+from mlagents_envs.side_channel import SideChannel as OfficialChannel
 from mlagents_envs.side_channel.engine_configuration_channel import EngineConfigurationChannel
 from mlagents_envs.side_channel.environment_parameters_channel import EnvironmentParametersChannel
 from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 
+import sparring_bridge
 from benchmarks import official_trainer  # importing it rebinds the official server to loopback
+from sparring import train
 from sparring.algorithms.clipped import Batch, Rates, estimate_advantages
 from sparring.algorithms.interface import Resources
 from sparring.algorithms.ppo import Ppo
 from sparring.settings import BehaviorSettings
+from sparring.where import find_config
 from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorSpec
 from sparring_bridge.samplers import Uniform
 from sparring_bridge.unity import Editor, LinkOptions
+from sparring_mock.games.probes.sensors import ECHO_ID
 from sparring_mock.player.launcher import write_build
 from tests.support.commands import sets, sparring
 from tests.support.wire import Play, free_port, make_steps, next_steps
@@ -242,3 +248,63 @@ def test_from_the_same_weights_and_batch_updates_are_the_official_ones():
         assert (abs(actor_loss.item()), critic_loss.item()) == pytest.approx(expected, rel=1e-3)
     for name, expected in official_weights(policy, optimizer).items():
         assert (networks.state_dict()[name] - expected).abs().mean() < 1e-4, name
+
+
+class Echo(OfficialChannel):
+    def __init__(self):
+        super().__init__(ECHO_ID)
+        self.heard = []
+
+    def on_message_received(self, msg):
+        self.heard.append(bytes(msg.get_raw_bytes()))
+
+
+def test_one_script_sees_the_same_through_either_library():
+    def script(kind):
+        port, echo, stats, level = free_port(), Echo(), StatsSideChannel(), EnvironmentParametersChannel()
+        play = Play(port, "sensors", "4.0.1", wait=30, stacked_grid=False)
+        env, seen = kind(base_port=port, seed=5, side_channels=[echo, stats, level]), []
+        level.set_float_parameter("level", 3)
+        env.reset()
+        ((name, spec),) = env.behavior_specs.items()
+        for _ in range(7):
+            (message := OutgoingMessage()).write_string("hello")
+            echo.queue_message_to_send(message)
+            env.set_action_for_agent(
+                name,
+                1,
+                base_env.ActionTuple(
+                    *(
+                        np.ones((1, n))
+                        for n in (spec.action_spec.continuous_size, spec.action_spec.discrete_size)
+                    )
+                ),
+            )
+            env.step()
+            asking, ending = env.get_steps(name)
+            seen.append(
+                [[each.obs, each.reward, list(each)] for each in (asking, ending)]
+                + [asking.action_mask, ending.interrupted]
+            )
+        env.close()
+        play.join()
+        shapes = [(s.shape, s.name, list(map(int, s.dimension_property))) for s in spec.observation_specs]
+        return [name, shapes, echo.heard, stats.get_and_reset_stats()["level"]], seen
+
+    (ours, our_steps), (theirs, their_steps) = (
+        script(sparring_bridge.UnityEnvironment),
+        script(UnityEnvironment),
+    )
+    assert ours == theirs and len(ours[2]) == 7
+
+    def flat(part):
+        return [x for each in part for x in flat(each)] if isinstance(part, list) else np.ravel(part).tolist()
+
+    assert flat(our_steps) == pytest.approx(flat(their_steps), abs=1e-6)
+
+
+def test_we_train_on_a_real_base_env(tmp_path):
+    official, _ = connect("match", "3.0.0", masks=True)
+    result = train(find_config("match", None), env=official, max_steps=20_000, seed=1, results_dir=tmp_path)
+    official.close()
+    assert result["behaviors"]["Match"]["mean_return"] > 0.6

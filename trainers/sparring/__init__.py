@@ -1,5 +1,18 @@
 """Trains Unity ML-Agents agents, in place of `mlagents-learn`."""
 
+import importlib
 from importlib import metadata
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sparring.api import evaluate, load_policy, train
 
 __version__ = metadata.version("sparring")
+__all__ = ["evaluate", "load_policy", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    """Load the API only when it is used, so that `sparring --help` is quick."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module("sparring.api"), name)

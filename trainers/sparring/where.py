@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import importlib.util
 import logging
 import math
 import threading
@@ -12,10 +13,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import yaml
+
 from sparring.settings import RunSettings, SettingsError
 from sparring.settings.run import EngineSettings, EnvSettings
 from sparring_bridge import BehaviorSpec, Environment
 from sparring_bridge.channels import EngineConfig
+from sparring_bridge.compat.adapter import BaseEnvAdapter
 from sparring_bridge.errors import ModelError, suggest
 from sparring_bridge.pool import Pool
 from sparring_bridge.survey import Finding, Sighting
@@ -54,12 +58,14 @@ _BUILD_KEYS = ("env_args", "no_graphics", "no_graphics_monitor", *_RESTART_KEYS)
 
 @dataclass(frozen=True)
 class Where:
-    """A mock if one is named, else the build of `env_settings`, else the editor."""
+    """A mock, a Gymnasium task or a `BaseEnv`, else the build of `env_settings`, else the editor."""
 
     mock: str | None = None
     options: Mapping[str, str] = field(default_factory=dict)
     editor_port: int = EDITOR_PORT
     channels_first: bool | None = None
+    gym: str | None = None
+    base_env: object = None
 
 
 def find_config(mock: str | None, name: str | None) -> Path | None:
@@ -136,14 +142,25 @@ def open_camera(
 def open_environment(where: Where, settings: RunSettings, log_folder: Path | None) -> Environment:
     """Start the game, or start waiting for it. The seed must have been drawn."""
     env, engine = settings.env_settings, settings.engine_settings
-    if where.options and not where.mock:
+    if where.options and not (where.mock or where.gym):
         raise SettingsError("--option sets a mock game's options. Add --mock GAME, or leave it out.")
-    if where.mock and env.env_path:
-        raise SettingsError(f"Both --mock {where.mock} and the build {env.env_path} were given. Choose one.")
+    places = {
+        "--mock": where.mock,
+        "--gym": where.gym,
+        "the build": env.env_path,
+        "the BaseEnv": where.base_env,
+    }
+    if len(given := [f"{name} {value}" for name, value in places.items() if value is not None]) > 1:
+        raise SettingsError(f"Both {given[0]} and {given[1]} were given. Choose one.")
+    not_unity = "base_port", "timeout_wait", *EngineSettings.model_fields, *_BUILD_KEYS
+    if where.base_env is not None:
+        _mention_unused(settings, (*not_unity, "num_envs", "num_areas"), "a BaseEnv")
+        return BaseEnvAdapter(where.base_env)
+    if where.gym:
+        _mention_unused(settings, not_unity, "a Gymnasium task")
+        return _open_task(where.gym, where.options, env)
     if where.mock:
-        _mention_unused(
-            settings, ("base_port", "timeout_wait", *EngineSettings.model_fields, *_BUILD_KEYS), "a mock"
-        )
+        _mention_unused(settings, not_unity, "a mock")
         games = [
             make_game(where.mock, where.options, env.seed + i, env.num_areas) for i in range(env.num_envs)
         ]
@@ -164,6 +181,20 @@ def open_environment(where: Where, settings: RunSettings, log_folder: Path | Non
     )
     patience = math.inf if _is_default(env, "timeout_wait") else env.timeout_wait
     return Editor(where.editor_port, options, first_play_timeout=patience)
+
+
+def _open_task(task: str, options: Mapping[str, str], env: EnvSettings) -> Environment:
+    if importlib.util.find_spec("gymnasium") is None:
+        raise SettingsError("--gym needs Gymnasium. Install Sparring's 'gym' extra.")
+    from sparring_bridge.farama.task import GymTask
+
+    try:
+        keywords = {key: yaml.safe_load(value) for key, value in options.items()}
+    except yaml.YAMLError as error:
+        raise SettingsError(
+            f"An --option is not a number, a word, a list or true or false: {error}"
+        ) from None
+    return GymTask(task, env.num_envs * env.num_areas, env.seed, keywords)
 
 
 def _launch_builds(

@@ -38,7 +38,7 @@ class LinkOptions:
 
     seed: int = 0
     num_areas: int = 1
-    engine: EngineConfig = field(default_factory=EngineConfig)
+    engine: EngineConfig | None = field(default_factory=EngineConfig)
     side_channels: Sequence[SideChannel] = ()
     channels_first: bool | None = None
     """How uncompressed images lie, where the package's version would mislead."""
@@ -61,7 +61,7 @@ class Link(Environment):
         self.specs = {}
         self._options = options
         self._engine, self._parameters, self._stats = EngineChannel(), ParametersChannel(), StatsChannel()
-        self._channels = SideChannels([self._engine, self._parameters, self._stats, *options.side_channels])
+        self._channels = SideChannels(options.side_channels, [self._engine, self._parameters, self._stats])
         self._stage = Stage.ABSENT
         self._session: Session | None = None
         self._peer = ""
@@ -161,7 +161,8 @@ class Link(Environment):
         assert self._session is not None
         if self._stage is Stage.GREETED:
             # Sent with this reply, settings take effect before the first episode begins.
-            self._engine.configure(self._options.engine)
+            if self._options.engine:
+                self._engine.configure(self._options.engine)
             self._parameters.restart(self._session.package.has_samplers)
             self._answer(call, self._session.reply(messages.RESET, {}, self._channels.pack()))
             self._stage, self._reset_wanted = Stage.READY, False

@@ -12,6 +12,7 @@ from sparring_bridge.arrays import Floats
 from sparring_bridge.errors import SparringError
 from sparring_bridge.versions import UnityPackage
 from sparring_bridge.wire import messages
+from sparring_bridge.wire.encoding import dimension_properties
 from sparring_bridge.wire.messages import Message
 from sparring_mock.contract import Contract, Sensor
 
@@ -36,10 +37,7 @@ class _SensorEncoder:
             self._png &= capabilities.concatenated_png and capabilities.channel_mapping
 
         template = self.template = messages.Observation(shape=sensor.spec.shape)
-        properties = {
-            SensorKind.IMAGE: [messages.NO_PROPERTY, messages.TRANSLATION, messages.TRANSLATION],
-            SensorKind.ENTITIES: [messages.VARIABLE_SIZE, messages.NO_PROPERTY],
-        }.get(sensor.kind, [messages.NO_PROPERTY] * len(sensor.frame_shape))
+        properties = dimension_properties(sensor.spec)
         if self._is_image and not package.labels_channels_first:
             template.shape[:] = [*sensor.spec.shape[1:], sensor.spec.shape[0]]
             properties.reverse()

@@ -19,6 +19,7 @@ COMMANDS = {
     "eval": "play a model, a game's heuristic or chance, and measure its return",
     "watch": "draw a model's play of a mock game to a GIF",
     "report": "compare runs on one HTML page",
+    "sweep": "search for the settings with the best return",
     "check": "compare a Unity scene with a game's contract, or describe any scene",
     "export": "write a checkpoint as an .onnx model",
     "record": "record a model's play as a .demo",

@@ -8,10 +8,11 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from sparring.cli.flags import add_setting_flags, add_where_flags, read_settings, read_where, with_seed
+from sparring.cli.flags import add_setting_flags, add_where_flags, read_settings, read_where
 from sparring.cli.interrupts import stop_requests
 from sparring.diagnosis import description, doubts, starter_config
 from sparring.files import write_whole
+from sparring.run.plan import with_seed
 from sparring.settings import SettingsError
 from sparring.settings.run import EngineSettings, EnvSettings
 from sparring.where import GAMES, Yardstick, check_mock, open_environment
@@ -32,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--write-config", type=Path, metavar="FILE", help="write a config to start training with"
     )
-    add_where_flags(parser)
+    add_where_flags(parser, takes_gym=False)
     add_setting_flags(parser, (EnvSettings, EngineSettings))
 
 

@@ -11,11 +11,11 @@ from sparring.cli.flags import (
     add_where_flags,
     read_settings,
     read_where,
-    with_seed,
 )
 from sparring.cli.interrupts import stop_requests
 from sparring.contestants import open_contestant
 from sparring.evaluation import Evaluation
+from sparring.run.plan import with_seed
 from sparring.settings import SettingsError
 from sparring.settings.run import EngineSettings, EnvSettings
 from sparring.where import open_environment

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import logging
-import secrets
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -61,11 +60,16 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--behavior", metavar="NAME", help="which to play, if the model fits several")
 
 
-def add_where_flags(parser: argparse.ArgumentParser) -> None:
-    """Add the flags that choose a mock."""
+def add_where_flags(parser: argparse.ArgumentParser, *, takes_gym: bool = True) -> None:
+    """Add the flags that choose a mock or a task."""
     parser.add_argument("--mock", metavar="GAME", help=f"play a mock in this process: {', '.join(GAMES)}")
+    parser.set_defaults(gym=None)
+    if takes_gym:
+        parser.add_argument(
+            "--gym", metavar="ID", help="play a Gymnasium task; --num-envs is the number of copies"
+        )
     parser.add_argument(
-        "--option", action="append", default=[], metavar="KEY=VALUE", help="set an option of the mock game"
+        "--option", action="append", default=[], metavar="KEY=VALUE", help="set an option of the mock or task"
     )
 
 
@@ -94,7 +98,7 @@ def read_options(args: argparse.Namespace) -> dict[str, str]:
 def read_where(args: argparse.Namespace, settings: RunSettings, channels_first: bool | None = None) -> Where:
     """Return what the flags say about where to play."""
     editor_port = EDITOR_PORT if args.base_port is None else settings.env_settings.base_port
-    return Where(args.mock, read_options(args), editor_port, channels_first)
+    return Where(args.mock, read_options(args), editor_port, channels_first, args.gym)
 
 
 def read_settings(args: argparse.Namespace, config: Path | None, extra: Sequence[str] = ()) -> RunSettings:
@@ -108,11 +112,3 @@ def read_settings(args: argparse.Namespace, config: Path | None, extra: Sequence
         log.warning("%s", notice)
     args.debug |= settings.debug
     return settings
-
-
-def with_seed(settings: RunSettings) -> RunSettings:
-    """Draw the seed if none was given, so that it can be recorded."""
-    if settings.env_settings.seed != -1:
-        return settings
-    env = settings.env_settings.model_copy(update={"seed": secrets.randbelow(1_000_000)})
-    return settings.model_copy(update={"env_settings": env})

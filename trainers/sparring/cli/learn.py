@@ -12,12 +12,11 @@ from sparring.cli.flags import (
     add_where_flags,
     read_settings,
     read_where,
-    with_seed,
 )
 from sparring.cli.interrupts import stop_requests
 from sparring.run.learn import learn
-from sparring.run.plan import Plan
-from sparring.settings import RunSettings, SettingsError
+from sparring.run.plan import Plan, settle_start, with_seed
+from sparring.settings import SettingsError
 from sparring.settings.overrides import RUN_SECTIONS
 from sparring.where import find_config
 
@@ -57,31 +56,15 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     settings = read_settings(args, config, ["deterministic=true"] * args.deterministic)
     if config is None:
         log.info("No config was given, so every behavior has the default settings.")
-    settings = with_seed(_settle_start(settings, args))
+    settings = with_seed(
+        settle_start(
+            settings,
+            only_flag_initializes=bool(args.initialize_from) and not (args.resume or args.load_model),
+        )
+    )
     plan = Plan(settings, read_where(args, settings), args.model_format, args.autosave)
     with stop_requests() as stopping:
-        if any(block.trainer_type == "offline" for block in settings.behavior_blocks().values()):
-            from sparring.offline.fit import fit_offline
-
-            return fit_offline(plan, stopping)
         return learn(plan, stopping)
-
-
-def _settle_start(settings: RunSettings, args: argparse.Namespace) -> RunSettings:
-    """As in ML-Agents, resuming wins, unless only the config asks for it and a flag asks to initialize."""
-    choice = settings.checkpoint_settings
-    resume = choice.resume or choice.load_model
-    if resume and args.initialize_from and not (args.resume or args.load_model):
-        log.warning("The config's resume gives way to --initialize-from.")
-        resume = False
-    overruled = [name for name in ("initialize_from", "force") if resume and getattr(choice, name)]
-    overruled += ["force"] * (choice.inference and choice.force and not resume)
-    if overruled:
-        log.warning(
-            "%s: no effect when %s.", " and ".join(overruled), "resuming" if resume else "only playing"
-        )
-    changes = {"resume": resume, **{name: {"force": False}.get(name) for name in overruled}}
-    return settings.model_copy(update={"checkpoint_settings": choice.model_copy(update=changes)})
 
 
 def describe(result: dict[str, Any]) -> str:

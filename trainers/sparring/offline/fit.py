@@ -24,6 +24,7 @@ from sparring.run.plan import Plan
 from sparring.settings import BehaviorSettings, SettingsError
 from sparring.settings.offline import OfflineSettings
 from sparring.settings.support import naming, require_supported
+from sparring.where import Where
 from sparring_bridge import Actions, Steps
 from sparring_bridge.onnx_model import OnnxPolicy
 
@@ -67,7 +68,7 @@ def _require_only_data(plan: Plan, blocks: dict[str, BehaviorSettings]) -> None:
     settings, choice = plan.settings, plan.settings.checkpoint_settings
     asked = {
         "another trainer_type in the same config": any(b.trainer_type != "offline" for b in blocks.values()),
-        "a game (--mock or --env)": plan.where.mock or plan.where.options or settings.env_settings.env_path,
+        "a game": plan.where != Where(editor_port=plan.where.editor_port) or settings.env_settings.env_path,
         "environment_parameters": settings.environment_parameters,
         "--resume or --inference": choice.resume or choice.inference,
         "--initialize-from or init_path": choice.initialize_from or any(b.init_path for b in blocks.values()),

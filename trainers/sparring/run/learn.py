@@ -26,6 +26,10 @@ log = logging.getLogger(__name__)
 def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str, Any]:
     """Train until every behavior has had its `max_steps`, or until `stopping`. Return the result."""
     settings, choice = plan.settings, plan.settings.checkpoint_settings
+    if any(block.trainer_type == "offline" for block in settings.behavior_blocks().values()):
+        from sparring.offline.fit import fit_offline
+
+        return fit_offline(plan, stopping)
     _require_something_trainable(settings, learns=not choice.inference)
     folder = RunFolder(run_path(choice.results_dir, choice.run_id))
     with contextlib.ExitStack() as stack:

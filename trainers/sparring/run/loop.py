@@ -50,7 +50,7 @@ class Training:
         self._curriculum, self._archive = curriculum, archive
         self._device = choose_device(plan.settings.torch_settings.device)
         self._progress = Progress(self.stopwatch)
-        self._has_end = archive is not None or plan.where.mock is not None
+        self._has_end = archive is not None or bool(plan.where.mock or plan.where.gym)
         self._next_refresh, self._next_autosave = 0.0, math.inf
         self._league = League()
         self._is_saved = True
@@ -222,6 +222,7 @@ class Training:
         for name, lesson in self._curriculum.lessons.items():
             summary.set(LESSON + name, lesson)
         self._archive.add_summary(behavior.name, step, summary)
+        self._plan.on_summary(behavior.name, step, summary.scalars())
         for absent in self._curriculum.unseen(self.behaviors) - self._known_absences:
             self._known_absences.add(absent)
             log.warning("A lesson waits on %s, which the game has not shown.", absent)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import logging
+import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from sparring.export import ModelFormat
 from sparring.settings import RunSettings
 from sparring.where import Where
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -23,3 +27,31 @@ class Plan:
     """The most training that a killed process can lose."""
     on_update: Callable[[str, Mapping[str, float]], None] = field(default=lambda behavior, stats: None)
     """Hears each update's numbers, by TensorBoard tag."""
+    on_summary: Callable[[str, int, Mapping[str, float]], None] = field(
+        default=lambda behavior, step, stats: None
+    )
+
+
+def with_seed(settings: RunSettings) -> RunSettings:
+    """Draw the seed if none was given, so that it can be recorded."""
+    if settings.env_settings.seed != -1:
+        return settings
+    env = settings.env_settings.model_copy(update={"seed": secrets.randbelow(1_000_000)})
+    return settings.model_copy(update={"env_settings": env})
+
+
+def settle_start(settings: RunSettings, *, only_flag_initializes: bool = False) -> RunSettings:
+    """As in ML-Agents, resuming wins, unless only the config asks for it and a flag asks to initialize."""
+    choice = settings.checkpoint_settings
+    resume = choice.resume or choice.load_model
+    if resume and only_flag_initializes:
+        log.warning("The config's resume gives way to --initialize-from.")
+        resume = False
+    overruled = [name for name in ("initialize_from", "force") if resume and getattr(choice, name)]
+    overruled += ["force"] * (choice.inference and choice.force and not resume)
+    if overruled:
+        log.warning(
+            "%s: no effect when %s.", " and ".join(overruled), "resuming" if resume else "only playing"
+        )
+    changes = {"resume": resume, **{name: {"force": False}.get(name) for name in overruled}}
+    return settings.model_copy(update={"checkpoint_settings": choice.model_copy(update=changes)})

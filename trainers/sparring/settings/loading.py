@@ -48,6 +48,9 @@ def _read(path: Path, notices: list[str]) -> Table:
     document = read_document(path, notices)
     if not isinstance(document, Table):
         raise SettingsError(f"{path} holds no settings. A config begins with the line 'behaviors:'.")
+    for key in [key for key in document if fold(key) == "sweep"]:
+        notices.append(f"{path}: its sweep block is for 'sparring sweep', and has no effect here.")
+        del document[key]
     if is_flat(document):
         notices.append(
             f"{path} is in the old flat format, and was converted. 'sparring config' prints it in today's."

@@ -1,0 +1,1 @@
+"""Gymnasium and PettingZoo, which the `gym` extra installs."""

@@ -1,0 +1,66 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import sparring as api
+from sparring_bridge import SparringError
+from sparring_mock.compat import MockEnvironment
+from tests.support.commands import sets, sparring
+from tests.support.data import ROOT
+
+SMALL = {"buffer_size": 1024, "batch_size": 128, "learning_rate": 0.003, "hidden_units": 32, "seed": 1}
+
+
+def test_callbacks_hear_the_run_and_can_stop_it():
+    updates, summaries = [], []
+    result = api.train(
+        mock="reach",
+        summary_freq=1000,
+        on_update=lambda name, stats: updates.append(stats["Losses/Policy Loss"]),
+        on_summary=lambda name, step, stats: summaries.append((name, step)),
+        stopping=lambda: len(updates) == 2,
+    )
+    assert not result["finished"] and summaries[0] == ("Reach", 1000) and len(updates) == 2
+    assert api.load_policy(result["behaviors"]["Reach"]["checkpoint"]).spec.actions.continuous == 2
+    with pytest.raises(SparringError, match="is in use"):
+        api.train(mock="reach")
+    assert api.train(mock="reach", resume=True, max_steps=6000)["finished"]
+
+
+def test_a_base_env_is_trained_on_and_left_open():
+    env = MockEnvironment("crowd")
+    result = api.train(env=env, max_steps=12_000, **SMALL)
+    assert (
+        api.evaluate(result["behaviors"]["Chooser"]["model"], env=env, deterministic=True)["mean_return"]
+        > 0.9
+    )
+
+
+def test_a_gymnasium_task_is_learned():
+    flags = "--gym=CartPole-v1", "--num-envs=8", "--json"
+    model = sparring("learn", *flags, *sets(max_steps=25_000, normalize=True, **SMALL)).json["behaviors"][
+        "CartPole"
+    ]["model"]
+    assert (
+        sparring("eval", model, *flags, "--episodes=8", "--seed=1", "--deterministic").json["mean_return"]
+        > 150
+    )
+    assert api.evaluate("random", gym="Pendulum-v1", options={"g": 5.0}, episodes=1)["mean_length"] == 200
+    assert "cannot make 'Nope-v0'" in sparring("learn", "--gym=Nope-v0", "--run-id=b").refusal
+
+
+@pytest.mark.parametrize("page", ["python", "imitation"])
+def test_the_manuals_python_runs(page):
+    programs = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.DOTALL)
+    assert programs
+    for program in programs:
+        exec(program, {})
+
+
+def test_the_manuals_commands_for_recorded_play_run():
+    commands = re.findall(
+        r"^    sparring (.*)", (ROOT / "docs/imitation.md").read_text("utf-8"), re.MULTILINE
+    )
+    assert [sparring(*command.split()).code for command in commands] == [0] * 6
+    assert Path("results/tree/snake/tree.txt").is_file()

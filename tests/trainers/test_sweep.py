@@ -1,0 +1,56 @@
+from pathlib import Path
+
+import pytest
+
+from sparring.settings import load_settings
+from sparring.sweep.ranges import read_ranges
+from sparring.sweep.search import Search
+from tests.support.commands import sparring
+
+SIZES = "{buffer_size: 512, batch_size: 128}"
+BASE = f"default_settings: {{max_steps: 12000, summary_freq: 2000, hyperparameters: {SIZES}}}\n"
+
+
+def sweep(ranges, *flags):
+    Path("c.yaml").write_text(f"{BASE}sweep: {ranges}\n", "utf-8")
+    return sparring("sweep", "c.yaml", "--mock=xor", *flags)
+
+
+@pytest.mark.slow
+def test_a_sweep_runs_in_parallel_resumes_and_ends_with_the_best_config():
+    ranges = "{learning_rate: [1e-9, 3e-3]}"
+    assert sweep(ranges, "--trials=2", "--parallel=2").code == 0 and "in use" in sweep(ranges).refusal
+    assert "ranges differ" in sweep("{beta: [0]}", "--resume").refusal
+    result = sweep(ranges, "--trials=4", "--parallel=2", "--resume", "--json").json
+    assert [trial["number"] for trial in result["trials"]] == [0, 1, 2, 3] and result["best"]["score"] > 0.9
+    assert load_settings(Path(result["config"]))[0].default_settings.hyperparameters.learning_rate == 3e-3
+    assert f"trial-{result['best']['number']}" in Path(result["report"]).read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_a_trial_that_lags_is_stopped_early():
+    Path("c.yaml").write_text(f"{BASE}sweep: {{learning_rate: [1e-9]}}", "utf-8")
+    search = Search(
+        Path("s"), read_ranges(Path("c.yaml")), ["c.yaml", "--mock=xor", "--set=max_steps=1e9"], 0
+    )
+    for _ in range(3):
+        trial = search.study.ask()
+        for step in range(300):
+            trial.report(1, step)
+        search.study.tell(trial, 1)
+    search.run(4, 1, lambda: False)
+    assert search.study.trials[-1].state.name == "PRUNED"
+
+
+@pytest.mark.parametrize(
+    ("ranges", "complaint"),
+    [
+        ("{}", "has no ranges"),
+        ("{beta: {low: 2, high: 1}}", "c.yaml, line 2: a range is"),
+        ("{beta: {low: 0, high: 1, log: true}}", "a low above 0"),
+        ("{num_epoch: {low: 1.5, high: 4}}", "num_epoch"),
+        ("{learnig_rate: [1]}", "learning_rate"),
+    ],
+)
+def test_a_bad_range_is_refused_before_any_trial(ranges, complaint):
+    assert complaint in sweep(ranges).refusal and not Path("results").exists()

@@ -1,0 +1,136 @@
+"""Running trials, each as a `sparring learn` of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
+from optuna.trial import TrialState
+
+from sparring.report.history import read_history
+from sparring.run.folder import RunError
+from sparring.run.summary import GROUP_RETURN, RETURN
+from sparring.sweep.ranges import Range
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 1.0
+_SUMMARIES_TO_JUDGE = 3
+_FAILURES_TO_GIVE_UP = 3
+_ENDED = TrialState.COMPLETE, TrialState.PRUNED
+
+
+def assignments(values: Mapping[str, Any]) -> list[str]:
+    """Return a trial's values as `--set` takes them."""
+    return [f"{key}={value}" for key, value in values.items()]
+
+
+def scores_of(run: Path) -> list[float]:
+    """Return the running mean of the latest summaries' returns, with group rewards, over the behaviors."""
+    curves = []
+    for history in (read_history(folder) for folder in run.glob("*") if folder.is_dir()):
+        if RETURN in history:
+            own, group = history[RETURN], history.get(GROUP_RETURN)
+            curves.append(own.values + (np.interp(own.steps, group.steps, group.values) if group else 0))
+    means = [float(np.mean(values)) for values in zip(*curves, strict=False)]
+    return [float(np.mean(means[max(n + 1 - _SUMMARIES_TO_JUDGE, 0) : n + 1])) for n in range(len(means))]
+
+
+class Search:
+    """Keeps its study in the sweep's folder, so that it can be stopped and resumed."""
+
+    def __init__(
+        self, folder: Path, ranges: Mapping[str, Range], arguments: Sequence[str], seed: int
+    ) -> None:
+        """`arguments` are those of `sparring learn` that all trials share."""
+        self._folder, self._ranges, self._arguments, self._seed = folder, ranges, arguments, seed
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        folder.mkdir(parents=True, exist_ok=True)
+        journal = str(folder / "study.log")
+        # The default lock is a symbolic link, which Windows does not let everyone make.
+        backend = JournalFileBackend(journal, JournalFileOpenLock(journal))
+        self.study = optuna.create_study(
+            storage=optuna.storages.JournalStorage(backend),
+            study_name="sweep",
+            direction="maximize",
+            load_if_exists=True,
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=_SUMMARIES_TO_JUDGE),
+        )
+        self.study.sampler = optuna.samplers.TPESampler(seed=(seed + len(self.study.trials)) % 2**32)
+        described = {key: each.model_dump() for key, each in ranges.items()}
+        if self.study.user_attrs.get("ranges", described) != described:
+            raise RunError(
+                f"The ranges differ from those of {folder}. Undo that, or choose another --run-id."
+            )
+        self.study.set_user_attr("ranges", described)
+        self._failures: list[str] = []
+
+    def run_of(self, number: int) -> Path:
+        """Return a trial's folder."""
+        return self._folder / f"trial-{number}"
+
+    def run(self, trials: int, parallel: int, stopping: Callable[[], bool]) -> None:
+        """Go on until so many have ended, those of earlier calls included."""
+        missing = trials - len(self.study.get_trials(states=_ENDED))
+        if missing > 0:
+            self.study.optimize(lambda trial: self._try(trial, stopping), missing, n_jobs=parallel)
+        if self._failures and not self.study.get_trials(states=_ENDED):
+            raise RunError(f"No trial got to its end. The last said:\n{self._failures[-1]}")
+
+    def _try(self, trial: optuna.Trial, stopping: Callable[[], bool]) -> float:
+        values, run = (
+            {key: each.suggest(trial, key) for key, each in self._ranges.items()},
+            self.run_of(trial.number),
+        )
+        own = f"--results-dir={self._folder}", f"--run-id={run.name}", f"--seed={self._seed + trial.number}"
+        command = [sys.executable, "-m", "sparring", "learn", *own, *self._arguments]
+        with tempfile.TemporaryFile() as said:
+            with subprocess.Popen(
+                [*command, *(f"--set={each}" for each in assignments(values))], stdout=said, stderr=said
+            ) as process:
+                try:
+                    is_hopeless = self._watch(process, trial, stopping)
+                finally:
+                    process.terminate()
+            said.seek(0)
+            last_words = said.read().decode(errors="replace").rpartition("Error: ")[2][-2000:].strip()
+        scores, label = scores_of(run), f"Trial {trial.number} ({', '.join(assignments(values))})"
+        if is_hopeless:
+            log.info("%s was stopped early, at %.3f.", label, scores[-1])
+            raise optuna.TrialPruned
+        if scores and not process.returncode and not stopping():
+            log.info("%s scored %.3f.", label, scores[-1])
+            return scores[-1]
+        if not stopping():
+            self._failures.append(last_words if process.returncode else "No episode ended.")
+            log.warning("%s failed: %s", label, self._failures[-1])
+        if stopping() or (
+            len(self._failures) >= _FAILURES_TO_GIVE_UP and not self.study.get_trials(states=_ENDED)
+        ):
+            self.study.stop()
+        return float("nan")  # which Optuna records as a failure
+
+    def _watch(
+        self, process: subprocess.Popen[bytes], trial: optuna.Trial, stopping: Callable[[], bool]
+    ) -> bool:
+        """Report each summary. Return whether the trial lags too far to be worth finishing."""
+        reported, is_running = 0, True
+        while is_running and not stopping():
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_SECONDS)
+            is_running = process.poll() is None
+            for score in scores_of(self.run_of(trial.number))[reported:]:
+                trial.report(score, reported)
+                reported += 1
+            if is_running and trial.should_prune():
+                return True
+        return False
