@@ -1,6 +1,7 @@
 """Everything that crosses between Python and Unity ML-Agents. Never imports torch."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from sparring_bridge.environment import Environment, Tick
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from sparring_bridge.arousal.agent import HandEmpathyAgent
     from sparring_bridge.arousal.response import GameResponse
     from sparring_bridge.compat import UnityEnvironment
+
+# ONNX Runtime reports to Microsoft from the moment it is imported, unless this is set by then.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # These load ONNX Runtime or a server, which a mock player, one per build, should not pay for.
 _ON_DEMAND = {

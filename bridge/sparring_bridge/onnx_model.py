@@ -26,6 +26,7 @@ SENSORS_KEY = "sensors"
 
 def open_session(model: onnx.ModelProto, label: str) -> Any:
     """Return an ONNX Runtime session on one thread, which suits a policy's small batches."""
+    onnxruntime.disable_telemetry_events()  # in case the program imported it before the bridge
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
