@@ -8,14 +8,22 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from sparring_bridge.environment import Environment, Tick, require_answers
 from sparring_bridge.errors import PlayerError
 from sparring_bridge.samplers import Sampler
-from sparring_bridge.specs import BehaviorKey
-from sparring_bridge.steps import SOURCE_SHIFT, Actions, Steps
+from sparring_bridge.specs import BehaviorKey, BehaviorSpec
+from sparring_bridge.steps import Actions, Steps
 from sparring_bridge.versions import UnityPackage
+
+
+def adopt_spec(specs: dict[str, BehaviorSpec], name: str, spec: BehaviorSpec, source: int) -> None:
+    """Add a behavior as one environment has it, unless another has it differently."""
+    known = specs.setdefault(name, spec)
+    if spec is not known and spec != known and (changes := spec.changes_since(known)):
+        raise PlayerError(
+            f"Environment {source} disagrees with the others about behavior '{name}': "
+            f"{'; '.join(changes)}. All environments must run the same scene."
+        )
 
 
 class Pool(Environment):
@@ -56,24 +64,13 @@ class Pool(Environment):
         for index, tick in ticks.items():
             self._waiting[index] = {key: steps.decision_count for key, steps in tick.steps.items()}
             for key, steps in tick.steps.items():
-                self._adopt_spec(index, key.name)
-                source = index << SOURCE_SHIFT
-                groups = np.where(steps.group_ids == 0, 0, steps.group_ids + source)
-                parts[key].append(steps._replace(ids=steps.ids + source, group_ids=groups))
+                adopt_spec(self.specs, key.name, self._members[index].specs[key.name], index)
+                parts[key].append(steps.renumbered(index))
             merged.stats += tick.stats
             merged.abandoned += (index,) if tick.abandoned else ()
             merged.disconnected |= tick.disconnected
         merged.steps = {key: Steps.join(steps) for key, steps in parts.items()}
         return merged
-
-    def _adopt_spec(self, index: int, name: str) -> None:
-        spec = self._members[index].specs[name]
-        known = self.specs.setdefault(name, spec)
-        if spec != known and (changes := spec.changes_since(known)):
-            raise PlayerError(
-                f"Environment {index} disagrees with the others about behavior '{name}': "
-                f"{'; '.join(changes)}. All environments must run the same scene."
-            )
 
     def send(self, actions: Mapping[BehaviorKey, Actions]) -> None:
         """Deal the rows back out to the members that they came from."""

@@ -49,6 +49,11 @@ class Steps(NamedTuple):
         """Select the entries that need an action."""
         return self.take(~self.done) if np.count_nonzero(self.done) else self
 
+    def renumbered(self, sources: int) -> Steps:
+        """Return the entries as those of an environment whose index is so much higher."""
+        offset = sources << SOURCE_SHIFT
+        return self._replace(ids=self.ids + offset, group_ids=self.group_ids + offset * (self.group_ids != 0))
+
     @staticmethod
     def asking(ids: Ints, observations: Sequence[Floats], choices: int) -> Steps:
         """Return entries that ask for a decision, with no reward, mask or group."""

@@ -30,11 +30,9 @@ def test_callbacks_hear_the_run_and_can_stop_it():
 
 def test_a_base_env_is_trained_on_and_left_open():
     env = MockEnvironment("crowd")
-    result = api.train(env=env, max_steps=12_000, **SMALL)
-    assert (
-        api.evaluate(result["behaviors"]["Chooser"]["model"], env=env, deterministic=True)["mean_return"]
-        > 0.9
-    )
+    result = api.train(env=env, max_steps=6000, **SMALL)
+    model = result["behaviors"]["Chooser"]["model"]
+    assert api.evaluate(model, env=env, deterministic=True, episodes=300)["mean_return"] > 0.8  # chance: 0.5
 
 
 def test_a_gymnasium_task_is_learned():

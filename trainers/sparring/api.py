@@ -55,6 +55,8 @@ def train(
     gym: str | None = None,
     env: Any = None,
     options: Mapping[str, Any] | None = None,
+    ray: str | None = None,
+    ray_workers: int | None = None,
     on_update: Callable[[str, Mapping[str, float]], None] = lambda behavior, stats: None,
     on_summary: Callable[[str, int, Mapping[str, float]], None] = lambda behavior, step, stats: None,
     stopping: Callable[[], bool] = lambda: False,
@@ -67,7 +69,10 @@ def train(
     loaded, where = _describe(
         find_config(mock, None if config is None else os.fspath(config)), mock, gym, env, options, settings
     )
-    return learn(Plan(loaded, where, on_update=on_update, on_summary=on_summary), stopping)
+    return learn(
+        Plan(loaded, where, ray=ray, ray_workers=ray_workers, on_update=on_update, on_summary=on_summary),
+        stopping,
+    )
 
 
 def evaluate(

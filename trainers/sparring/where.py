@@ -46,6 +46,7 @@ __all__ = [
     "find_heuristic",
     "open_camera",
     "open_environment",
+    "restart_limits",
     "run_mock_player",
 ]
 
@@ -139,9 +140,15 @@ def open_camera(
     return Camera(make_game(mock, {**alone, **options}, seed), title, seconds, episodes, speed)
 
 
-def open_environment(where: Where, settings: RunSettings, log_folder: Path | None) -> Environment:
-    """Start the game, or start waiting for it. The seed must have been drawn."""
+def open_environment(
+    where: Where, settings: RunSettings, log_folder: Path | None, share: range | None = None
+) -> Environment:
+    """Start the game, or start waiting for it. The seed must have been drawn.
+
+    `share` is which of the `num_envs` copies to start, if not all.
+    """
     env, engine = settings.env_settings, settings.engine_settings
+    share = share or range(env.num_envs)
     if where.options and not (where.mock or where.gym):
         raise SettingsError("--option sets a mock game's options. Add --mock GAME, or leave it out.")
     places = {
@@ -158,19 +165,17 @@ def open_environment(where: Where, settings: RunSettings, log_folder: Path | Non
         return BaseEnvAdapter(where.base_env)
     if where.gym:
         _mention_unused(settings, not_unity, "a Gymnasium task")
-        return _open_task(where.gym, where.options, env)
+        return _open_task(where.gym, where.options, env, share)
     if where.mock:
         _mention_unused(settings, not_unity, "a mock")
-        games = [
-            make_game(where.mock, where.options, env.seed + i, env.num_areas) for i in range(env.num_envs)
-        ]
+        games = [make_game(where.mock, where.options, env.seed + i, env.num_areas) for i in share]
         return _together([GameEnvironment(game) for game in games], threading.Event())
     config = EngineConfig(
         **{each.name: getattr(engine, each.name) for each in dataclasses.fields(EngineConfig)}
     )
     options = LinkOptions(env.seed, env.num_areas, config, channels_first=where.channels_first)
     if env.env_path:
-        return _launch_builds(env, engine, options, log_folder)
+        return _launch_builds(env, engine, options, log_folder, share)
     if env.num_envs > 1:
         raise SettingsError(
             f"num_envs is {env.num_envs}, but there is only one editor. Give a build with --env."
@@ -183,7 +188,7 @@ def open_environment(where: Where, settings: RunSettings, log_folder: Path | Non
     return Editor(where.editor_port, options, first_play_timeout=patience)
 
 
-def _open_task(task: str, options: Mapping[str, str], env: EnvSettings) -> Environment:
+def _open_task(task: str, options: Mapping[str, str], env: EnvSettings, share: range) -> Environment:
     if importlib.util.find_spec("gymnasium") is None:
         raise SettingsError("--gym needs Gymnasium. Install Sparring's 'gym' extra.")
     from sparring_bridge.farama.task import GymTask
@@ -194,21 +199,21 @@ def _open_task(task: str, options: Mapping[str, str], env: EnvSettings) -> Envir
         raise SettingsError(
             f"An --option is not a number, a word, a list or true or false: {error}"
         ) from None
-    return GymTask(task, env.num_envs * env.num_areas, env.seed, keywords)
+    return GymTask(task, len(share) * env.num_areas, env.seed + share.start * env.num_areas, keywords)
 
 
 def _launch_builds(
-    env: EnvSettings, engine: EngineSettings, options: LinkOptions, log_folder: Path | None
+    env: EnvSettings, engine: EngineSettings, options: LinkOptions, log_folder: Path | None, share: range
 ) -> Environment:
     assert env.env_path is not None
     if env.base_port + env.num_envs - 1 > _LAST_PORT:
         raise SettingsError(
             f"{env.num_envs} builds from port {env.base_port} pass {_LAST_PORT}. Lower --base-port."
         )
-    limits = RestartLimits(*(getattr(env, key) for key in _RESTART_KEYS))
+    limits = restart_limits(env)
     bell, builds = threading.Event(), []
     with contextlib.ExitStack() as on_failure:
-        for index in range(env.num_envs):
+        for index in share:
             no_graphics = engine.no_graphics or (engine.no_graphics_monitor and index > 0)
             launch = LaunchOptions(
                 Path(env.env_path), env.env_args or (), no_graphics, log_folder, env.timeout_wait, limits
@@ -220,6 +225,11 @@ def _launch_builds(
             builds.append(on_failure.enter_context(build))
         on_failure.pop_all()
     return _together(builds, bell)
+
+
+def restart_limits(env: EnvSettings) -> RestartLimits:
+    """Return how often one build, or one worker, may be replaced."""
+    return RestartLimits(*(getattr(env, key) for key in _RESTART_KEYS))
 
 
 def _together(members: Sequence[Environment], bell: threading.Event) -> Environment:

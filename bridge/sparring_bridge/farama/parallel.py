@@ -34,14 +34,14 @@ class UnityParallelEnv(ParallelEnv):  # type: ignore[misc]
         self._latest: dict[str, tuple[Any, dict[str, Any]]] = {}  # of those who play
         self._asking: dict[str, tuple[BehaviorKey, int]] = {}
         self._finished: set[str] = set()
-        self._seeds: np.random.Generator | None = None  # of the action spaces of those who join later
+        self._seeds = np.random.default_rng()  # of the action spaces of those who join later
         self.agents: list[str] = []
 
     def _spaces_of(self, agent: str) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
         if agent not in self._spaces:
             spec = self._scene.environment.specs[BehaviorKey.parse(agent.rpartition("?agent_id=")[0]).name]
             self._spaces[agent] = observation_space(spec), action_space(spec.actions)
-            self._spaces[agent][1].seed(self._seeds and int(self._seeds.integers(2**31)))
+            self._spaces[agent][1].seed(int(self._seeds.integers(2**31)))
         return self._spaces[agent]
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:

@@ -21,7 +21,7 @@ _MOST = np.finfo(np.float32).max
 
 
 def observation_space(spec: BehaviorSpec) -> spaces.Space[Any]:
-    """Return one Box if all sensors are vectors or there is just one, and else a Dict of `obs_0` and so on."""
+    """Return a Box for vector sensors or a single one, and else a Dict of `obs_0` and so on."""
     blank = pack([np.zeros((1, *sensor.shape), np.float32) for sensor in spec.sensors], 0)
     if isinstance(blank, dict):
         return spaces.Dict({name: spaces.Box(-_MOST, _MOST, values.shape) for name, values in blank.items()})

@@ -29,7 +29,7 @@ NO_DECISIONS_HINT = (
     "Check that an agent has a Decision Requester and that its Behavior Parameters have Behavior Type "
     "set to Default."
 )
-_RESEED_STRIDE = 1_000_003  # with its old seed, a restarted game would replay its episodes and its crash
+RESEED_STRIDE = 1_000_003  # with its old seed, a restarted game would replay its episodes and its crash
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class Link(Environment):
             raise ProtocolError("another Unity is already connected; give each its own trainer and port")
         self._peer = call.peer
         self._session = Session(hello, self.specs, self._options.channels_first)
-        seed = self._options.seed + _RESEED_STRIDE * self._sessions
+        seed = self._options.seed + RESEED_STRIDE * self._sessions
         self._sessions += 1
         self._stage = Stage.GREETED
         self._on_connected()

@@ -40,7 +40,7 @@ class EpsilonGreedy(Reactor):
     """In each branch, takes an allowed choice at random with some chance. Records the `discrete` actions."""
 
     def __init__(self, policy: GreedyPolicy, settings: QLearningSettings, rng: np.random.Generator) -> None:
-        self.spec, self._policy, self._settings, self._rng = policy.spec, policy, settings, rng
+        self.spec, self.policy, self._settings, self._rng = policy.spec, policy, settings, rng
         self.chance = settings.exploration_initial_eps
 
     def follow(self, progress: float) -> None:
@@ -51,7 +51,7 @@ class EpsilonGreedy(Reactor):
 
     def act(self, steps: Steps) -> Decision:
         """Answer."""
-        actions = self._policy.act(steps).actions
+        actions = self.policy.act(steps).actions
         strays = self._rng.random(actions.discrete.shape) < self.chance
         if np.count_nonzero(strays):
             whims = Actions.random(steps.allowed, self.spec.actions, self._rng).discrete

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import logging
+import sys
 from typing import Any
 
 from sparring.cli.flags import (
@@ -41,6 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="the longest time between saves (default: 60)",
     )
+    parser.add_argument("--ray", metavar="ADDRESS", help="play on a Ray cluster: HOST:PORT, auto or local")
+    parser.add_argument("--ray-workers", type=int, metavar="N", help="default: one for each free CPU")
     parser.add_argument("--torch", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--tensorflow", action="store_true", help=argparse.SUPPRESS)
     add_setting_flags(parser, RUN_SECTIONS)
@@ -62,8 +66,11 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
             only_flag_initializes=bool(args.initialize_from) and not (args.resume or args.load_model),
         )
     )
-    plan = Plan(settings, read_where(args, settings), args.model_format, args.autosave)
-    with stop_requests() as stopping:
+    plan = Plan(
+        settings, read_where(args, settings), args.model_format, args.autosave, args.ray, args.ray_workers
+    )
+    # Ray, a task or a user's mock may print, and standard output is for the result.
+    with stop_requests() as stopping, contextlib.redirect_stdout(sys.stderr):
         return learn(plan, stopping)
 
 

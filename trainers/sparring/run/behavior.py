@@ -69,9 +69,18 @@ class BehaviorRun:
             self.rivals = Rivals(
                 settings.self_play, make_policy, np.random.default_rng(resources.rng.integers(2**63))
             )
-        if learns and settings.threaded and isinstance(own := settings.hyperparameters, BatchSettings):
-            most_waiting = _MOST_WAITING_FOR_REPLAY if own.replays else own.buffer_size
-            self._background = Background(self.learner, make_policy(), most_waiting)
+        if learns and settings.threaded and isinstance(settings.hyperparameters, BatchSettings):
+            self._background = Background(self.learner, make_policy(), self.most_waiting)
+
+    @property
+    def most_waiting(self) -> int:
+        """How many steps may be played ahead of the learner."""
+        own = self.settings.hyperparameters
+        return (
+            own.buffer_size
+            if isinstance(own, BatchSettings) and not own.replays
+            else _MOST_WAITING_FOR_REPLAY
+        )
 
     def start_from(self, checkpoint: Checkpoint, *, resume: bool) -> None:
         """Take a checkpoint's networks, and if resuming its place in the run too."""
@@ -144,7 +153,8 @@ class BehaviorRun:
             self.decisions += asked
             self.summary.add_means(decision.stats, asked)
         steps = self.learner.witness(steps, decision.actions)
-        trajectories, episodes = self.recorder.add(steps, decision.record, self.acting.version)
+        version = self.acting.version if decision.version is None else decision.version
+        trajectories, episodes = self.recorder.add(steps, decision.record, version)
         for experience in trajectories:
             self.step += experience.size
             if self._background and self._background.is_busy:

@@ -8,24 +8,28 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from sparring.imitation.examples import demo_paths, read_examples
+from sparring.remote.cluster import joined
 from sparring.run.curriculum import Curriculum
 from sparring.run.folder import RunFolder, run_path
 from sparring.run.origin import Origin
 from sparring.run.plan import Plan
-from sparring.settings import RunSettings
+from sparring.settings import RunSettings, SettingsError
 from sparring.settings.support import require_supported
 from sparring.where import open_environment
-from sparring_bridge import SparringError
+from sparring_bridge import Environment, SparringError
 
 if TYPE_CHECKING:
     from sparring.run.loop import Training
 
 log = logging.getLogger(__name__)
 
+_NOT_ON_RAY = {"offline": "plays no game", "genetic": "chooses a network for each episode as it begins"}
+
 
 def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str, Any]:
     """Train until every behavior has had its `max_steps`, or until `stopping`. Return the result."""
     settings, choice = plan.settings, plan.settings.checkpoint_settings
+    _require_suited_to_ray(plan)
     if any(block.trainer_type == "offline" for block in settings.behavior_blocks().values()):
         from sparring.offline.fit import fit_offline
 
@@ -48,7 +52,14 @@ def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str,
                     path.unlink(missing_ok=True)
 
         log_folder = None if choice.inference else folder.logs
-        environment = stack.enter_context(open_environment(plan.where, settings, log_folder))
+        environment: Environment
+        if plan.ray:
+            stack.enter_context(joined(plan.ray, plan.ray_workers))
+            from sparring.remote.crew import Crew
+
+            environment = stack.enter_context(Crew(plan, log_folder))
+        else:
+            environment = stack.enter_context(open_environment(plan.where, settings, log_folder))
 
         # Loading torch takes seconds, in which builds start and a person finds the Play button.
         from sparring.run.archive import Archive
@@ -58,6 +69,20 @@ def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str,
         training = Training(plan, environment, origin, curriculum, archive)
         training.run(stopping)
     return _result(training, settings, curriculum, None if choice.inference else folder)
+
+
+def _require_suited_to_ray(plan: Plan) -> None:
+    if plan.ray_workers is not None and (not plan.ray or plan.ray_workers < 1):
+        raise SettingsError("--ray-workers needs --ray, and a number from 1.")
+    if not plan.ray:
+        return
+    if plan.where.base_env or not (plan.where.mock or plan.where.gym or plan.settings.env_settings.env_path):
+        raise SettingsError("Ray workers start their own games. Give --env, --mock or --gym.")
+    for name, block in plan.settings.behavior_blocks().items():
+        if reason := _NOT_ON_RAY.get(block.trainer_type):
+            raise SettingsError(
+                f"'{name}' has trainer_type {block.trainer_type}, which {reason}. Leave out --ray."
+            )
 
 
 def _require_something_trainable(settings: RunSettings, *, learns: bool) -> None:

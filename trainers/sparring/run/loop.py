@@ -7,7 +7,7 @@ import logging
 import math
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -24,8 +24,9 @@ from sparring.run.progress import Progress, Standing, Stopwatch
 from sparring.run.self_play import ELO
 from sparring.run.summary import GROUP_RETURN, LESSON, RETURN, Summary
 from sparring.run.teaching import find_demos, find_teacher
+from sparring.run.venue import Venue
 from sparring.settings.support import naming, require_supported
-from sparring_bridge import BehaviorKey, Environment, Steps, Tick
+from sparring_bridge import BehaviorKey, Environment, Tick
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,7 @@ class Training:
         self.stopwatch = Stopwatch()
         self._plan, self._environment, self._origin = plan, environment, origin
         self._curriculum, self._archive = curriculum, archive
+        self._venue = environment if isinstance(environment, Venue) else None
         self._device = choose_device(plan.settings.torch_settings.device)
         self._progress = Progress(self.stopwatch)
         self._has_end = archive is not None or bool(plan.where.mock or plan.where.gym)
@@ -93,7 +95,7 @@ class Training:
             self._league.abandon(source)
             for behavior in self.behaviors.values():
                 behavior.decider.abandon(source)
-        decisions = {key: self._decide(key, steps) for key, steps in tick.steps.items()}
+        decisions = self._decide(tick)
         # Answered before anything else is done, so that the game runs meanwhile.
         self._environment.send({key: decision.actions for key, decision in decisions.items()})
         self.stopwatch.lap("act")
@@ -177,10 +179,17 @@ class Training:
             elif package:
                 behavior.model_format = "legacy" if package.needs_legacy_model else "standard"
 
-    def _decide(self, key: BehaviorKey, steps: Steps) -> Decision:
-        behavior = self.behaviors[key.name]
-        steps.require_finite(key.name, behavior.spec)
-        return (self._league.ghost(key, behavior, steps) or behavior.decider).respond(steps)
+    def _decide(self, tick: Tick) -> dict[BehaviorKey, Decision]:
+        decisions = {}
+        for key, steps in tick.steps.items():
+            behavior = self.behaviors[key.name]
+            decider = self._league.ghost(key, behavior, steps) or behavior.decider
+            if self._venue:
+                self._venue.appoint(key, decider, behavior)
+            else:
+                steps.require_finite(key.name, behavior.spec)
+                decisions[key] = decider.respond(steps)
+        return self._venue.decisions() if self._venue else decisions
 
     def _record(self, tick: Tick, decisions: dict[BehaviorKey, Decision]) -> None:
         counted = {name: behavior for name, behavior in self.behaviors.items() if behavior.is_counted}
@@ -189,15 +198,22 @@ class Training:
                 behavior.abandon(source)
             for stat in tick.stats:  # they name no behavior
                 behavior.summary.add_stat(stat)
-        for stat in tick.stats:
+        is_late = self._venue is not None and self._venue.is_late  # it says nothing of the current lesson
+        for stat in () if is_late else tick.stats:
             self._curriculum.add_stat(stat)
         for key, decision in decisions.items():
             self._league.score(key, tick.steps[key])
             if key.name not in counted or self._league.is_resting(key):
                 continue
-            if returns := counted[key.name].record(tick.steps[key], decision):
+            returns = counted[key.name].record(tick.steps[key], decision)
+            if is_late:
+                counted[key.name].begin_lesson()
+            elif returns:
                 self._curriculum.add_returns(key.name, returns)
-        for behavior in counted.values():
+        self._advance(tick, counted.values())
+
+    def _advance(self, tick: Tick, counted: Iterable[BehaviorRun]) -> None:
+        for behavior in counted:
             period = behavior.settings.summary_freq
             if behavior.step // period > behavior.summarised_step // period:
                 self._summarise(behavior, behavior.step // period * period)

@@ -25,6 +25,10 @@ class Plan:
     """By default, what the connected Unity package loads."""
     autosave_seconds: float = 60
     """The most training that a killed process can lose."""
+    ray: str | None = None
+    """The address of the cluster to play on, or `local`."""
+    ray_workers: int | None = None
+    """By default one for each free CPU. There are never more than `num_envs`."""
     on_update: Callable[[str, Mapping[str, float]], None] = field(default=lambda behavior, stats: None)
     """Hears each update's numbers, by TensorBoard tag."""
     on_summary: Callable[[str, int, Mapping[str, float]], None] = field(
