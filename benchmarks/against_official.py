@@ -1,4 +1,4 @@
-"""Sparring beside `mlagents-learn`, on the same mock and config.
+"""Sparring beside `mlagents-learn` and Stable-Baselines3, on the same mock and config.
 
 For Linux and macOS. Run nothing else meanwhile.
 
@@ -17,10 +17,14 @@ from typing import NamedTuple
 
 import numpy as np
 import psutil
-from runs import OFFICIAL_LAUNCHER, SPARRING, Measured, free_port, measure
+from arithmetic import arithmetic_rate
+from runs import OFFICIAL_LAUNCHER, SPARRING, Measured, free_port, measure, sparring_output
+from sb3_ppo import train_sb3
 
+from sparring.settings import load_settings
 from sparring_bridge import Actions
 from sparring_mock import make_game
+from sparring_mock.registry import find_game
 
 
 class Case(NamedTuple):
@@ -34,15 +38,22 @@ class Case(NamedTuple):
     bar: float
     settings: tuple[str, ...] = ()
     tag: str = "Environment/Cumulative Reward"
+    agents: int | None = None
+    """If given, the networks are plain, and their arithmetic is timed too."""
+    peer: str = "mlagents-learn"
 
 
+COURSE = "hummingbird:course"
 _USUAL_SIZE = "hidden_units=128", "learning_rate=3e-4"  # the defaults of ML-Agents
 # Each period holds a whole number of updates, so that neither side is timed without its share of them.
 CASES = {
-    "wire": Case("reach", "small", max_steps=144_000, summary_freq=12_000, in_process=False, bar=4),
-    "hummingbird": Case(
-        "hummingbird", "course", max_steps=150_000, summary_freq=24_576, in_process=True, bar=5
+    "small": Case(
+        "reach", "small", max_steps=120_000, summary_freq=12_000, in_process=False, bar=6, agents=12
     ),
+    "course": Case("reach", COURSE, 180_000, 25_600, in_process=False, bar=6, agents=64),
+    "hummingbird": Case("hummingbird", "course", 125_000, 24_576, in_process=True, bar=7, agents=64),
+    "sb3-small": Case("reach", "small", 120_000, 12_000, in_process=True, bar=2, agents=12, peer="SB3"),
+    "sb3-course": Case("reach", COURSE, 204_800, 25_600, in_process=True, bar=2, agents=64, peer="SB3"),
     "sac": Case("reach", "sac", 24_000, 2400, in_process=False, bar=2),
     "poca": Case("relay", "poca", 16_400, 2048, False, 2, _USUAL_SIZE, "Environment/Group Cumulative Reward"),
     "lstm": Case(
@@ -52,56 +63,62 @@ CASES = {
 }
 
 
-def sparring_output(*arguments: object) -> str:
-    """Run a command, and return what it prints."""
-    return subprocess.run(
-        [*SPARRING, *map(str, arguments)], check=True, capture_output=True, text=True
-    ).stdout
+def config_for(game: str, config: str, changes: list[str]) -> str:
+    """Return a shipped config in full. One of another game is named as GAME:CONFIG."""
+    owner, _, name = config.rpartition(":")
+    text = sparring_output("config", name, "--mock", owner or game, *changes)
+    return text.replace(f"  {owner.title()}:", f"  {game.title()}:") if owner else text
 
 
-def compare(case: Case, official_python: str, seeds: int, folder: Path) -> None:
+def compare(name: str, official_python: str, seeds: int, folder: Path) -> None:
     """Train both in turn on each seed, and print the ratios."""
-    config = folder / f"{case.game}.yaml"
-    changes = [
-        f"--set={each}"
-        for each in (f"max_steps={case.max_steps}", f"summary_freq={case.summary_freq}", *case.settings)
-    ]
-    config.write_text(sparring_output("config", case.config, "--mock", case.game, *changes), "utf-8")
-    build = sparring_output("mock", case.game, "--write-build", folder).strip()
-    commands = {
-        "mlagents-learn": [official_python, OFFICIAL_LAUNCHER, config, f"--env={build}"],
-        "sparring": [
-            *SPARRING,
-            "learn",
-            config,
-            f"--mock={case.game}" if case.in_process else f"--env={build}",
-        ],
-    }
-    runs: dict[str, list[Measured]] = {name: [] for name in commands}
+    case, config = CASES[name], folder / f"{name}.yaml"
+    changes = f"max_steps={case.max_steps}", f"summary_freq={case.summary_freq}", *case.settings
+    config.write_text(config_for(case.game, case.config, [f"--set={each}" for each in changes]), "utf-8")
+    (settings,) = load_settings(config)[0].behavior_blocks().values()
+    options = [f"--option={find_game(case.game).area_option}={case.agents}"] if case.agents else []
+    build = sparring_output("mock", case.game, *options, "--write-build", folder).strip()
+
+    def train(command: list[object], label: str, seed: int) -> Measured:
+        flags = f"--seed={seed}", f"--base-port={free_port()}", "--torch-device=cpu"
+        run = folder / f"{name}-{label}-{seed}"
+        return measure([*command, *flags], run, case.game.title(), case.summary_freq, case.tag)
+
+    where = [f"--mock={case.game}", *options] if case.in_process else [f"--env={build}"]
+    theirs, ours = [], []
     for seed in range(1, seeds + 1):
-        for name, command in commands.items():
-            flags = [f"--seed={seed}", f"--base-port={free_port()}", "--torch-device=cpu"]
-            run = measure(
-                [*command, *flags],
-                folder / f"{case.game}-{case.config}-{name}-{seed}",
-                case.game.title(),
-                case.summary_freq,
-                case.tag,
+        if case.peer == "SB3":
+            theirs.append(train_sb3(case.game, case.agents, settings, seed))
+        else:
+            theirs.append(
+                train([official_python, OFFICIAL_LAUNCHER, config, f"--env={build}"], "theirs", seed)
             )
-            runs[name].append(run)
-            print(
-                f"  {name}, seed {seed}: {run.steps_per_second:,.0f} steps/s, {run.peak_mib:,.0f} MiB",
-                flush=True,
-            )
-    theirs, ours = (statistics.median(run.steps_per_second for run in each) for each in runs.values())
-    print(f"{case.game}: {ours:,.0f} against {theirs:,.0f} steps/s = {ours / theirs:.2f}x (bar: {case.bar}x)")
-    theirs, ours = (max(run.peak_mib for run in each) for each in runs.values())
-    print(f"{case.game}: peak memory {ours:,.0f} against {theirs:,.0f} MiB = {ours / theirs:.2f}x")
+        ours.append(train([*SPARRING, "learn", config, *where], "ours", seed))
+    rates = [statistics.median(run.steps_per_second for run in each) for each in (ours, theirs)]
+    print(
+        f"{name}: {rates[0]:,.0f} against {rates[1]:,.0f} steps/s = "
+        f"{rates[0] / rates[1]:.2f}x (bar: {case.bar}x)"
+    )
+    describe({"Sparring": ours, case.peer: theirs})
+    if case.agents:
+        (contract,) = make_game(case.game).contracts.values()
+        limit = arithmetic_rate(contract.spec, settings, case.agents)
+        print(f"  the arithmetic alone: {limit:,.0f} steps/s, or {rates[0] / limit:.0%} of Sparring's time")
+
+
+def describe(runs: dict[str, list[Measured]]) -> None:
+    """Print each seed's figures."""
     shared = sorted(set.intersection(*(set(run.returns) for each in runs.values() for run in each)))
     for name, each in runs.items():
-        finals = ", ".join(f"{run.returns[shared[-1]]:.2f}" for run in each)
-        overall = ", ".join(f"{statistics.fmean(run.returns[step] for step in shared):.2f}" for run in each)
-        print(f"{case.game}: {name}'s return at step {shared[-1]:,}: {finals}; over all summaries: {overall}")
+        rates = ", ".join(f"{run.steps_per_second:,.0f}" for run in each)
+        peak = f"; peak {max(run.peak_mib for run in each):,.0f} MiB" if each[0].peak_mib else ""
+        print(f"  {name}: {rates} steps/s{peak}")
+        if shared:
+            finals = ", ".join(f"{run.returns[shared[-1]]:.2f}" for run in each)
+            overall = ", ".join(
+                f"{statistics.fmean(run.returns[step] for step in shared):.2f}" for run in each
+            )
+            print(f"    return at step {shared[-1]:,}: {finals}; over all summaries: {overall}", flush=True)
 
 
 def mock_rate() -> None:
@@ -151,7 +168,7 @@ def main() -> None:
             if part == "memory":
                 memory_over_time(Path(folder))
             else:
-                compare(CASES[part], args.official_python, args.seeds, Path(folder))
+                compare(part, args.official_python, args.seeds, Path(folder))
             if part == "hummingbird":
                 mock_rate()
 

@@ -1,4 +1,4 @@
-"""Sparring's DQN beside that of Stable-Baselines3 (`pip install stable-baselines3`), in steps per second.
+"""Sparring's DQN beside that of Stable-Baselines3, in steps per second.
 
 Both play the same cartpole mock, with the same network, batch and steps for each update, on one thread.
 """
@@ -8,61 +8,22 @@ from __future__ import annotations
 import statistics
 import tempfile
 import time
-from typing import Any
 
-import gymnasium
-import numpy as np
 import torch
 from runs import in_process
+from sb3_mock import MockVecEnv
 from stable_baselines3 import DQN
-from stable_baselines3.common.vec_env import VecEnv
-
-from sparring_bridge import Actions
-from sparring_mock import make_game
 
 SEEDS = 1, 2, 3
 BATCH, WIDTH, WARM_UP, HORIZON = 128, 64, 1000, 16
 CASES = (1, 4, 20_000), (32, 4, 30_000), (32, 16, 100_000)  # agents, steps for each update, steps
 
 
-class MockCartPoles(VecEnv):
-    """The batched mock, which costs far less than as many of Gymnasium's."""
-
-    def __init__(self, agents: int, seed: int) -> None:
-        self._game = make_game("cartpole", {"agents": agents}, seed)
-        super().__init__(agents, gymnasium.spaces.Box(-np.inf, np.inf, (4,)), gymnasium.spaces.Discrete(2))
-
-    def reset(self) -> Any:
-        """Start."""
-        ((self._key, steps),) = self._game.start().items()
-        return steps.observations[0]
-
-    def step_async(self, actions: Any) -> None:
-        """Keep the actions."""
-        self._actions = Actions(np.zeros((self.num_envs, 0), np.float32), actions[:, None])
-
-    def step_wait(self) -> Any:
-        """Run a step."""
-        steps = self._game.step({self._key: self._actions})[self._key]
-        done, infos = np.zeros(self.num_envs, np.bool_), [{} for _ in range(self.num_envs)]
-        for row, agent in enumerate(steps.ids[steps.done]):
-            done[agent] = True
-            infos[agent] = {"terminal_observation": steps.observations[0][row]}
-            infos[agent]["TimeLimit.truncated"] = steps.interrupted[row]
-        return steps.observations[0][-self.num_envs :], np.ones(self.num_envs, np.float32), done, infos
-
-    def get_attr(self, *arguments: Any, **more: Any) -> Any:
-        """It has none."""
-        return [None] * self.num_envs
-
-    set_attr = env_method = env_is_wrapped = close = get_attr
-
-
 def theirs(agents: int, ratio: int, steps: int, seed: int) -> float:
     """It has no double Q, which spares it a forward pass."""
     model = DQN(
         "MlpPolicy",
-        MockCartPoles(agents, seed),
+        MockVecEnv("cartpole", agents, seed),
         learning_rate=1e-3,
         buffer_size=100_000,
         learning_starts=WARM_UP,

@@ -32,8 +32,15 @@ class Measured(NamedTuple):
     """From its first summary to its last, so without start-up."""
     returns: dict[int, float]
     """By step."""
-    peak_mib: float
+    peak_mib: float | None
     """Of its largest single process. That leaves out the official trainer's worker."""
+
+
+def sparring_output(*arguments: object) -> str:
+    """Run a command, and return what it prints."""
+    return subprocess.run(
+        [*SPARRING, *map(str, arguments)], check=True, capture_output=True, text=True
+    ).stdout
 
 
 def free_port() -> int:
