@@ -14,6 +14,7 @@ from sparring_bridge.samplers import Sampler
 from sparring_bridge.specs import BehaviorKey, BehaviorSpec
 from sparring_bridge.steps import Actions, Steps
 from sparring_bridge.versions import UnityPackage
+from sparring_bridge.wire.listener import Switchboard
 
 
 def adopt_spec(specs: dict[str, BehaviorSpec], name: str, spec: BehaviorSpec, source: int) -> None:
@@ -29,13 +30,13 @@ def adopt_spec(specs: dict[str, BehaviorSpec], name: str, spec: BehaviorSpec, so
 class Pool(Environment):
     """Joins the entries of whichever members are ready, so that one inference serves them all.
 
-    Members that can be slow must set `bell` when they have something to receive.
+    Builds must have been given the same `board`, so that they can be waited for together.
     """
 
-    def __init__(self, members: Sequence[Environment], bell: threading.Event) -> None:
+    def __init__(self, members: Sequence[Environment], board: Switchboard | None = None) -> None:
         self.specs = {}
         self._members = list(members)
-        self._bell = bell
+        self._board: Switchboard | threading.Event = board or threading.Event()
         self._waiting: dict[int, dict[BehaviorKey, int]] = {}
 
     @property
@@ -52,9 +53,9 @@ class Pool(Environment):
         """Wait for at least one member, and take all that are ready by then."""
         deadline = time.monotonic() + timeout
         while True:
-            self._bell.clear()
+            self._board.clear()
             ticks = {index: tick for index, member in enumerate(self._members) if (tick := member.receive(0))}
-            if ticks or not self._bell.wait(max(0.0, deadline - time.monotonic())):
+            if ticks or not self._board.wait(max(0.0, deadline - time.monotonic())):
                 return self._merge(ticks)
 
     def _merge(self, ticks: Mapping[int, Tick]) -> Tick:

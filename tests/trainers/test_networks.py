@@ -8,7 +8,9 @@ import torch
 from sparring.algorithms.sequences import CriticMemory, sequence_rows, sequence_sizes
 from sparring.experience import Recorder
 from sparring.export.model import export_model
+from sparring.networks.few_rows import FewRows
 from sparring.networks.lstm import Lstm, Past
+from sparring.networks.state import load_module
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorKind, SensorSpec, Steps
 from sparring_bridge.errors import ModelError
 from sparring_bridge.onnx_model import OnnxPolicy
@@ -126,3 +128,26 @@ def test_a_critics_memory_runs_on_across_horizons_and_buffers():
         rows = np.concatenate([buffer.observations[0], buffer.final_observations[0]])
         found.append(memory.run(torch.from_numpy(rows), buffer)[0])
     torch.testing.assert_close(torch.cat(found), whole[[0, 1, 2, 3, 2, 4, 4, 5, 6]])
+
+
+@pytest.mark.parametrize("actions", ACTIONS)
+def test_a_few_agents_get_the_same_odds_from_numpy_as_from_torch_also_after_the_weights_change(actions):
+    policy, rng = make_policy("plain", actions), np.random.default_rng(0)
+    few_rows = FewRows(policy.actor, policy.spec.actions)
+    moved = {
+        name: np.float32(v + rng.normal(0, 0.3, v.shape)) for name, v in policy.weights()["actor"].items()
+    }
+    load_module(policy.actor, moved)
+    features = rng.normal(0, [[1]] * 5 + [[300]], (6, 3)).astype(np.float32)
+    allowed = np.ones((6, policy.spec.actions.choices), bool)
+    allowed[::2, 1::3] = False
+    hidden = policy.actor.body.forward(torch.from_numpy(features))
+    ours, theirs = (
+        few_rows.forward(features, allowed),
+        policy.actor.forward(hidden, torch.from_numpy(allowed)).odds(),
+    )
+    noise = rng.standard_normal((6, policy.spec.actions.continuous), np.float32)
+    for own, other in zip(
+        *(each.sample(noise, np.random.default_rng(1)) for each in (ours, theirs)), strict=True
+    ):
+        assert own == pytest.approx(other, rel=1e-3, abs=1e-4)

@@ -10,7 +10,7 @@ from torch.distributions import Categorical, Normal
 from sparring.algorithms.clipped import Batch, Rates, estimate_advantages, policy_loss, value_loss
 from sparring.algorithms.interface import Resources
 from sparring.algorithms.ppo import Ppo
-from sparring.networks.adam import FlatAdam
+from sparring.networks.adam import IS_FUSED, FlatAdam
 from sparring.networks.normalizer import Normalizer
 from sparring.settings import BehaviorSettings, PpoSettings
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorSpec
@@ -72,7 +72,11 @@ def test_losses_worked_by_hand():
 
 @pytest.mark.parametrize("actions", ACTIONS, ids=str)
 @pytest.mark.parametrize("layers", [1, 3])
-def test_updates_are_those_of_autograd_and_torchs_adam_on_the_papers_loss(actions, layers):
+@pytest.mark.parametrize("is_fused", sorted({False, IS_FUSED}))
+def test_updates_are_those_of_autograd_and_torchs_adam_on_the_papers_loss(
+    actions, layers, is_fused, monkeypatch
+):
+    monkeypatch.setattr("sparring.networks.adam.IS_FUSED", is_fused)
     learner, rates = (
         make_learner(actions, num_layers=layers),
         Rates(learning_rate=0.02, epsilon=0.2, beta=0.3),
@@ -96,7 +100,7 @@ def test_updates_are_those_of_autograd_and_torchs_adam_on_the_papers_loss(action
         ratios = (torch.cat(parts, dim=1) - batch.log_probabilities).exp()
         if step == 0:  # what acting recorded is what learning computes
             torch.testing.assert_close(ratios, torch.ones_like(ratios))
-            sample = distribution.sample(np.zeros((32, actions.continuous), np.float32), None)
+            sample = distribution.odds().sample(np.zeros((32, actions.continuous), np.float32), None)
             assert sample.entropy == pytest.approx(entropy.item(), rel=1e-5)
         gains = torch.min(ratios * batch.advantages, ratios.clamp(0.8, 1.2) * batch.advantages)
         errors = (critic(batch.features) - batch.returns) ** 2

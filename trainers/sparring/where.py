@@ -7,7 +7,6 @@ import dataclasses
 import importlib.util
 import logging
 import math
-import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +23,7 @@ from sparring_bridge.errors import ModelError, suggest
 from sparring_bridge.pool import Pool
 from sparring_bridge.survey import Finding, Sighting
 from sparring_bridge.unity import Build, Editor, LaunchOptions, LinkOptions, RestartLimits
+from sparring_bridge.wire.listener import Switchboard
 from sparring_bridge.wire.messages import EDITOR_PORT
 from sparring_mock.batched import BatchedGame
 from sparring_mock.checking import habits
@@ -169,7 +169,7 @@ def open_environment(
     if where.mock:
         _mention_unused(settings, not_unity, "a mock")
         games = [make_game(where.mock, where.options, env.seed + i, env.num_areas) for i in share]
-        return _together([GameEnvironment(game) for game in games], threading.Event())
+        return _together([GameEnvironment(game) for game in games])
     config = EngineConfig(
         **{each.name: getattr(engine, each.name) for each in dataclasses.fields(EngineConfig)}
     )
@@ -211,7 +211,7 @@ def _launch_builds(
             f"{env.num_envs} builds from port {env.base_port} pass {_LAST_PORT}. Lower --base-port."
         )
     limits = restart_limits(env)
-    bell, builds = threading.Event(), []
+    board, builds = Switchboard() if len(share) > 1 else None, []
     with contextlib.ExitStack() as on_failure:
         for index in share:
             no_graphics = engine.no_graphics or (engine.no_graphics_monitor and index > 0)
@@ -220,11 +220,15 @@ def _launch_builds(
             )
             own_options = dataclasses.replace(options, seed=options.seed + index)
             build = Build(
-                launch, env.base_port and env.base_port + index, own_options, index=index, bell=bell
+                launch,
+                env.base_port and env.base_port + index,
+                own_options,
+                index=index,
+                board=board,
             )
             builds.append(on_failure.enter_context(build))
         on_failure.pop_all()
-    return _together(builds, bell)
+    return _together(builds, board)
 
 
 def restart_limits(env: EnvSettings) -> RestartLimits:
@@ -232,8 +236,8 @@ def restart_limits(env: EnvSettings) -> RestartLimits:
     return RestartLimits(*(getattr(env, key) for key in _RESTART_KEYS))
 
 
-def _together(members: Sequence[Environment], bell: threading.Event) -> Environment:
-    return members[0] if len(members) == 1 else Pool(members, bell)
+def _together(members: Sequence[Environment], board: Switchboard | None = None) -> Environment:
+    return members[0] if len(members) == 1 else Pool(members, board)
 
 
 def _is_default(section: EnvSettings | EngineSettings, key: str) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import threading
 import time
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -19,6 +18,7 @@ from sparring_bridge.specs import BehaviorKey
 from sparring_bridge.steps import Actions
 from sparring_bridge.versions import UnityPackage
 from sparring_bridge.wire import messages
+from sparring_bridge.wire.listener import Switchboard
 from sparring_bridge.wire.messages import Message
 from sparring_bridge.wire.server import Call, Server
 from sparring_bridge.wire.session import Session, is_hello
@@ -29,6 +29,7 @@ NO_DECISIONS_HINT = (
     "Check that an agent has a Decision Requester and that its Behavior Parameters have Behavior Type "
     "set to Default."
 )
+_NOTABLE_SILENCE_SECONDS = 0.05  # a pool looks in far more often
 RESEED_STRIDE = 1_000_003  # with its old seed, a restarted game would replay its episodes and its crash
 
 
@@ -57,7 +58,7 @@ class Stage(Enum):
 class Link(Environment):
     """Holds one session at a time and turns every other caller away."""
 
-    def __init__(self, port: int, options: LinkOptions, bell: threading.Event | None = None) -> None:
+    def __init__(self, port: int, options: LinkOptions, board: Switchboard | None = None) -> None:
         self.specs = {}
         self._options = options
         self._engine, self._parameters, self._stats = EngineChannel(), ParametersChannel(), StatsChannel()
@@ -70,7 +71,7 @@ class Link(Environment):
         self._reset_wanted = False
         self._abandoned = self._disconnected = False
         self._quiet_since = time.monotonic()
-        self._server = Server(port, bell)
+        self._server = Server(port, board)
 
     @property
     def port(self) -> int:
@@ -104,7 +105,8 @@ class Link(Environment):
         while self._pending is None and not self._disconnected:
             call = self._server.next_call(max(0.0, deadline - time.monotonic()))
             if call is None:
-                self._on_silence(time.monotonic() - self._quiet_since)
+                if (silence := time.monotonic() - self._quiet_since) > _NOTABLE_SILENCE_SECONDS:
+                    self._on_silence(silence)
                 break
             tick = self._serve(call)
         if self._abandoned:

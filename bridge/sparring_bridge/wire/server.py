@@ -2,109 +2,82 @@
 
 from __future__ import annotations
 
-import os
-import queue
 import socket
 import sys
 import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
 
-import grpc
 import psutil
 
 from sparring_bridge.errors import PlayerError
 from sparring_bridge.wire import messages
+from sparring_bridge.wire.listener import Listener, Request, Switchboard
 
 LOOPBACK = "127.0.0.1"
-_WORKERS = 4  # one for the game; the rest let strays be turned away while its call is held
+_METHOD = f"/{messages.SERVICE}/{messages.METHOD}"
 _FAREWELL_SECONDS = 1.0
-_BRISK_SECONDS = 0.003
-_yield_core = getattr(os, "sched_yield", lambda: time.sleep(0))  # Windows has only the second
+_TENDING_SECONDS = 0.05
 
 
-@dataclass
-class Call:
+class Call(NamedTuple):
     """One request. Unity's main thread is frozen until it is answered."""
 
     peer: str
     request: bytes
-    _reply: queue.SimpleQueue[bytes] = field(default_factory=queue.SimpleQueue)
-    _taken: queue.SimpleQueue[None] = field(default_factory=queue.SimpleQueue)
-
-    def answer(self, reply: bytes) -> None:
-        """Let the caller go on. Waiting for gRPC's thread keeps our next job from holding the reply up."""
-        self._reply.put(reply)
-        self._taken.get()
-
-    def hold(self) -> bytes:
-        """In gRPC's thread: wait for the reply."""
-        reply = self._reply.get()
-        self._taken.put(None)
-        return reply
-
-    def refuse(self) -> None:
-        """Make the caller quit, unless it has been answered."""
-        self._reply.put(messages.CLOSING)
+    answer: Callable[[bytes], None]
 
 
 class Server:
-    """Listens on loopback and queues each call for the thread that owns the server."""
+    """Listens on loopback and queues each call for the thread that owns the server.
 
-    def __init__(self, port: int, bell: threading.Event | None = None) -> None:
-        """Port 0 takes any free port. `bell` is set on each call."""
-        self._calls: queue.SimpleQueue[Call] = queue.SimpleQueue()
-        self._bell = bell
-        self._lock = threading.Lock()
-        self._unanswered: dict[int, Call] = {}
-        self._refusing = self._is_brisk = False
-        self._workers = ThreadPoolExecutor(_WORKERS, "sparring-grpc")
-        handler = grpc.unary_unary_rpc_method_handler(self._exchange)
-        self._server = grpc.server(
-            self._workers,
-            [grpc.method_handlers_generic_handler(messages.SERVICE, {messages.METHOD: handler})],
-            # gRPC drops an oversized request without telling the handler, so the owner checks sizes.
-            options=[("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", 2**31 - 1)],
-        )
+    The owner fetches calls itself. A thread tends the port only while the owner is busy with other things.
+    """
+
+    def __init__(self, port: int, board: Switchboard | None = None) -> None:
+        """Port 0 takes any free port. Servers that share a `board` can be waited for together."""
+        self._calls: deque[Call] = deque()
+        self._board, self._is_alone = board or Switchboard(), board is None
+        self._lock, self._closing = threading.Lock(), threading.Event()
+        self._unanswered: dict[int, Request] = {}
+        self._refusing = False
         try:
             _probe_port(port)
-            self.port: int = self._server.add_insecure_port(f"{LOOPBACK}:{port}")
+            self._listener = Listener(self._board, f"{LOOPBACK}:{port}", _METHOD, self._admit)
         except (OSError, RuntimeError) as error:
             reason = error.strerror if isinstance(error, OSError) else "it was just taken"
             raise PlayerError(
                 f"Cannot listen on port {port} ({reason}). If another trainer is using it, stop that one "
                 "or choose another port with --base-port."
             ) from None
-        self._server.start()
+        self.port = self._listener.port
+        self._thread = threading.Thread(target=self._tend, name="sparring-grpc", daemon=True)
+        self._thread.start()
 
-    def _exchange(self, request: bytes, context: grpc.ServicerContext) -> bytes:
-        call = Call(context.peer(), request)
+    def _tend(self) -> None:
+        while not self._closing.wait(_TENDING_SECONDS):
+            self._board.tend()
+
+    def _admit(self, request: Request) -> None:
         with self._lock:
             if self._refusing:
-                return messages.CLOSING
-            self._unanswered[id(call)] = call
-        self._calls.put(call)
-        if self._bell is not None:
-            self._bell.set()
-        reply = call.hold()
-        with self._lock:
-            del self._unanswered[id(call)]
-        return reply
+                request.reply(messages.CLOSING)
+                return
+            self._unanswered[id(request)] = request
+
+        def answer(reply: bytes) -> None:
+            with self._lock:
+                if self._unanswered.pop(id(request), None):
+                    request.reply(reply)
+
+        self._calls.append(Call(request.peer, request.data, answer))
 
     def next_call(self, timeout: float) -> Call | None:
         """Return the oldest call that has not been handed out, or None after `timeout` seconds."""
-        started = time.perf_counter()
-        # A core that has gone to sleep wakes slowly, with cold caches. A quick game is waited for awake.
-        awake_until = started + min(timeout, _BRISK_SECONDS) * self._is_brisk
-        while self._calls.empty() and time.perf_counter() < awake_until:
-            _yield_core()
-        try:
-            return self._calls.get(timeout=timeout)
-        except queue.Empty:
-            return None
-        finally:
-            self._is_brisk = time.perf_counter() - started < _BRISK_SECONDS
+        if timeout > 0 or self._is_alone:
+            self._board.attend(lambda: bool(self._calls), timeout)
+        return self._calls.popleft() if self._calls else None
 
     def is_connected(self, peer: str) -> bool:
         """Whether the system shows an open connection from `peer`. The protocol has no heartbeat."""
@@ -122,14 +95,15 @@ class Server:
         """Answer every open and later call with the reply that makes Unity quit."""
         with self._lock:
             self._refusing = True
-            for call in self._unanswered.values():
-                call.refuse()
+            while self._unanswered:
+                self._unanswered.popitem()[1].reply(messages.CLOSING)
 
     def close(self) -> None:
         """Let the last replies go out, then free the port."""
         self.refuse_calls()
-        self._server.stop(_FAREWELL_SECONDS).wait()
-        self._workers.shutdown()
+        self._closing.set()
+        self._thread.join()
+        self._listener.close(_FAREWELL_SECONDS)
 
 
 def _probe_port(port: int) -> None:

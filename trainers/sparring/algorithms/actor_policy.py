@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,7 +14,8 @@ from sparring.algorithms.vector_policy import VectorPolicy
 from sparring.export.graph import ActionNodes, Graph
 from sparring.features import join_sensors
 from sparring.networks.actor import Actor
-from sparring.networks.distribution import Distribution
+from sparring.networks.distribution import Odds
+from sparring.networks.few_rows import FewRows
 from sparring.networks.layers import to_array
 from sparring.networks.state import State, load_module, module_state, part_of
 from sparring.settings import BehaviorSettings
@@ -35,6 +37,10 @@ class ActorPolicy(VectorPolicy):
         self._rng, self._device = resources.rng, resources.device
         self._memories = Memories(self.memory_size)
 
+    @cached_property
+    def _few_rows(self) -> FewRows:
+        return FewRows(self.actor, self.spec.actions)
+
     def tensor(self, values: Array) -> Tensor:
         """Put an array on the policy's device."""
         return torch.from_numpy(values).to(self._device)
@@ -48,14 +54,14 @@ class ActorPolicy(VectorPolicy):
         return Actions(self.actor.to_game_units(record["continuous"]), record["discrete"])
 
     @torch.inference_mode()
-    def _think(self, inputs: Sequence[Floats], allowed: Bools) -> tuple[Distribution, Floats | None]:
+    def _think(self, inputs: Sequence[Floats], allowed: Bools) -> tuple[Odds, Floats | None]:
         """Any memory is the last of `inputs`, and the second result."""
         body, memory = self.actor.body, None
         hidden = body.perceive(self.features(inputs[: len(self.spec.sensors)]))
         if self.memory_size and body.lstm:
             state = body.lstm.step(hidden, self.tensor(inputs[-1]))
             hidden, memory = state[:, : body.width], to_array(state)
-        return self.actor.forward(hidden, self.tensor(allowed)), memory
+        return self.actor.forward(hidden, self.tensor(allowed)).odds(), memory
 
     def respond(self, steps: Steps) -> Decision:
         """Answer those that ask, and let the others' memories go."""
@@ -69,12 +75,15 @@ class ActorPolicy(VectorPolicy):
         asking = steps
         if self.memory_size:
             asking, record = steps.decisions(), {"memory": self._memories.recall(steps)}
-        distribution, memory = self._think((*asking.observations, *record.values()), asking.allowed)
-        if memory is not None:
-            self._memories.keep(steps, memory)
+        if asking.size <= self._few_rows.most_rows:
+            odds = self._few_rows.forward(self.scale(join_sensors(asking.observations)), asking.allowed)
+        else:
+            odds, memory = self._think((*asking.observations, *record.values()), asking.allowed)
+            if memory is not None:
+                self._memories.keep(steps, memory)
         shape, rng = (asking.size, self.spec.actions.continuous), self._rng if self.samples else None
         noise = rng.standard_normal(shape, np.float32) if rng else np.zeros(shape, np.float32)
-        raw, discrete, log_probabilities, entropy = distribution.sample(noise, rng)
+        raw, discrete, log_probabilities, entropy = odds.sample(noise, rng)
         record.update(continuous=raw, discrete=discrete, log_probabilities=log_probabilities)
         return Decision(self.actions(record), record, {"Policy/Entropy": entropy})
 
@@ -91,9 +100,9 @@ class ActorPolicy(VectorPolicy):
 
     def explain(self, observations: Sequence[Floats], allowed: Bools, noise: Floats) -> tuple[Floats, Floats]:
         """Return continuous actions for this noise, and the chance of each choice."""
-        distribution, _ = self._think(observations, allowed)
-        chances = np.exp(np.concatenate([noise[:, :0], *map(to_array, distribution.branches)], axis=1))
-        return self.actor.to_game_units(distribution.sample(noise, None).continuous), chances
+        odds, _ = self._think(observations, allowed)
+        chances = np.exp(np.concatenate([noise[:, :0], *odds.branches], axis=1))
+        return self.actor.to_game_units(odds.sample(noise, None).continuous), chances
 
     def next_memory(self, observations: Sequence[Floats], allowed: Bools) -> Floats | None:
         """Return [B, memory_size]."""

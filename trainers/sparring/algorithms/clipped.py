@@ -105,13 +105,10 @@ def estimate_advantages(
 
 def policy_loss(batch: Batch, log_probabilities: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
     """Return the clipped surrogate loss, and its gradient by the log-probabilities."""
-    ratios = (log_probabilities - batch.log_probabilities).exp_()
-    gains, clipped_gains = (
-        ratios * batch.advantages,
-        ratios.clamp(1 - epsilon, 1 + epsilon) * batch.advantages,
-    )
-    loss = torch.minimum(gains, clipped_gains).mean().neg_()
-    return loss, gains.masked_fill_(gains > clipped_gains, 0).div_(-gains.numel())
+    ratios = log_probabilities.sub(batch.log_probabilities).exp_()
+    costs = batch.advantages.mul(-1 / ratios.numel())
+    clipped, plain = ratios.clamp(1 - epsilon, 1 + epsilon).mul_(costs), ratios.mul_(costs)
+    return torch.maximum(plain, clipped).sum(), plain.masked_fill_(plain.lt(clipped), 0)
 
 
 def value_loss(batch: Batch, values: Tensor) -> tuple[Tensor, Tensor]:
@@ -120,8 +117,9 @@ def value_loss(batch: Batch, values: Tensor) -> tuple[Tensor, Tensor]:
     Its source seems to clip this loss too, but it stores the returns over the old values, so the clip never
     acts. Users' configs were tuned without one.
     """
-    errors = values - batch.returns
-    return errors.square().mean(), errors.div_(errors.numel())
+    errors = values.sub(batch.returns)
+    gradient = errors.mul(1 / errors.numel())
+    return errors.mul_(gradient).sum(), gradient
 
 
 class ClippedLearner(Learner):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from sparring.export.graph import FORBIDDEN, ActionNodes, Graph
 from sparring.networks.body import Body
 from sparring.networks.distribution import Distribution, Gradients
-from sparring.networks.layers import Linear, Tape, to_array
+from sparring.networks.layers import Linear, Network, Tape, to_array
 from sparring.settings import NetworkSettings
 from sparring_bridge import BehaviorSpec
 from sparring_bridge.arrays import Floats
@@ -19,7 +19,7 @@ ACTION_RANGE = 3.0
 _LOG_DEVIATIONS = {"min": -20.0, "max": 2.0}
 
 
-class Actor(nn.Module):
+class Actor(Network):
     """A body, and the heads that make a distribution of its output."""
 
     def __init__(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +16,15 @@ from sparring_bridge.arrays import Array
 
 _BETAS = 0.9, 0.999
 _EPSILON = 1e-8
+IS_FUSED = torch.__version__ >= "2.4"
+"""Whether one pass over memory does it all. Users of mlagents, and of Intel Macs, have older releases."""
+_FUSED_OPTIONS: dict[str, Any] = {
+    "beta1": _BETAS[0],
+    "beta2": _BETAS[1],
+    "eps": _EPSILON,
+    "weight_decay": 0.0,
+}
+_FUSED_OPTIONS |= {"amsgrad": False, "maximize": False}
 
 
 class FlatAdam:
@@ -34,11 +44,17 @@ class FlatAdam:
         ):
             parameter.grad = part.view_as(parameter)
         self._mean, self._mean_square = torch.zeros_like(self.values), torch.zeros_like(self.values)
-        self.steps = 0
+        self.steps, self._step_count = 0, self.values.new_zeros(())
 
     def step(self, learning_rate: float) -> None:
         """Move against the gradients that the parameters hold."""
         self.steps += 1
+        if IS_FUSED:  # called directly, because torch.optim takes seconds to load torch's compiler
+            tensors = [self.values], [self._gradient], [self._mean], [self._mean_square]
+            torch._fused_adam_(
+                *tensors, [], [self._step_count.fill_(self.steps)], lr=learning_rate, **_FUSED_OPTIONS
+            )
+            return
         self._mean.lerp_(self._gradient, 1 - _BETAS[0])
         self._mean_square.lerp_(torch.square(self._gradient, out=self._spread), 1 - _BETAS[1])
         scale = math.sqrt(1 - _BETAS[1] ** self.steps)

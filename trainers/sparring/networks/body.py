@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from sparring.export.graph import Graph
 from sparring.networks.encoder import Encoder
 from sparring.networks.hyper import HyperLayer
-from sparring.networks.layers import Mlp, Tape
+from sparring.networks.layers import Linear, Mlp, Network, Tape
 from sparring.networks.lstm import Lstm, Past
 from sparring.settings import NetworkSettings
 from sparring_bridge import BehaviorSpec
 
 
-class Body(nn.Module):
+class Body(Network):
     """An encoder, swish layers of which the last may follow a goal, and perhaps an LSTM."""
 
     def __init__(
@@ -36,6 +36,11 @@ class Body(nn.Module):
         self._plain = (
             (self.mlp,) if self.mlp and self.encoder.is_identity and not (goals or self.lstm) else ()
         )
+
+    @property
+    def plain_layers(self) -> list[Linear]:
+        """Its swish layers, if it has nothing else."""
+        return list(self._plain[0].layers) if self._plain else []  # type: ignore[arg-type]
 
     def perceive(self, features: Tensor, extras: Tensor | None = None) -> Tensor:
         """Run [B, inputs] as far as any LSTM."""

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import numpy as np
-from torch import Tensor, nn
+from torch import Tensor
 
 from sparring.export.graph import Graph
 from sparring.networks.body import Body
-from sparring.networks.layers import Linear, Tape
+from sparring.networks.layers import Linear, Network, Tape
 from sparring.networks.lstm import Past
 
 
-class Critic(nn.Module):
+class Critic(Network):
     """A body, and values for each reward signal."""
 
     def __init__(self, body: Body, rng: np.random.Generator, outputs: int = 1, signals: int = 1) -> None:

@@ -14,6 +14,7 @@ from sparring.networks.layers import to_array
 from sparring_bridge.arrays import Floats, Ints
 
 _LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
+_MINUS_LOG_ROOT_TAU = torch.tensor(-_LOG_ROOT_TAU)  # torch would wrap a float anew in each call
 
 
 class Sample(NamedTuple):
@@ -34,6 +35,30 @@ class Gradients(NamedTuple):
     logits: Tensor | None  # [B, choices]
 
 
+class Odds(NamedTuple):
+    """A `Distribution` in NumPy, whose calls cost a fraction of torch's on a step's few agents."""
+
+    mean: Floats | None
+    log_deviation: Floats
+    branches: list[Floats]
+
+    def sample(self, noise: Floats, rng: np.random.Generator | None) -> Sample:
+        """Turn normal `noise` [B, continuous] into actions. Draw choices, or without `rng` take the best."""
+        continuous, parts, entropy = noise, [], 0.0
+        chosen = np.empty((len(noise), len(self.branches)), np.int64)
+        if self.mean is not None:
+            continuous = self.mean + np.exp(self.log_deviation) * noise
+            parts.append(-0.5 * noise * noise - (self.log_deviation + _LOG_ROOT_TAU))
+            entropy += float(self.log_deviation.sum()) / self.log_deviation.size + 0.5 + _LOG_ROOT_TAU
+        for index, branch in enumerate(self.branches):
+            scores = branch if rng is None else branch + rng.gumbel(size=branch.shape)
+            chosen[:, index] = scores.argmax(axis=1)
+            parts.append(branch[np.arange(len(branch)), chosen[:, index], None])
+            entropy -= float((np.exp(branch) * branch).sum()) / len(branch)
+        log_probabilities = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        return Sample(continuous, chosen, log_probabilities, entropy)
+
+
 class Distribution(NamedTuple):
     """Independent Gaussians and categorical branches, for B agents."""
 
@@ -41,38 +66,18 @@ class Distribution(NamedTuple):
     log_deviation: Tensor  # [continuous], or [B, continuous] for actions that are squashed
     branches: list[Tensor]  # each [B, choices], as log-probabilities
 
-    def sample(self, noise: Floats, rng: np.random.Generator | None) -> Sample:
-        """Turn normal `noise` [B, continuous] into actions, and draw choices, or without `rng` take the best.
-
-        This is NumPy, whose calls cost a fraction of torch's on a step's few agents.
-        """
-        continuous, chosen, parts, entropy = (
-            noise,
-            np.empty((len(noise), len(self.branches)), np.int64),
-            [],
-            0.0,
-        )
-        if self.mean is not None:
-            log_deviation = to_array(self.log_deviation)
-            continuous = to_array(self.mean) + np.exp(log_deviation) * noise
-            parts.append(-0.5 * noise * noise - (log_deviation + _LOG_ROOT_TAU))
-            entropy += float(log_deviation.sum()) / log_deviation.size + 0.5 + _LOG_ROOT_TAU
-        for index, branch in enumerate(map(to_array, self.branches)):
-            chosen[:, index] = (branch if rng is None else branch + rng.gumbel(size=branch.shape)).argmax(
-                axis=1
-            )
-            parts.append(branch[np.arange(len(branch)), chosen[:, index], None])
-            entropy -= float((np.exp(branch) * branch).sum()) / len(branch)
-        return Sample(
-            continuous, chosen, parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1), entropy
-        )
+    def odds(self) -> Odds:
+        """Return the same, to sample from."""
+        mean = None if self.mean is None else to_array(self.mean)
+        return Odds(mean, to_array(self.log_deviation), [to_array(each) for each in self.branches])
 
     def log_probabilities(self, continuous: Tensor, discrete: Tensor) -> Tensor:
         """Return [B, continuous + branches]. ML-Agents keeps the dimensions apart, and clips each alone."""
         parts = [branch.gather(1, discrete[:, index, None]) for index, branch in enumerate(self.branches)]
         if self.mean is not None:
-            noise = (continuous - self.mean).div_(self.log_deviation.exp())
-            parts.insert(0, noise.square().mul_(-0.5).sub_(self.log_deviation).sub_(_LOG_ROOT_TAU))
+            noise = continuous.sub(self.mean).div_(self.log_deviation.exp())
+            peak = torch.sub(_MINUS_LOG_ROOT_TAU, self.log_deviation)
+            parts.insert(0, torch.addcmul(peak, noise, noise, value=-0.5))
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
     def squashed(self, noise: Tensor) -> tuple[Tensor, Tensor]:

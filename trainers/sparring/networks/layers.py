@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -14,16 +14,31 @@ from sparring.export.graph import Graph
 from sparring_bridge.arrays import Array, Floats
 
 _VARIANCE_FLOOR = 1e-5
+_swish_gradient = torch.ops.aten.silu_backward.default
 Tape: TypeAlias = list[Tensor]
 """What a forward pass leaves for its backward pass, which takes it off from the end."""
 
 
 def to_array(tensor: Tensor) -> Array:
     """Return a tensor's values on the CPU. They may share its memory."""
-    return tensor.detach().cpu().numpy()
+    return tensor.numpy(force=True)
 
 
-class Linear(nn.Module):
+class Network(nn.Module):
+    """A module whose parts are plain attributes too. Torch's own lookup costs as much as a small layer."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        self.__dict__[name] = value
+
+    def _apply(self, *arguments: Any, **options: Any) -> Any:
+        """A move to another kind of device can replace the parameters."""
+        super()._apply(*arguments, **options)
+        self.__dict__.update(self._parameters)
+        return self
+
+
+class Linear(Network):
     """An affine map. Weights are drawn by NumPy, so that one seed serves every device."""
 
     def __init__(self, weights: Floats) -> None:
@@ -51,7 +66,7 @@ class Linear(nn.Module):
 
     def learn(self, gradient: Tensor, tape: Tape) -> None:
         """Overwrite the parameters' gradients, given that of the outputs."""
-        torch.mm(gradient.T, tape.pop(), out=self.weight.grad)
+        torch.mm(gradient.t(), tape.pop(), out=self.weight.grad)
         torch.sum(gradient, dim=0, out=self.bias.grad)
 
     def backward(self, gradient: Tensor, tape: Tape) -> Tensor:
@@ -64,7 +79,7 @@ class Linear(nn.Module):
         return graph.affine(values, to_array(self.weight), to_array(self.bias))
 
 
-class Mlp(nn.Module):
+class Mlp(Network):
     """Swish layers of one width. As in ML-Agents, there is one even when none is asked for."""
 
     def __init__(
@@ -87,8 +102,8 @@ class Mlp(nn.Module):
     def learn(self, gradient: Tensor, tape: Tape) -> None:
         """Overwrite the parameters' gradients, given that of the outputs."""
         for layer in self._layers[:0:-1]:
-            gradient = layer.backward(torch.ops.aten.silu_backward.default(gradient, tape.pop()), tape)
-        self._layers[0].learn(torch.ops.aten.silu_backward.default(gradient, tape.pop()), tape)
+            gradient = layer.backward(_swish_gradient(gradient, tape.pop()), tape)
+        self._layers[0].learn(_swish_gradient(gradient, tape.pop()), tape)
 
     def export(self, graph: Graph, values: str) -> str:
         """Add the same to a graph."""

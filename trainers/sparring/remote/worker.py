@@ -36,7 +36,7 @@ class Post(NamedTuple):
     share: range
     """Which of the run's environments."""
     folder: Path
-    """The learner's working folder. Like `logs`, it is used only on a machine that has it."""
+    """The learner's working folder. A machine that lacks it keeps its players' logs in a temporary one."""
     logs: Path | None
     version: str = __version__
 
@@ -82,9 +82,10 @@ class Worker:
         for name in ("sparring", "sparring_bridge", "sparring_mock"):
             logging.getLogger(name).setLevel(logging.INFO)
             logging.getLogger(name).addHandler(logging.handlers.QueueHandler(self._records))
+        logs = None
         with contextlib.suppress(OSError):
             os.chdir(post.folder)
-        logs = post.logs if post.logs and post.logs.parent.is_dir() else None
+            logs = post.logs
         return open_environment(post.where, post.settings, logs, post.share)
 
     def play(self, order: Order) -> bytes:
