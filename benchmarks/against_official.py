@@ -17,9 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 import psutil
-from arithmetic import arithmetic_rate
-from runs import OFFICIAL_LAUNCHER, SPARRING, Measured, free_port, measure, sparring_output
-from sb3_ppo import train_sb3
+from runs import OFFICIAL_LAUNCHER, SPARRING, Measured, apart, free_port, measure, sparring_output
 
 from sparring.settings import load_settings
 from sparring_bridge import Actions
@@ -88,7 +86,7 @@ def compare(name: str, official_python: str, seeds: int, folder: Path) -> None:
     theirs, ours = [], []
     for seed in range(1, seeds + 1):
         if case.peer == "SB3":
-            theirs.append(train_sb3(case.game, case.agents, settings, seed))
+            theirs.append(apart("sb3_ppo:train_sb3", case.game, case.agents, settings, seed))
         else:
             theirs.append(
                 train([official_python, OFFICIAL_LAUNCHER, config, f"--env={build}"], "theirs", seed)
@@ -102,7 +100,7 @@ def compare(name: str, official_python: str, seeds: int, folder: Path) -> None:
     describe({"Sparring": ours, case.peer: theirs})
     if case.agents:
         (contract,) = make_game(case.game).contracts.values()
-        limit = arithmetic_rate(contract.spec, settings, case.agents)
+        limit = apart("arithmetic:arithmetic_rate", contract.spec, settings, case.agents)
         print(f"  the arithmetic alone: {limit:,.0f} steps/s, or {rates[0] / limit:.0%} of Sparring's time")
 
 

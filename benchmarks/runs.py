@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import os
+import pkgutil
 import socket
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,6 +44,16 @@ def sparring_output(*arguments: object) -> str:
     return subprocess.run(
         [*SPARRING, *map(str, arguments)], check=True, capture_output=True, text=True
     ).stdout
+
+
+def _call(name: str, *arguments: object) -> Any:
+    return pkgutil.resolve_name(name)(*arguments)
+
+
+def apart(name: str, *arguments: object) -> Any:
+    """Call `module:function` in a new process. Torch here would count toward each child's peak memory."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_call, name, *arguments).result()
 
 
 def free_port() -> int:

@@ -243,7 +243,9 @@ def test_from_the_same_weights_and_batch_updates_are_the_official_ones():
     )
     for _ in range(5):
         stats = optimizer.update(buffer, 64)
-        actor_loss, critic_loss = ours.learn(batch, Rates.at(our_settings.hyperparameters, 0.4))
+        rates = Rates.at(our_settings.hyperparameters, 0.4)
+        (actor_loss,) = ours.learn_actor(batch, rates)
+        (critic_loss,) = ours.learn_critic(batch, rates, ours._optimizer.steps)
         expected = stats["Losses/Policy Loss"], stats["Losses/Value Loss"]
         assert (abs(actor_loss.item()), critic_loss.item()) == pytest.approx(expected, rel=1e-3)
     for name, expected in official_weights(policy, optimizer).items():

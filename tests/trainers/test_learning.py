@@ -11,7 +11,7 @@ import torch
 from sparring.checkpoint import read_checkpoint
 from sparring_mock.player.launcher import write_build
 from tests.support import learners
-from tests.support.commands import Trainer, sets, sparring
+from tests.support.commands import Trainer, quick, sets, sparring
 
 trained_return = functools.partial(learners.trained_return, max_steps=4e4)
 
@@ -79,3 +79,17 @@ def test_cuda_trains_where_there_is_one_and_is_refused_where_there_is_none():
         assert "on cuda" in outcome.err and outcome.json["behaviors"]["Match"]["mean_return"] > 0.8
     else:
         assert "sees 0 CUDA devices" in outcome.refusal
+
+
+def test_a_critic_that_learns_while_the_game_steps_ends_as_one_that_learns_at_once():
+    build = sparring("mock", "reach", "--write-build=build").out.strip()
+    Path("c.yaml").write_text("default_settings: {trainer_type: ppo}", "utf-8")
+    places = {"wire": [f"--env={build}", "--base-port=0"], "here": ["--mock=reach"]}
+    for name, where in places.items():  # 60 batches in an update, which is more than the messages between two
+        assert (
+            sparring("learn", "c.yaml", *where, f"--run-id={name}", "--seed=1", *quick(batch_size=25)).code
+            == 0
+        )
+    wire, here = (read_checkpoint(Path(f"results/{name}/Reach/checkpoint.safetensors")) for name in places)
+    assert wire.header.updates == here.header.updates > 3
+    assert all(np.array_equal(values, here.arrays[name]) for name, values in wire.arrays.items())

@@ -107,7 +107,8 @@ def test_updates_are_those_of_autograd_and_torchs_adam_on_the_papers_loss(
         adam.zero_grad()
         (-gains.mean() + 0.5 * errors.mean() - rates.beta * entropy).backward()
         adam.step()
-        learner.learn(batch, rates)
+        learner.learn_actor(batch, rates)
+        learner.learn_critic(batch, rates, step + 1)
         for mine, expected in zip(ours, theirs, strict=True):
             if mine.numel():
                 torch.testing.assert_close(mine.grad, expected.grad, atol=1e-5, rtol=1e-3)
@@ -120,9 +121,11 @@ def test_an_update_keeps_every_tensor_on_the_learners_device(actions):
     """Torch's meta device stands in for CUDA: it too refuses to be mixed with the CPU."""
     batch = make_batch(make_learner(actions), np.random.default_rng(1))
     learner = make_learner(actions, "meta")
-    losses = learner.learn(
-        Batch(*(learner.policy.tensor(column.numpy()) for column in batch[:7])), Rates(0.1, 0.2, 0.1)
+    batch, rates = (
+        Batch(*(learner.policy.tensor(column.numpy()) for column in batch[:7])),
+        Rates(0.1, 0.2, 0.1),
     )
+    losses = *learner.learn_actor(batch, rates), *learner.learn_critic(batch, rates, 1)
     assert [loss.device.type for loss in losses] == ["meta", "meta"]
 
 

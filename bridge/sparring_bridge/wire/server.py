@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import socket
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
@@ -19,6 +21,8 @@ LOOPBACK = "127.0.0.1"
 _METHOD = f"/{messages.SERVICE}/{messages.METHOD}"
 _FAREWELL_SECONDS = 1.0
 _TENDING_SECONDS = 0.05
+_BRISK_SECONDS = 0.002
+_HAS_CORES = (os.cpu_count() or 1) > 1
 
 
 class Call(NamedTuple):
@@ -41,7 +45,7 @@ class Server:
         self._board, self._is_alone = board or Switchboard(), board is None
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._unanswered: dict[int, Request] = {}
-        self._refusing = False
+        self._refusing = self._is_brisk = False
         try:
             _probe_port(port)
             self._listener = Listener(self._board, f"{LOOPBACK}:{port}", _METHOD, self._admit)
@@ -76,7 +80,16 @@ class Server:
     def next_call(self, timeout: float) -> Call | None:
         """Return the oldest call that has not been handed out, or None after `timeout` seconds."""
         if timeout > 0 or self._is_alone:
+            started = time.perf_counter()
+            # A quick game is waited for awake. Else the system tends to run it on our core, in turns.
+            while (
+                self._is_brisk
+                and not self._calls
+                and time.perf_counter() - started < min(timeout, _BRISK_SECONDS)
+            ):
+                self._board.tend()
             self._board.attend(lambda: bool(self._calls), timeout)
+            self._is_brisk = _HAS_CORES and time.perf_counter() - started < _BRISK_SECONDS
         return self._calls.popleft() if self._calls else None
 
     def is_connected(self, peer: str) -> bool:

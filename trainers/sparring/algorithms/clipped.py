@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from sparring.algorithms.actor_policy import ActorPolicy
 from sparring.algorithms.aids import Aids
-from sparring.algorithms.interface import Learner, Resources
+from sparring.algorithms.interface import Learner, Resources, Stages, finish
 from sparring.algorithms.replay import VALUES_AT_ONCE
 from sparring.algorithms.schedules import scheduled
 from sparring.algorithms.sequences import sequence_rows, sequence_sizes
@@ -135,6 +135,9 @@ class ClippedLearner(Learner):
         self.critic = self.make_critic(settings, resources.rng).to(resources.device)
         networks = nn.ModuleList([self.policy.actor, self.critic])
         self._optimizer = FlatAdam(each for each in networks.parameters() if each.requires_grad)
+        self._is_shared = isinstance(self.critic, Critic) and self.critic.body is self.policy.actor.body
+        border = sum(each.numel() for each in self.policy.actor.parameters() if each.requires_grad)
+        self._actors, self._critics = slice(None if self._is_shared else border), slice(border, None)
         self.aids = Aids(self.policy, self._optimizer, settings, resources)
         self._threads = threads_for(self._settings.batch_size * work_of(networks), resources.threads)
         self._buffer: list[Experience] = []
@@ -166,24 +169,33 @@ class ClippedLearner(Learner):
 
     def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
         """Learn from the buffer, and empty it."""
-        rates, losses = Rates.at(self._settings, progress), []
+        return finish(self.stages(progress, stopping))
+
+    def stages(self, progress: float, stopping: Callable[[], bool]) -> Stages:
+        """The actor goes first. Nothing needs a separate critic before the next update, so it can pause."""
+        rates, losses, first_step = Rates.at(self._settings, progress), [], self._optimizer.steps + 1
         with threads(self._threads):
             witnessed, self._buffer, self._buffered = Experience.join(self._buffer), [], 0
             experience = witnessed.of_sensors(len(self.policy.spec.sensors))
             moves = self.aids.moves(experience) if self.aids.signals else None
             buffer, stats = self._prepare(witnessed, experience, moves)
-            batches = self._sequences(buffer, experience) if self.policy.memory_size else self._rows(buffer)
-            for rows, batch in batches:
-                losses.append(self.learn(batch, rates))
+            batches = self._shuffle(buffer, experience)
+            for rows, batch in batches():
+                losses.append(self.learn_actor(batch, rates))
                 if moves:
                     self.aids.learn(moves.take(rows))
                 if stopping():
                     break
-            means = [torch.stack(each).abs().mean().item() for each in zip(*losses, strict=True)]
             stats |= self.aids.conclude(progress, stopping)
-        if not (np.isfinite(means).all() and self._optimizer.is_finite()):
-            raise experience.overflow(self.policy.spec)
+        means = self._sizes(losses, experience)
         self.policy.version += 1
+        if not self._is_shared:
+            steps, losses = range(first_step, self._optimizer.steps + 1), []
+            for step, (_, batch) in zip(steps, batches(), strict=False):
+                yield
+                with threads(self._threads):
+                    losses.append(self.learn_critic(batch, rates, step))
+            means += self._sizes(losses, experience)
         return {
             **dict(zip(("Losses/Policy Loss", *self.critic_tags), means, strict=True)),
             **stats,
@@ -192,8 +204,14 @@ class ClippedLearner(Learner):
             "Policy/Beta": rates.beta,
         }
 
-    def learn(self, batch: Batch, rates: Rates) -> tuple[Tensor, ...]:
-        """Take one step against: policy loss + value loss / 2 - beta x entropy. Return the losses."""
+    def _sizes(self, losses: list[tuple[Tensor, ...]], experience: Experience) -> list[float]:
+        means = [torch.stack(each).abs().mean().item() for each in zip(*losses, strict=True)]
+        if not (np.isfinite(means).all() and self._optimizer.is_finite()):
+            raise experience.overflow(self.policy.spec)
+        return means
+
+    def learn_actor(self, batch: Batch, rates: Rates) -> tuple[Tensor, ...]:
+        """Step against: policy loss - beta x entropy + a shared critic's loss / 2. Return the losses."""
         actor, taken = self.policy.actor, (batch.continuous, batch.discrete)
         tape: Tape = []
         with actor.body.learning():
@@ -201,16 +219,22 @@ class ClippedLearner(Learner):
             distribution = actor.forward(hidden, batch.allowed, tape)
             loss, weights = policy_loss(batch, distribution.log_probabilities(*taken), rates.epsilon)
             gradients = distribution.gradients(*taken, weights, entropy_weight=-rates.beta)
-            by_hidden = actor.backward(gradients, batch.allowed, tape)
-            if isinstance(self.critic, Critic) and self.critic.body is actor.body:
-                critic_loss, gradient = value_loss(batch, self.critic.value.forward(hidden, tape))
-                critic_losses: tuple[Tensor, ...] = (critic_loss,)
+            by_hidden, losses = actor.backward(gradients, batch.allowed, tape), [loss]
+            if self._is_shared and isinstance(self.critic, Critic):
+                loss, gradient = value_loss(batch, self.critic.value.forward(hidden, tape))
                 by_hidden += self.critic.value.backward(gradient, tape)
-            else:
-                critic_losses = self.teach_critic(batch, rates)
+                losses.append(loss)
             actor.body.learn(by_hidden, tape)
-            self._optimizer.step(rates.learning_rate)
-        return loss, *critic_losses
+            self._optimizer.steps += 1
+            self._optimizer.move(self._actors, self._optimizer.steps, rates.learning_rate)
+        return tuple(losses)
+
+    def learn_critic(self, batch: Batch, rates: Rates, step: int) -> tuple[Tensor, ...]:
+        """Take a separate critic's step of this number. Return the losses."""
+        with self.policy.actor.body.learning():
+            losses = self.teach_critic(batch, rates)
+            self._optimizer.move(self._critics, step, rates.learning_rate)
+        return losses
 
     @torch.no_grad()
     def _prepare(
@@ -257,29 +281,32 @@ class ClippedLearner(Learner):
             for name, mean in zip(self.aids.names, estimates.mean(axis=0), strict=True)
         }
 
-    def _rows(self, buffer: Batch) -> Iterator[tuple[Ints, Batch]]:
-        """Shuffle steps. Those that do not fill a last batch sit that epoch out."""
-        count, columns = len(buffer.features), [column for column in buffer if column is not None]
-        size = min(self._settings.batch_size, count)
-        at_once = max(1, VALUES_AT_ONCE // (size * self.policy.inputs))
-        for _ in range(self._settings.num_epoch):
-            order = self._rng.permutation(count)[: count - count % size].reshape(-1, size)
-            for block in np.split(order, range(at_once, len(order), at_once)):
-                rows = self.policy.tensor(block.ravel())
-                for own, *parts in zip(block, *(column[rows].split(size) for column in columns), strict=True):
-                    yield own, Batch(*parts)
+    def _shuffle(self, buffer: Batch, experience: Experience) -> Callable[[], Iterator[tuple[Ints, Batch]]]:
+        """Return what yields all epochs' batches, and their rows, the same each time that it is called."""
+        length = self.policy.sequence_length
+        sizes = sequence_sizes(experience.lengths, length) if self.policy.memory_size else None
+        starts = np.arange(experience.size) if sizes is None else sizes.nonzero()[0]
+        size = min(self._settings.batch_size // length, len(starts))
+        used = len(starts) - len(starts) % size  # those that do not fill a last batch sit that epoch out
+        epochs = [self._rng.permutation(starts)[:used] for _ in range(self._settings.num_epoch)]
+        order = np.concatenate(epochs).reshape(-1, size)
+        return lambda: self._rows(buffer, order) if sizes is None else self._sequences(buffer, order, sizes)
 
-    def _sequences(self, buffer: Batch, experience: Experience) -> Iterator[tuple[Ints, Batch]]:
-        """Shuffle sequences, likewise."""
+    def _rows(self, buffer: Batch, order: Ints) -> Iterator[tuple[Ints, Batch]]:
+        size, columns = order.shape[1], [column for column in buffer if column is not None]
+        at_once = max(1, VALUES_AT_ONCE // (size * self.policy.inputs))
+        for block in np.split(order, range(at_once, len(order), at_once)):
+            rows = self.policy.tensor(block.ravel())
+            for own, *parts in zip(block, *(column[rows].split(size) for column in columns), strict=True):
+                yield own, Batch(*parts)
+
+    def _sequences(self, buffer: Batch, order: Ints, sizes: Ints) -> Iterator[tuple[Ints, Batch]]:
         assert buffer.memories is not None
-        sizes, tensor = sequence_sizes(experience.lengths, self.policy.sequence_length), self.policy.tensor
-        starts = sizes.nonzero()[0]
-        size = min(self._settings.batch_size // self.policy.sequence_length, len(starts))
-        for _ in range(self._settings.num_epoch):
-            for chosen in self._rng.permutation(starts)[: len(starts) - len(starts) % size].reshape(-1, size):
-                rows, present = sequence_rows(chosen, sizes[chosen])
-                columns = [None if column is None else column[tensor(rows)] for column in buffer[:-2]]
-                yield rows, Batch._make([*columns, buffer.memories[tensor(chosen)], tensor(present)])
+        tensor = self.policy.tensor
+        for chosen in order:
+            rows, present = sequence_rows(chosen, sizes[chosen])
+            columns = [None if column is None else column[tensor(rows)] for column in buffer[:-2]]
+            yield rows, Batch._make([*columns, buffer.memories[tensor(chosen)], tensor(present)])
 
     def state(self) -> State:
         """Return the critic's weights, the optimiser's moments and the aids."""

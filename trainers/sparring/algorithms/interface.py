@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, TypeAlias
 
@@ -19,6 +19,17 @@ from sparring_bridge.arrays import Array, Bools, Floats
 
 Teacher: TypeAlias = Callable[[Sequence[Floats], Bools], Actions]
 """Answers observations (per sensor [N, *shape]) and masks [N, choices] that belong to no episode."""
+
+Stages: TypeAlias = Generator[None, None, dict[str, float]]
+
+
+def finish(stages: Stages) -> dict[str, float]:
+    """Run an update to its end, and return its stats."""
+    while True:
+        try:
+            next(stages)
+        except StopIteration as end:
+            return end.value
 
 
 @dataclass(frozen=True)
@@ -144,6 +155,11 @@ class Learner(ABC):
     @abstractmethod
     def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
         """Learn, at this share of `max_steps`, until done or `stopping`. Return stats by TensorBoard tag."""
+
+    def stages(self, progress: float, stopping: Callable[[], bool]) -> Stages:
+        """Do as `update`. From the first pause on the policy is final, and the game may go on in each."""
+        yield from ()
+        return self.update(progress, stopping)
 
     @abstractmethod
     def state(self) -> State:

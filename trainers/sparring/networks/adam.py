@@ -38,7 +38,8 @@ class FlatAdam:
         parameters = list(parameters)
         self.values = nn.utils.parameters_to_vector(parameters).detach()
         nn.utils.vector_to_parameters(self.values, parameters)
-        self._gradient, self._spread = torch.zeros_like(self.values), torch.zeros_like(self.values)
+        self._gradient = torch.zeros_like(self.values)
+        self._parts: dict[object, list[torch.Tensor]] = {}
         for parameter, part in zip(
             parameters, self._gradient.split([p.numel() for p in parameters]), strict=True
         ):
@@ -49,17 +50,24 @@ class FlatAdam:
     def step(self, learning_rate: float) -> None:
         """Move against the gradients that the parameters hold."""
         self.steps += 1
+        self.move(slice(None), self.steps, learning_rate)
+
+    def move(self, part: slice, step: int, learning_rate: float) -> None:
+        """Take the step of this number for some of the values. Each moves independently of all others."""
+        if (key := (part.start, part.stop)) not in self._parts:
+            self._parts[key] = [
+                each[part] for each in (self.values, self._gradient, self._mean, self._mean_square)
+            ]
+        values, gradient, mean, mean_square = self._parts[key]
         if IS_FUSED:  # called directly, because torch.optim takes seconds to load torch's compiler
-            tensors = [self.values], [self._gradient], [self._mean], [self._mean_square]
-            torch._fused_adam_(
-                *tensors, [], [self._step_count.fill_(self.steps)], lr=learning_rate, **_FUSED_OPTIONS
-            )
+            tensors, count = ([values], [gradient], [mean], [mean_square]), [self._step_count.fill_(step)]
+            torch._fused_adam_(*tensors, [], count, lr=learning_rate, **_FUSED_OPTIONS)
             return
-        self._mean.lerp_(self._gradient, 1 - _BETAS[0])
-        self._mean_square.lerp_(torch.square(self._gradient, out=self._spread), 1 - _BETAS[1])
-        scale = math.sqrt(1 - _BETAS[1] ** self.steps)
-        spread = torch.sqrt(self._mean_square, out=self._spread).add_(_EPSILON * scale)
-        self.values.addcdiv_(self._mean, spread, value=-learning_rate * scale / (1 - _BETAS[0] ** self.steps))
+        mean.lerp_(gradient, 1 - _BETAS[0])
+        mean_square.lerp_(gradient.square(), 1 - _BETAS[1])
+        scale = math.sqrt(1 - _BETAS[1] ** step)
+        spread = mean_square.sqrt().add_(_EPSILON * scale)
+        values.addcdiv_(mean, spread, value=-learning_rate * scale / (1 - _BETAS[0] ** step))
 
     def descend(self, loss: torch.Tensor, learning_rate: float) -> None:
         """Take a step against a loss, by autograd."""
@@ -71,7 +79,7 @@ class FlatAdam:
         """Return an optimiser of the same parameters, with moments of its own."""
         twin = copy.copy(self)
         twin._mean, twin._mean_square = torch.zeros_like(self.values), torch.zeros_like(self.values)
-        twin.steps = 0
+        twin.steps, twin._parts = 0, {}
         return twin
 
     def is_finite(self) -> bool:

@@ -37,6 +37,9 @@ def choose_device(name: str | None) -> torch.device:
 def threads(count: int) -> Iterator[int]:
     """Use so many CPU threads for a while. Yield the number that was in use before."""
     before = torch.get_num_threads()
+    if count == before:
+        yield before
+        return
     torch.set_num_threads(count)
     try:
         yield before

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from sparring.algorithms.interface import Decider, Decision, Policy, Resources
+from sparring.algorithms.interface import Decider, Decision, Policy, Resources, Stages, finish
 from sparring.algorithms.registry import TRAINER_TYPES
 from sparring.algorithms.restoring import is_sound, learner_arrays, load_learner
 from sparring.checkpoint import Checkpoint, Header
@@ -55,6 +55,7 @@ class BehaviorRun:
         self.is_broken = False
         self.on_update: Callable[[str, Mapping[str, float]], None] = lambda name, stats: None
         self._learns = learns
+        self._stages: Stages | None = None
         self._recent_returns: deque[float] = deque(maxlen=RECENT_EPISODES)
         self._trial_total, self._trial_episodes, self._trial_first_serial = 0.0, 0, 0
         self._recent_group_returns: deque[float] = deque(maxlen=RECENT_EPISODES)
@@ -210,20 +211,38 @@ class BehaviorRun:
                 self.unsaved_best = self.checkpoint(lessons).with_header(mean_return=score)
                 self.best = self.unsaved_best.header
 
-    def learn(self, stopping: Callable[[], bool]) -> bool:
-        """Update if that is due, or with `threaded` begin to. Return whether anything was done."""
+    def learn(self, stopping: Callable[[], bool], *, in_stages: bool = False) -> bool:
+        """Update if that is due, or with `threaded` begin to. Return whether anything was done.
+
+        `in_stages` leaves what no decision needs to later calls, which come while the game computes a step.
+        """
         has_ended = self.settle(wait=False)
         if (self._background and self._background.is_busy) or not self.learner.ready:
-            return has_ended
-        progress = self.progress
+            return self._go_on() or has_ended
+        self.settle()
+        stages = self._update(self.progress, stopping)
         if self._background:
-            self._background.start(lambda: self._update(progress, stopping))
+            self._background.start(lambda: finish(stages))
         else:
-            self._hear(self._update(progress, stopping))
+            self._stages = stages
+            self._go_on()
+            self.settle(wait=not in_stages)
         return True
 
+    def _go_on(self) -> bool:
+        stages, self._stages = self._stages, None
+        if stages:
+            try:
+                next(stages)
+                self._stages = stages
+            except StopIteration as end:
+                self._hear(end.value)
+        return stages is not None
+
     def settle(self, *, wait: bool = True) -> bool:
-        """End any update that runs in the background. Return whether one ended."""
+        """End any update that is under way. Return whether one in the background ended."""
+        while wait and self._go_on():
+            pass
         stats = self._background.collect(wait=wait) if self._background else None
         if stats is not None:
             self._hear(stats)
@@ -233,11 +252,11 @@ class BehaviorRun:
         self.summary.add_means(stats)
         self.on_update(self.name, stats)
 
-    def _update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
+    def _update(self, progress: float, stopping: Callable[[], bool]) -> Stages:
         """If this fails in any way, the networks are never saved again."""
         self.is_broken = True
         try:
-            stats = self.learner.update(progress, stopping)
+            stats = yield from self.learner.stages(progress, stopping)
             if stats and self.settings.hyperparameters.uses_torch and not is_sound(self.policy):
                 raise NonFiniteError("an update made the actions NaN or infinite")
         except NonFiniteError as error:

@@ -107,7 +107,7 @@ class Training:
         self._keep_house(tick)
 
     def _learn(self, behavior: BehaviorRun, stopping: Callable[[], bool]) -> None:
-        if behavior.learn(stopping):
+        if behavior.learn(stopping, in_stages=self._environment.package is not None and not self._venue):
             if behavior.learner.scores_itself:
                 behavior.judge(self._curriculum.lessons)
             self.stopwatch.lap("update")
