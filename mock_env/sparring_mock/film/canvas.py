@@ -67,6 +67,12 @@ class Canvas:
         most = min(bounds[2] - bounds[0], bounds[3] - bounds[1]) // 2 - 1
         self._draw.rounded_rectangle(bounds, max(0, min(round(radius * _OVERSAMPLING), most)), colour)
 
+    def paste(self, corner: tuple[float, float], size: tuple[float, float], pixels: ArrayLike) -> None:
+        """Stretch [H, W, 3] values from 0 to 255 over a rectangle."""
+        left, top, width, height = (max(1, round(each * _OVERSAMPLING)) for each in (*corner, *size))
+        image = Image.fromarray(np.ascontiguousarray(pixels, np.uint8))
+        self._image.paste(image.resize((width, height), Image.Resampling.NEAREST), (left, top))
+
     def disc(self, centre: ArrayLike, radius: float, colour: Colour, rim: float = 0) -> None:
         """Fill a circle, or draw only a rim this wide."""
         bounds = _scaled(np.add(centre, [[-radius], [radius]]))

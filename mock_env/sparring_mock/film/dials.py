@@ -25,11 +25,9 @@ _MOST_ROWS, _MOST_VALUES, _MOST_LABELLED = 14, 140, 10
 
 
 def paint_dials(spec: BehaviorSpec, entry: Steps, answer: Actions, canvas: Canvas, moment: float) -> None:
-    """Draw a row of bars for each sensor, and then the actions. `entry` and `answer` hold one agent."""
+    """Draw bars or a picture for each sensor, and then the actions. `entry` and `answer` hold one agent."""
     actions = spec.actions
-    rows = [
-        (s.name, values.ravel(), BLUE) for s, values in zip(spec.sensors, entry.observations, strict=True)
-    ]
+    rows = [(s.name, values[0], BLUE) for s, values in zip(spec.sensors, entry.observations, strict=True)]
     rows = rows[: _MOST_ROWS - 2]
     if actions.continuous:
         rows.append(("continuous actions", answer.continuous[0], YELLOW))
@@ -38,7 +36,10 @@ def paint_dials(spec: BehaviorSpec, entry: Steps, answer: Actions, canvas: Canva
     middle = (TOP + HEIGHT - pitch * (len(rows) + len(branches) - 1)) / 2
     for name, values, colour in rows:
         canvas.text((_LEFT - 10, middle), name if len(name) <= 28 else f"...{name[-25:]}", align="right")
-        _bars(canvas, values[:_MOST_VALUES], middle, 0.42 * pitch, colour)
+        if values.ndim == 3:
+            _picture(canvas, values, middle, 0.42 * pitch)
+        else:
+            _bars(canvas, values.ravel()[:_MOST_VALUES], middle, 0.42 * pitch, colour)
         middle += pitch
     for index, (choice, branch) in enumerate(branches):
         canvas.text((_LEFT - 10, middle), f"branch {index}", align="right")
@@ -51,6 +52,13 @@ def paint_dials(spec: BehaviorSpec, entry: Steps, answer: Actions, canvas: Canva
                 label = NIGHT if each == choice else WHITE if is_allowed else mix(NIGHT, GREY, 0.5)
                 canvas.text((left + 0.45 * width, middle), str(each), label, align="middle")
         middle += pitch
+
+
+def _picture(canvas: Canvas, planes: Floats, middle: float, reach: float) -> None:
+    """Draw [C, H, W]: three planes as colours, and any other number as their mean in grey."""
+    colours = planes if len(planes) == 3 else planes.mean(axis=0, keepdims=True).repeat(3, axis=0)
+    width = min(2 * reach * planes.shape[2] / planes.shape[1], _RIGHT - _LEFT)
+    canvas.paste((_LEFT, middle - reach), (width, 2 * reach), (255 * colours.clip(0, 1)).transpose(1, 2, 0))
 
 
 def _bars(canvas: Canvas, values: Floats, middle: float, reach: float, colour: Colour) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -108,13 +109,14 @@ def _words(rows: list[Row], name: str) -> tuple[list[str], Ints]:
     """Return the column's words in alphabetical order, and each row's place."""
     for row in (row for row in rows if not row.cells[name]):
         raise row.error(f"{name} is empty. Fill it in, or remove the line.")
-    words = sorted({row.cells[name].casefold() for row in rows})
+    cells = [unicodedata.normalize("NFKC", row.cells[name]).casefold() for row in rows]
+    words = sorted(set(cells))
     if len(words) > MAX_CATEGORIES:
         raise rows[0].error(
             f"{name} has {len(words):,} different words. The limit is {MAX_CATEGORIES}: remove it."
         )
     places = {word: place for place, word in enumerate(words)}
-    return words, np.array([places[row.cells[name].casefold()] for row in rows])
+    return words, np.array([places[cell] for cell in cells])
 
 
 def _choices(rows: list[Row], name: str) -> tuple[list[str], Ints]:

@@ -16,6 +16,7 @@ from unittest import mock
 from sparring.settings import SettingsError
 
 LOCAL = "local"
+_TOKEN = secrets.token_hex(32)  # Ray reads it once in a process, however many clusters that starts
 _KNOCK_SECONDS = 5
 _STORE_BYTES = 2**30  # by default Ray reserves 30% of the memory
 
@@ -42,7 +43,7 @@ def joined(address: str, workers: int | None) -> Iterator[None]:
     is_local = address.strip().lower() == LOCAL
     with contextlib.ExitStack() as stack:
         if is_local and "RAY_AUTH_MODE" not in os.environ:  # loopback is open to the machine's other users
-            keys = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+            keys = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN}
             stack.enter_context(mock.patch.dict(os.environ, keys))
         import ray
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import os
 import subprocess
 import sys
 import tempfile
@@ -73,6 +74,7 @@ class Search:
             )
         self.study.set_user_attr("ranges", described)
         self._failures: list[str] = []
+        self._environ = dict(os.environ)
 
     def run_of(self, number: int) -> Path:
         """Return a trial's folder."""
@@ -80,6 +82,8 @@ class Search:
 
     def run(self, trials: int, parallel: int, stopping: Callable[[], bool]) -> None:
         """Go on until so many have ended, those of earlier calls included."""
+        # Each torch would take all cores for its updates.
+        self._environ = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // parallel)), **os.environ}
         missing = trials - len(self.study.get_trials(states=_ENDED))
         if missing > 0:
             self.study.optimize(lambda trial: self._try(trial, stopping), missing, n_jobs=parallel)
@@ -95,7 +99,10 @@ class Search:
         command = [sys.executable, "-m", "sparring", "learn", *own, *self._arguments]
         with tempfile.TemporaryFile() as said:
             with subprocess.Popen(
-                [*command, *(f"--set={each}" for each in assignments(values))], stdout=said, stderr=said
+                [*command, *(f"--set={each}" for each in assignments(values))],
+                stdout=said,
+                stderr=said,
+                env=self._environ,
             ) as process:
                 try:
                     is_hopeless = self._watch(process, trial, stopping)
