@@ -1,4 +1,3 @@
-import contextlib
 import io
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from sparring_bridge.side_channel import IncomingMessage, OutgoingMessage, split
 from sparring_bridge.wire import messages
 from sparring_bridge.wire.images import decode_pngs
 from sparring_bridge.wire.session import Session
+from tests.support.mangling import bounded
 from tests.support.wire import hello, step_request, vector
 
 
@@ -60,7 +60,7 @@ def test_a_damaged_message_decodes_consistently_or_is_a_protocol_error(data):
     for _ in range(data.draw(st.integers(1, 3))):
         damaged[data.draw(st.integers(0, len(damaged) - 1))] = data.draw(st.integers(0, 255))
     specs = {}
-    with contextlib.suppress(ProtocolError):
+    with bounded():
         request = messages.parse(messages.Envelope, bytes(damaged))
         for key, steps in Session(hello(), specs, None).read_steps(request).items():
             assert [o.shape for o in steps.observations] == [

@@ -88,6 +88,7 @@ def test_a_vector_of_agents_that_do_not_decide_together_is_refused():
         env.step(env.action_space.sample())
 
 
+@pytest.mark.slow
 def test_stable_baselines3_learns_a_mock():
     torch.set_num_threads(1)
     model = PPO("MlpPolicy", gymnasium.make("sparring/xor-v0"), 3e-3, n_steps=256, gamma=0.1, seed=1).learn(

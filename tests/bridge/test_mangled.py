@@ -1,41 +1,15 @@
-"""Damaged bytes give a result or our own error, in bounded memory."""
-
-import contextlib
-import tracemalloc
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparring_bridge import Actions, BehaviorKey, SparringError, Steps
+from sparring_bridge import Actions, BehaviorKey, Steps
 from sparring_bridge.channels import STATS_ID, StatsChannel
 from sparring_bridge.compat import FloatPropertiesChannel
 from sparring_bridge.demos import demo_bytes, read_demo
 from sparring_bridge.side_channel import SideChannels
 from sparring_mock import make_game
-
-
-@st.composite
-def mangled(draw, whole):
-    data = bytearray(whole)
-    for _ in range(draw(st.integers(1, 3))):
-        start = draw(st.integers(0, len(data)))
-        data[start : start + draw(st.integers(0, 4))] = draw(
-            st.binary(max_size=5) | st.just(b"\xff\xff\xff\x7f")
-        )
-    return bytes(data)
-
-
-@contextlib.contextmanager
-def bounded():
-    tracemalloc.start()
-    try:
-        with contextlib.suppress(SparringError):
-            yield
-        assert tracemalloc.get_traced_memory()[1] < 2**24
-    finally:
-        tracemalloc.stop()
+from tests.support.mangling import bounded, mangled
 
 
 def small_demo(game):

@@ -11,6 +11,7 @@ from sparring_bridge.motion import ReadOptions, read_recording
 from sparring_bridge.motion.labelled import read_clips
 from sparring_bridge.motion.skeleton import CMU_UNIT
 from tests.support.data import real
+from tests.support.mangling import bounded, mangled
 from tests.support.players import as_csv, seconds, shaking, write_clips
 
 CSV = as_csv(shaking(seconds(0.05, 100)))
@@ -213,6 +214,16 @@ def test_a_damaged_file_is_read_or_named(tmp_path_factory, name, data):
         ).all()
     except SparringError as error:
         assert re.search(r"r\.(csv|bvh|amc|asf)", str(error))
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+@given(data=st.data())
+def test_mangled_bytes_cost_little(tmp_path_factory, name, data):
+    folder = tmp_path_factory.mktemp("mangled")
+    read(folder, name)
+    (folder / name).write_bytes(data.draw(mangled(SAMPLES[name].encode())))
+    with bounded():
+        assert np.isfinite(read_recording(folder / name.replace("asf", "amc")).times).all()
 
 
 def test_empty_cells_are_lost_tracking_and_rotation_is_needed_only_by_the_original_feature(tmp_path):

@@ -88,6 +88,7 @@ def test_self_play_beats_the_champion_and_training_against_a_novice_does_not(con
         pytest.param("sac", {**CLONING, "max_steps": 4000, "steps_per_update": 20}, id="cloning beside sac"),
     ],
 )
+@pytest.mark.slow
 def test_the_lock_opens_to_curiosity_or_a_demonstration(config, settings):
     assert sparring("record", "heuristic", "--mock=lock", "-o", "lock.demo").code == 0
     assert trained_return("lock", config=config, **settings) == 1

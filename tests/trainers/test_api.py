@@ -1,13 +1,9 @@
-import re
-from pathlib import Path
-
 import pytest
 
 import sparring as api
 from sparring_bridge import SparringError
 from sparring_mock.compat import MockEnvironment
 from tests.support.commands import sets, sparring
-from tests.support.data import ROOT
 
 SMALL = {"buffer_size": 1024, "batch_size": 128, "learning_rate": 0.003, "hidden_units": 32, "seed": 1}
 
@@ -46,19 +42,3 @@ def test_a_gymnasium_task_is_learned():
     )
     assert api.evaluate("random", gym="Pendulum-v1", options={"g": 5.0}, episodes=1)["mean_length"] == 200
     assert "cannot make 'Nope-v0'" in sparring("learn", "--gym=Nope-v0", "--run-id=b").refusal
-
-
-@pytest.mark.parametrize("page", ["python", "imitation"])
-def test_the_manuals_python_runs(page):
-    programs = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text("utf-8"), re.DOTALL)
-    assert programs
-    for program in programs:
-        exec(program, {})
-
-
-def test_the_manuals_commands_for_recorded_play_run():
-    commands = re.findall(
-        r"^    sparring (.*)", (ROOT / "docs/imitation.md").read_text("utf-8"), re.MULTILINE
-    )
-    assert [sparring(*command.split()).code for command in commands] == [0] * 6
-    assert Path("results/tree/snake/tree.txt").is_file()

@@ -215,6 +215,7 @@ def test_a_runner_evolves_on_generated_patterns_that_lasts_on_the_original_ones(
     assert played_return("results/ppo/GravityRun.onnx", "gravity-run", patterns) > 150
 
 
+@pytest.mark.slow
 def test_ragged_behaviors_evolve_together_over_several_builds(tmp_path):
     config = sparring("config", "genetic", "--mock=crowd", *sets(max_steps=4000, population_size=30)).out
     (tmp_path / "c.yaml").write_text(config, "utf-8")

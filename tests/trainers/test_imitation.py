@@ -88,6 +88,7 @@ def test_a_demo_of_another_scene_is_refused_sensor_by_sensor():
     assert "b.demo does not fit its folder" in sparring("learn", "--mock=obey", *settings).refusal
 
 
+@pytest.mark.slow
 def test_a_bird_cloned_from_one_trained_in_unity_scores_at_least_half_as_much():
     teacher = real("hummingbird/unity-split-input.onnx")
     taught = record("hummingbird", "--episodes=32", "--option=islands=32", model=teacher).json["mean_return"]

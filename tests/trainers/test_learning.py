@@ -40,6 +40,7 @@ def test_a_task_of_many_steps_is_learned():
     assert trained_return("reach") > 6
 
 
+@pytest.mark.slow
 def test_ragged_behaviors_are_learned_together_over_several_builds(tmp_path):
     (tmp_path / "c.yaml").write_text(sparring("config", "--mock=crowd", *sets(max_steps=3e4)).out, "utf-8")
     build = write_build(tmp_path, "crowd", ["--option=agents=40"])

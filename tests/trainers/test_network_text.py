@@ -15,6 +15,7 @@ from sparring_bridge.onnx_model import OnnxPolicy
 from tests.support.commands import contents, sets, sparring
 from tests.support.data import real
 from tests.support.learners import played_return
+from tests.support.mangling import bounded, mangled
 
 # Two inputs, two ReLU neurons and a sigmoid, which together say whether the inputs differ.
 XOR = ["2", "1", "2", "1", "2", "0", "0,9", "1,1", "0;1;1", "-1;1;1", "-0,5;1;-2,0E0"]
@@ -83,6 +84,14 @@ def test_any_mangled_line_gives_a_network_or_our_error(line, text):
         assert np.isfinite(read_network(saved(changed(line, text))).genome).all()
     except ModelError as error:
         assert "net.txt, line" in str(error)
+
+
+@given(st.data())
+def test_mangled_bytes_cost_little(data):
+    path = saved(XOR)
+    path.write_bytes(data.draw(mangled(path.read_bytes())))
+    with bounded():
+        assert np.isfinite(read_network(path).genome).all()
 
 
 @pytest.mark.parametrize("outputs", [1, 2, 3])

@@ -147,6 +147,7 @@ def test_a_network_with_memory_learns_from_whole_episodes():
     assert sparring("eval", "results/fit/r.onnx", "--mock=recall", "--json").json["mean_return"] > 0.9
 
 
+@pytest.mark.slow
 def test_a_tree_fitted_to_snakes_heuristic_scores_nine_tenths_as_much():
     flags = "--mock=snake", "--option=agents=200", "--episodes=200", "--seed=2", "--json"
     sparring(

@@ -153,6 +153,7 @@ def test_the_table_finds_the_optimum_of_the_cliff_walk():
     assert trained_return("cliff", config="q_table") == -13
 
 
+@pytest.mark.slow
 def test_the_table_balances_a_pole_on_binned_observations():
     assert trained_return("cartpole", "agents=64", config="q_table", max_steps=3e5, episodes=64) > 200
 
@@ -175,6 +176,7 @@ def test_a_time_limit_is_not_a_death(config):
     assert trained_return("endure", "deadly_limit=true", config=config, max_steps=1e4) == 1
 
 
+@pytest.mark.slow
 def test_dqn_learns_snake():
     small = {"max_steps": 1.5e5, "target_update_interval": 2000, "buffer_init_steps": 2000}
     assert trained_return("snake", "width=12", "height=12", "agents=64", **small) / 10 + 1 > 12

@@ -100,6 +100,12 @@ def test_a_local_cluster_is_private_and_a_lesson_counts_only_its_own_episodes():
 
 
 @pytest.mark.slow
+def test_one_program_can_start_a_local_cluster_twice():
+    program = "from sparring.remote.cluster import joined\n" + 2 * "with joined('local', 1): print('up')\n"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).count("up") == 2
+
+
+@pytest.mark.slow
 def test_memory_groups_self_play_and_exploring_work_on_workers(cluster):
     def result(game, config, *flags):
         where = f"--mock={game}", f"--ray={cluster.address}", "--num-envs=2", f"--run-id={game}"
