@@ -18,7 +18,7 @@ from runs import SPARRING, measure, sparring_output
 import sparring
 from sparring.run.summary import RETURN
 
-ROUNDS = 3
+ROUNDS = 2
 GAME = "waiting_game:Reach5ms"
 
 
