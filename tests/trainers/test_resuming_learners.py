@@ -51,14 +51,14 @@ def test_reward_signals_can_change_between_runs_and_the_rest_is_kept():
 
 @pytest.mark.parametrize("threaded", [True, False])
 def test_threaded_keeps_the_game_stepping_during_an_update(threaded, monkeypatch):
-    stepped, waits, update, advance = threading.Event(), [], Ppo.update, Reach.advance
+    stepped, waits, update, advance = threading.Event(), [], Ppo.stages, Reach.advance
 
     def waiting_update(*arguments):
         stepped.clear()
         waits.append(bool(waits) or stepped.wait(10 if threaded else 0.05))
         return update(*arguments)
 
-    monkeypatch.setattr(Ppo, "update", waiting_update)
+    monkeypatch.setattr(Ppo, "stages", waiting_update)
     monkeypatch.setattr(Reach, "advance", lambda *arguments: stepped.set() or advance(*arguments))
     assert sparring("learn", "--mock=reach", *quick(threaded=threaded)).code == 0
     assert waits[0] == threaded and read_checkpoint(CHECKPOINT).header.updates == len(waits)
