@@ -32,7 +32,8 @@ class BatchedGame(Game):
         self._physics_steps = np.zeros(agents, np.int64)
         self._shapes = [sensor.spec.shape for sensor in contract.sensors]
         self._choices = contract.actions.choices
-        self._all_allowed = np.ones((agents, self._choices), np.bool_)
+        self._all_allowed = np.ones((2 * agents, self._choices), np.bool_)
+        self._has_masks = type(self).allowed is not BatchedGame.allowed
         self._stacks = {
             index: np.zeros((agents, *sensor.spec.shape), np.float32)
             for index, sensor in enumerate(contract.sensors)
@@ -103,26 +104,23 @@ class BatchedGame(Game):
 
     def _blank(self, ids: Ints) -> Steps:
         count = len(ids)
-        return Steps(
-            ids=ids,
-            observations=tuple([np.empty((count, *shape), np.float32) for shape in self._shapes]),
-            rewards=np.zeros(count, np.float32),
-            done=np.zeros(count, np.bool_),
-            interrupted=np.zeros(count, np.bool_),
-            allowed=np.empty((count, self._choices), np.bool_),
-            group_ids=np.zeros(count, np.int64),
-            group_rewards=np.zeros(count, np.float32),
-        )
+        observations = tuple([np.empty((count, *shape), np.float32) for shape in self._shapes])
+        rewards, group_rewards = np.zeros(count, np.float32), np.zeros(count, np.float32)
+        done, interrupted = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
+        allowed, groups = self._all_allowed[:count].copy(), np.zeros(count, np.int64)
+        return Steps(ids, observations, rewards, done, interrupted, allowed, groups, group_rewards)
 
     def _sense(self, agents: Ints, steps: Steps, rows: slice) -> None:
         """Write these agents' observations and masks into rows of `steps`."""
         for index, frame in zip(range(len(self._shapes)), self.observe(agents), strict=True):
             if (stack := self._stacks.get(index)) is not None:
                 frame = stack[agents] = np.concatenate([stack[agents, frame.shape[1] :], frame], axis=1)
-            if np.shape(frame) != (len(agents), *self._shapes[index]):  # NumPy would broadcast some silently
+            target = steps.observations[index][rows]
+            if np.asarray(frame).shape != target.shape:  # NumPy would broadcast some silently
                 raise SparringError(
                     f"{type(self).__name__}.observe gave {np.shape(frame)} for {len(agents)} agents and the "
                     f"sensor {self.contract.sensors[index].spec}."
                 )
-            steps.observations[index][rows] = frame
-        steps.allowed[rows] = self.allowed(agents)
+            target[...] = frame
+        if self._has_masks:
+            steps.allowed[rows] = self.allowed(agents)

@@ -19,9 +19,12 @@ CONTRACT = Contract(
 )
 MAX_OFFSET, MAX_TILT = 2.4, math.radians(12)
 HALF_LENGTH = 0.5
-_GRAVITY, _TIME_STEP = 9.8, 0.02
 _POLE_MASS, _TOTAL_MASS = 0.1, 1.1
-_POLE_SHARE = _POLE_MASS * HALF_LENGTH / _TOTAL_MASS
+# As arrays, because NumPy converts a float anew in each operation.
+_GRAVITY, _TIME_STEP, _POLE_SHARE, _INERTIA, _EDGE, _TIPPING = (
+    np.array(each, np.float32)
+    for each in (9.8, 0.02, _POLE_MASS * HALF_LENGTH / _TOTAL_MASS, HALF_LENGTH * 4 / 3, MAX_OFFSET, MAX_TILT)
+)
 _PUSHES = np.array([-10 / _TOTAL_MASS, 10 / _TOTAL_MASS], np.float32)
 
 
@@ -46,6 +49,7 @@ class CartPole(BatchedGame):
     def __init__(self, options: Options, seed: int) -> None:
         super().__init__(options, seed, CONTRACT, options.agents)
         self.state = np.zeros((4, self.agents), np.float32)  # offset, its rate, tilt, its rate
+        self._parts = tuple(self.state)
         self._rewards = np.ones(self.agents, np.float32)
 
     @classmethod
@@ -59,16 +63,16 @@ class CartPole(BatchedGame):
 
     def advance(self, actions: Actions) -> tuple[Floats, Bools]:
         """Take one step of Euler's method."""
-        offset, speed, tilt, spin = self.state
+        offset, speed, tilt, spin = self._parts
         sin, cos = np.sin(tilt), np.cos(tilt)
         push = _PUSHES.take(actions.discrete[:, 0]) + _POLE_SHARE * spin * spin * sin
-        swing = (_GRAVITY * sin - cos * push) / (HALF_LENGTH * 4 / 3 - _POLE_SHARE * cos * cos)
+        swing = (_GRAVITY * sin - cos * push) / (_INERTIA - _POLE_SHARE * cos * cos)
         offset += _TIME_STEP * speed
         tilt += _TIME_STEP * spin
         speed += _TIME_STEP * (push - _POLE_SHARE * swing * cos)
         spin += _TIME_STEP * swing
-        return self._rewards, (np.abs(offset) > MAX_OFFSET) | (np.abs(tilt) > MAX_TILT)
+        return self._rewards, (np.abs(offset) > _EDGE) | (np.abs(tilt) > _TIPPING)
 
     def observe(self, agents: Ints) -> Sequence[Floats]:
         """The whole state."""
-        return [self.state[:, self.rows(agents)].T]
+        return [(self.state if agents is self._ids else self.state.take(agents, axis=1)).T]

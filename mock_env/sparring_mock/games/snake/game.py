@@ -35,6 +35,7 @@ _SIGHTS = np.array(
     ],
     np.float32,
 )
+_SIGHT_STRIDES = np.array([144, 72, 36, 3, 1, 3, 1], np.float32)
 
 
 def contract_for(observation: str = "basic") -> Contract:
@@ -95,10 +96,9 @@ class Snake(BatchedGame):
         self._new_board.put(middle - ages, -ages)
         self._new_board = self._new_board.astype(np.int32)
         self._free_at_first = np.flatnonzero(self._new_board == _EMPTY)
-        self._new_state = np.array(np.broadcast_arrays(self._corners + middle, _RIGHT, FIRST_LENGTH, 0))
+        self._new_state = np.array(np.broadcast_arrays(self._corners + middle, _RIGHT, FIRST_LENGTH, 0, 0))
         self._state = self._new_state.copy()
-        self.head, self.heading, self.length, self.time = self._state
-        self.food = np.zeros(self.agents, np.int64)
+        self.head, self.heading, self.length, self.time, self.food = self._parts = tuple(self._state)
 
     @classmethod
     def heuristic(cls, spec: BehaviorSpec) -> Heuristic | None:
@@ -113,7 +113,7 @@ class Snake(BatchedGame):
 
     def begin(self, agents: Ints) -> None:
         """Put a snake of three in the middle, heading right."""
-        self.boards[agents], self._state[:, agents] = self._new_board, self._new_state[:, agents]
+        self.boards[agents], self._state[:, agents] = self._new_board, self._new_state.take(agents, axis=1)
         self.food[agents] = self._draw_cells(agents, self._free_at_first)
         if self._rooms:
             self._rooms.forget(agents)
@@ -133,14 +133,14 @@ class Snake(BatchedGame):
     def advance(self, actions: Actions) -> tuple[Floats, Bools]:
         """Move. The tail's present cell kills too, and a snake that loses stays where it was."""
         _TURNED.take(4 * actions.discrete[:, 0] + self.heading, out=self.heading, mode="clip")
-        target = self.head + self._offsets.take(self.heading)
-        lost = self._cells.take(target) > self.time - self.length
+        target = self.head + self._offsets.take(self.heading, mode="clip")
+        lost = self._cells.take(target, mode="clip") > self.time - self.length
         lost |= self.time >= _STEPS_PER_CELL * (self.length + 1)
         moves = ~lost
         self.time += moves
         np.copyto(self.head, target, where=moves)
-        self._cells[self.head] = self.time
-        rewards, ended = lost * -_REWARD, lost
+        self._cells[self.head] = self.time.astype(np.int32)
+        rewards, ended = lost * np.float32(-_REWARD), lost
         if len(fed := (self.head == self.food).nonzero()[0]):
             self.length[fed] += 1
             rewards[fed] = _REWARD
@@ -152,17 +152,19 @@ class Snake(BatchedGame):
 
     def observe(self, agents: Ints) -> Sequence[Floats]:
         """Danger straight, right and left; the heading; where the food lies; and if rich each move's room."""
-        rows = self.rows(agents)
-        (head, heading, length, time), food = self._state[:, rows], self.food[rows]
-        freed = time - length
-        kills = self._cells.take(head + self._move_offsets.take(heading, axis=1)) > freed
-        down = food // self._stride - head // self._stride
-        across = food - head - down * self._stride
-        straight, right, left = kills.view(np.uint8)
-        sight = (
-            ((4 * straight + 2 * right + left) * 4 + heading) * 9 + 3 * np.sign(across) + np.sign(down) + 4
-        )
-        inputs = _SIGHTS.take(sight, axis=0)
+        is_all = agents is self._ids
+        head, heading, length, time, food = self._parts if is_all else self._state.take(agents, axis=1)
+        freed, flags = time - length, np.empty((7, len(agents)), np.bool_)
+        ahead = self._move_offsets.take(heading, axis=1, mode="clip") + head
+        np.greater(self._cells.take(ahead, mode="clip"), freed, out=flags[:3])
+        ways = np.empty((2, len(agents)), np.int64)  # to the food: across, and down
+        down = np.subtract(food // self._stride, head // self._stride, out=ways[1])
+        np.subtract(food - head, down * self._stride, out=ways[0])
+        # Comparisons and one small product are several times quicker than signs and sums of 64-bit integers.
+        np.greater(ways, 0, out=flags[3:5])
+        np.greater_equal(ways, 0, out=flags[5:])
+        sight = np.dot(_SIGHT_STRIDES, flags).astype(np.intp) + 9 * heading
+        inputs = _SIGHTS.take(sight, axis=0, mode="clip")
         if not self._rooms:
             return [inputs]
         enough = np.maximum(np.minimum(2 * length, self._area - length), 1)
