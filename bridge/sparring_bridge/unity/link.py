@@ -18,9 +18,9 @@ from sparring_bridge.specs import BehaviorKey
 from sparring_bridge.steps import Actions
 from sparring_bridge.versions import UnityPackage
 from sparring_bridge.wire import messages
-from sparring_bridge.wire.listener import Switchboard
+from sparring_bridge.wire.listener import Call, Switchboard
 from sparring_bridge.wire.messages import Message
-from sparring_bridge.wire.server import Call, Server
+from sparring_bridge.wire.server import Server
 from sparring_bridge.wire.session import Session, is_hello
 
 log = logging.getLogger(__name__)

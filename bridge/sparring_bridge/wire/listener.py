@@ -1,7 +1,7 @@
 """One gRPC method, served by whichever thread asks for the next event.
 
 `grpc.server` passes each call among three threads, which costs more than all else in a quick game's step.
-This uses the layer beneath it, which is private but the same from grpcio 1.48 to 1.86. CI runs both ends.
+This uses the layer beneath it, which is private but the same in grpcio 1.48 and 1.86. CI runs both.
 """
 
 from __future__ import annotations
@@ -18,13 +18,12 @@ from grpc._cython import cygrpc
 _OPTIONS = (b"grpc.so_reuseport", 0), (b"grpc.max_receive_message_length", 2**31 - 1)
 
 
-class Request(NamedTuple):
-    """A call that has come in whole."""
+class Call(NamedTuple):
+    """One request. Unity's main thread is frozen until it is answered."""
 
     peer: str
-    data: bytes
-    reply: Callable[[bytes], None]
-    """To be called once, from any thread."""
+    request: bytes
+    answer: Callable[[bytes], None]
 
 
 class Switchboard:
@@ -80,7 +79,7 @@ class Listener:
     """One port."""
 
     def __init__(
-        self, board: Switchboard, address: str, method: str, on_request: Callable[[Request], None]
+        self, board: Switchboard, address: str, method: str, on_request: Callable[[Call], None]
     ) -> None:
         """Raise `RuntimeError` if the address cannot be had."""
         self._board, self._method, self._on_request = board, method.encode(), on_request
@@ -108,7 +107,7 @@ class Listener:
 
     def _read(self, call: Any, event: Any) -> None:
         if (data := event.batch_operations[0].message()) is not None:  # else the caller has gone
-            self._on_request(Request(call.peer().decode(), data, partial(_reply, call)))
+            self._on_request(Call(call.peer().decode(), data, partial(_reply, call)))
             self._board.ring()
 
     def close(self, patience: float) -> None:

@@ -8,14 +8,12 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
-from typing import NamedTuple
 
 import psutil
 
 from sparring_bridge.errors import PlayerError
 from sparring_bridge.wire import messages
-from sparring_bridge.wire.listener import Listener, Request, Switchboard
+from sparring_bridge.wire.listener import Call, Listener, Switchboard
 
 LOOPBACK = "127.0.0.1"
 _METHOD = f"/{messages.SERVICE}/{messages.METHOD}"
@@ -23,14 +21,6 @@ _FAREWELL_SECONDS = 1.0
 _TENDING_SECONDS = 0.05
 _BRISK_SECONDS = 0.002
 _HAS_CORES = (os.cpu_count() or 1) > 1
-
-
-class Call(NamedTuple):
-    """One request. Unity's main thread is frozen until it is answered."""
-
-    peer: str
-    request: bytes
-    answer: Callable[[bytes], None]
 
 
 class Server:
@@ -44,7 +34,7 @@ class Server:
         self._calls: deque[Call] = deque()
         self._board, self._is_alone = board or Switchboard(), board is None
         self._lock, self._closing = threading.Lock(), threading.Event()
-        self._unanswered: dict[int, Request] = {}
+        self._unanswered: dict[int, Call] = {}
         self._refusing = self._is_brisk = False
         try:
             _probe_port(port)
@@ -63,19 +53,19 @@ class Server:
         while not self._closing.wait(_TENDING_SECONDS):
             self._board.tend()
 
-    def _admit(self, request: Request) -> None:
+    def _admit(self, call: Call) -> None:
         with self._lock:
             if self._refusing:
-                request.reply(messages.CLOSING)
+                call.answer(messages.CLOSING)
                 return
-            self._unanswered[id(request)] = request
+            self._unanswered[id(call)] = call
 
-        def answer(reply: bytes) -> None:
+        def answer_once(reply: bytes) -> None:
             with self._lock:
-                if self._unanswered.pop(id(request), None):
-                    request.reply(reply)
+                if self._unanswered.pop(id(call), None):
+                    call.answer(reply)
 
-        self._calls.append(Call(request.peer, request.data, answer))
+        self._calls.append(call._replace(answer=answer_once))
 
     def next_call(self, timeout: float) -> Call | None:
         """Return the oldest call that has not been handed out, or None after `timeout` seconds."""
@@ -109,7 +99,7 @@ class Server:
         with self._lock:
             self._refusing = True
             while self._unanswered:
-                self._unanswered.popitem()[1].reply(messages.CLOSING)
+                self._unanswered.popitem()[1].answer(messages.CLOSING)
 
     def close(self) -> None:
         """Let the last replies go out, then free the port."""

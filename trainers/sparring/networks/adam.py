@@ -23,8 +23,9 @@ _FUSED_OPTIONS: dict[str, Any] = {
     "beta2": _BETAS[1],
     "eps": _EPSILON,
     "weight_decay": 0.0,
+    "amsgrad": False,
+    "maximize": False,
 }
-_FUSED_OPTIONS |= {"amsgrad": False, "maximize": False}
 
 
 class FlatAdam:

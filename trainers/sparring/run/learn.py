@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from sparring.imitation.examples import demo_paths, read_examples
-from sparring.remote.cluster import joined
 from sparring.run.curriculum import Curriculum
 from sparring.run.folder import RunFolder, run_path
 from sparring.run.origin import Origin
@@ -54,6 +53,8 @@ def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str,
         log_folder = None if choice.inference else folder.logs
         environment: Environment
         if plan.ray:
+            from sparring.remote.cluster import joined
+
             stack.enter_context(joined(plan.ray, plan.ray_workers))
             from sparring.remote.crew import Crew
 

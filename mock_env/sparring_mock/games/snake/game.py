@@ -160,7 +160,7 @@ class Snake(BatchedGame):
         ways = np.empty((2, len(agents)), np.int64)  # to the food: across, and down
         down = np.subtract(food // self._stride, head // self._stride, out=ways[1])
         np.subtract(food - head, down * self._stride, out=ways[0])
-        # Comparisons and one small product are several times quicker than signs and sums of 64-bit integers.
+        # Comparisons and one small product are quicker than signs and sums of 64-bit integers.
         np.greater(ways, 0, out=flags[3:5])
         np.greater_equal(ways, 0, out=flags[5:])
         sight = np.dot(_SIGHT_STRIDES, flags).astype(np.intp) + 9 * heading
