@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from runs import in_process, played
 
-from sparring.run.folder import RunFolder
+from sparring.checkpoints.folder import RunFolder
 
 SEEDS, GAMES, GAMES_FOR_A_POINT = (1, 2, 3), 500, 100
 PLOTTED = {"taught": ("taught network", "C1"), "default": ("DQN", "C0")}

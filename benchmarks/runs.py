@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from sparring.contestants import open_contestant
-from sparring.evaluation import Evaluation
+from sparring.environments.factory import EnvironmentSpec, find_config
+from sparring.evaluation.evaluator import Evaluation
+from sparring.evaluation.policies import open_evaluation_policy
 from sparring.run.learn import learn
-from sparring.run.plan import Plan
+from sparring.run.options import RunOptions
 from sparring.settings import load_settings
-from sparring.where import Where, find_config
 from sparring_mock import GameEnvironment, make_game
 
 UNSEEN_SEED = 1000
@@ -98,12 +98,12 @@ def in_process(
     """Do as `sparring learn --json` does, without the seconds of a new process."""
     assignments = [f"{key}={value}" for key, value in (settings or {}).items()]
     loaded, _ = load_settings(find_config(game, config), assignments, {"seed": seed, "results_dir": folder})
-    where = Where(game, {key: str(value) for key, value in (options or {}).items()})
-    return learn(Plan(loaded, where, **plan), stopping)
+    where = EnvironmentSpec(game, {key: str(value) for key, value in (options or {}).items()})
+    return learn(RunOptions(loaded, where, **plan), stopping)
 
 
 def played(model: object, game: str, options: Mapping[str, object], episodes: int) -> float:
     """Return the mean of `sparring eval`, with one episode for each agent, on a seed that no run has."""
-    evaluation = Evaluation(open_contestant(str(model), game, UNSEEN_SEED), episodes, UNSEEN_SEED)
+    evaluation = Evaluation(open_evaluation_policy(str(model), game, UNSEEN_SEED), episodes, UNSEEN_SEED)
     environment = GameEnvironment(make_game(game, {**options, "agents": episodes}, UNSEEN_SEED))
     return evaluation.run(environment)["mean_return"]

@@ -70,11 +70,11 @@ def builds(folder: Path, agents: int) -> None:
 
 def learner(folder: Path) -> None:
     """Weigh orders and batches, and time the learner's share of a step."""
-    from sparring.remote.crew import Crew
+    from sparring.distributed.worker_pool import WorkerPool
 
-    sizes, order, loads = {"orders": [], "batches": []}, Crew._order, pickle.loads
+    sizes, order, loads = {"orders": [], "batches": []}, WorkerPool._order, pickle.loads
 
-    def weigh_order(crew: Crew, seat: object) -> None:
+    def weigh_order(crew: WorkerPool, seat: object) -> None:
         order(crew, seat)
         sizes["orders"] += [
             sum(v.nbytes for _, each in crew._snapshots.values() for v in each.state.values())
@@ -88,8 +88,8 @@ def learner(folder: Path) -> None:
         steps = 150_000
         sizes["orders"], sizes["batches"] = [], []
         with (
-            mock.patch.object(Crew, "_order", weigh_order),
-            mock.patch("sparring.remote.crew.pickle", mock.Mock(loads=weigh_batch)),
+            mock.patch.object(WorkerPool, "_order", weigh_order),
+            mock.patch("sparring.distributed.worker_pool.pickle", mock.Mock(loads=weigh_batch)),
         ):
             run = sparring.train(
                 config,

@@ -4,10 +4,10 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-from sparring_bridge.environment import Environment, Tick
+from sparring_bridge.core.environment import Environment, Tick
+from sparring_bridge.core.specs import ActionSpec, BehaviorKey, BehaviorSpec, SensorKind, SensorSpec
+from sparring_bridge.core.steps import Actions, Steps
 from sparring_bridge.errors import SparringError
-from sparring_bridge.specs import ActionSpec, BehaviorKey, BehaviorSpec, SensorKind, SensorSpec
-from sparring_bridge.steps import Actions, Steps
 
 if TYPE_CHECKING:
     from sparring_bridge.arousal.agent import HandEmpathyAgent

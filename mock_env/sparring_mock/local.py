@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 from sparring_bridge import Actions, BehaviorKey, Environment, Tick
-from sparring_bridge.channels import ParametersChannel, StatsChannel
-from sparring_bridge.environment import require_answers
-from sparring_bridge.samplers import Sampler
+from sparring_bridge.core.environment import require_answers
 from sparring_bridge.side_channel import SideChannel, SideChannels
+from sparring_bridge.side_channel.built_in import ParametersChannel, StatsChannel
+from sparring_bridge.side_channel.samplers import Sampler
 from sparring_mock.game import Entries, Game
 
 

@@ -6,10 +6,16 @@ import dataclasses
 
 import numpy as np
 
-from sparring_bridge.channels import ENGINE_ID, PARAMETERS_ID, STATS_ID, Aggregation, EngineConfig
 from sparring_bridge.errors import ProtocolError
-from sparring_bridge.samplers import Constant, Gaussian, MultiRange, Sampler, Uniform, seeded_rng
 from sparring_bridge.side_channel import IncomingMessage, OutgoingMessage, SideChannel
+from sparring_bridge.side_channel.built_in import (
+    ENGINE_ID,
+    PARAMETERS_ID,
+    STATS_ID,
+    Aggregation,
+    EngineConfig,
+)
+from sparring_bridge.side_channel.samplers import Constant, Gaussian, MultiRange, Sampler, Uniform, seeded_rng
 
 
 class EnvironmentParameters(SideChannel):

@@ -3,12 +3,12 @@ import sys
 import psutil
 import pytest
 
+from sparring_bridge.core.pool import Pool
+from sparring_bridge.core.steps import SOURCE_SHIFT
 from sparring_bridge.errors import PlayerError
-from sparring_bridge.pool import Pool
-from sparring_bridge.steps import SOURCE_SHIFT
 from sparring_bridge.unity import Build, LaunchOptions, RestartLimits
 from sparring_bridge.unity.executables import find_command
-from sparring_bridge.wire.listener import Switchboard
+from sparring_bridge.wire.listener import CompletionQueuePoller
 from sparring_mock.player.launcher import write_build
 from tests.support.commands import FAULTY, is_running
 from tests.support.data import ROOT
@@ -94,7 +94,7 @@ def test_a_build_gets_unitys_flags_and_no_proxy_and_is_ended_if_it_never_connect
 
 
 def test_a_pool_keeps_agents_apart_and_does_not_wait_for_a_stalled_build(faulty):
-    board = Switchboard()
+    board = CompletionQueuePoller()
     paths = faulty("stalled", fault="hang", at=2), faulty("quick", fault="none")
     counts = {0: 0, 1: 0}
     with Pool(

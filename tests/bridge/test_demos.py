@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from sparring_bridge import ActionSpec, SensorKind
-from sparring_bridge.demos import read_demo
 from sparring_bridge.errors import ProtocolError
+from sparring_bridge.formats.demos import read_demo
 from tests.support.data import real, real_names
 
 SCRAMBLED_BY_THE_OFFICIAL_LOADER = "masks-grid-package-3.0.demo"

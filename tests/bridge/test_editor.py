@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from sparring_bridge.errors import PlayerError
-from sparring_bridge.samplers import Constant
+from sparring_bridge.side_channel.samplers import Constant
 from sparring_bridge.unity import Editor, LinkOptions
 from tests.support.wire import Caller, Play, next_steps, serve_until, step_request, vector, zeros_for
 

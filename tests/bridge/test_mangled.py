@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sparring_bridge import Actions, BehaviorKey, Steps
-from sparring_bridge.channels import STATS_ID, StatsChannel
 from sparring_bridge.compat import FloatPropertiesChannel
-from sparring_bridge.demos import demo_bytes, read_demo
+from sparring_bridge.formats.demos import demo_bytes, read_demo
 from sparring_bridge.side_channel import SideChannels
+from sparring_bridge.side_channel.built_in import STATS_ID, StatsChannel
 from sparring_mock import make_game
 from tests.support.mangling import bounded, mangled
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sparring_bridge.tables import TableError, read_table
+from sparring_bridge.formats.tables import TableError, read_table
 
 
 def numbers(tmp_path, text):

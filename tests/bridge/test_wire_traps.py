@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from sparring_bridge import Actions, ActionSpec, BehaviorKey, SparringError
-from sparring_bridge.channels import Aggregation, Stat
 from sparring_bridge.side_channel import OutgoingMessage, SideChannel
+from sparring_bridge.side_channel.built_in import Aggregation, Stat
 from sparring_bridge.unity import Editor, LinkOptions
 from sparring_bridge.wire import messages
 from tests.support.wire import Caller, Play, hello, next_steps, step_request, vector, zeros_for

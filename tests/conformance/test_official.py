@@ -30,13 +30,13 @@ from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 import sparring_bridge
 from benchmarks import official_trainer  # importing it rebinds the official server to loopback
 from sparring import train
-from sparring.algorithms.clipped import Batch, Rates, estimate_advantages
-from sparring.algorithms.interface import Resources
-from sparring.algorithms.ppo import Ppo
+from sparring.algorithms.on_policy.base import Batch, Rates, estimate_advantages
+from sparring.algorithms.on_policy.ppo import Ppo
+from sparring.environments.factory import find_config
+from sparring.policies.base import Resources
 from sparring.settings import BehaviorSettings
-from sparring.where import find_config
 from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorSpec
-from sparring_bridge.samplers import Uniform
+from sparring_bridge.side_channel.samplers import Uniform
 from sparring_bridge.unity import Editor, LinkOptions
 from sparring_mock.games.probes.sensors import ECHO_ID
 from sparring_mock.player.launcher import write_build
@@ -222,7 +222,7 @@ def test_from_the_same_weights_and_batch_updates_are_the_official_ones():
     networks.load_state_dict(official_weights(policy, optimizer))
     steps = make_steps(range(64), rng.normal(size=(64, 5)), choices=3)
     steps.allowed[::2, 1] = False
-    record, targets = ours.policy.act(steps).record, rng.normal(size=(2, 64)).astype(np.float32)
+    record, targets = ours.policy.act(steps).outputs, rng.normal(size=(2, 64)).astype(np.float32)
     columns = {
         ObsUtil.get_name_at(0): steps.observations[0],
         BufferKey.ACTION_MASK: steps.allowed.astype(np.float32),

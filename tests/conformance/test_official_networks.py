@@ -18,14 +18,14 @@ from mlagents.trainers.torch_entities.networks import SharedActorCritic, SimpleA
 from mlagents.trainers.trajectory import ObsUtil
 from mlagents_envs import base_env
 
-from sparring.algorithms.restoring import load_learner
-from sparring.features import join_actions, join_sensors
-from sparring.networks.lstm import Past
-from sparring.official.runs import read_official
+from sparring.checkpoints.official import read_official
+from sparring.checkpoints.restoring import load_learner
+from sparring.networks.lstm import RecurrentState
+from sparring.reward_signals.base import Transitions
+from sparring.rollout.features import join_actions, join_sensors
 from sparring.settings import BehaviorSettings
-from sparring.signals.base import Moves
 from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorKind, SensorSpec
-from sparring_bridge.demos import read_demo
+from sparring_bridge.formats.demos import read_demo
 from tests.support.commands import sparring
 from tests.support.learners import learner_for
 
@@ -101,7 +101,7 @@ class Pair:
         self.ours = learner_for(spec, **config)
         load_learner(self.ours, read_official(folder / "checkpoint.pt").checkpoint("B", spec, own), own)
         self.features = self.ours.policy.features(self.seen)
-        self.moves = Moves(
+        self.moves = Transitions(
             join_sensors(self.seen), join_actions(self.actions, actions), join_sensors(self.next), self.ended
         )
 
@@ -117,7 +117,10 @@ def test_actor_and_critic_with_every_sensor_and_memory(tmp_path, encoder, is_sha
         tmp_path, network={"vis_encode_type": encoder, **MEMORY}, hyperparameters={"shared_critic": is_shared}
     )
     memory, actor = torch.randn(2, 6), pair.ours.policy.actor
-    past, taken = Past(torch.ones(2, 4, dtype=torch.bool), memory), AgentAction.from_buffer(pair.buffer)
+    past, taken = (
+        RecurrentState(torch.ones(2, 4, dtype=torch.bool), memory),
+        AgentAction.from_buffer(pair.buffer),
+    )
     theirs = pair.policy.actor.get_stats(pair.tensors, taken, torch.ones(ROWS, 5), memory[None], 4)
     ours = actor(actor.body(pair.features, past), torch.ones(ROWS, 5, dtype=torch.bool))
     assert_close(ours.log_probabilities(*map(torch.from_numpy, pair.actions)), theirs["log_probs"].flatten())
@@ -134,7 +137,7 @@ def test_pocas_value_and_baseline(tmp_path):
     columns = pair.ours.policy.features(pair.next).numpy(), pair.moves.actions, np.ones((ROWS, 1), "f")
     mates = torch.from_numpy(np.hstack(columns) * is_there[:, None])[:, None]
     pair.ours.critic.most_members.fill_(2)
-    value, baseline = pair.ours.critic(pair.ours.critic.perceive(pair.features, mates), mates)
+    value, baseline = pair.ours.critic(pair.ours.critic.encode(pair.features, mates), mates)
     critic, acted = pair.optimizer.critic, AgentAction.from_buffer(pair.buffer)
     assert_close(value, critic.critic_pass([pair.tensors, mate])[0]["extrinsic"])
     assert_close(baseline, critic.baseline(pair.tensors, ([mate], [acted]))[0]["extrinsic"])

@@ -4,7 +4,7 @@ import pytest
 from sparring_bridge import Actions, SparringError
 from sparring_bridge.arousal.features import Feature
 from sparring_bridge.motion import Recording
-from sparring_bridge.samplers import Constant
+from sparring_bridge.side_channel.samplers import Constant
 from sparring_mock import GameEnvironment, make_game
 from sparring_mock.games.arousal.game import ACCURACY, closeness
 from sparring_mock.games.arousal.people import generate_takes

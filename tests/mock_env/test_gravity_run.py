@@ -4,8 +4,8 @@ import itertools
 import numpy as np
 import pytest
 
-from sparring_bridge.samplers import Constant
-from sparring_bridge.tables import TableError
+from sparring_bridge.formats.tables import TableError
+from sparring_bridge.side_channel.samplers import Constant
 from sparring_mock import GameEnvironment, make_game
 from sparring_mock.games.gravity_run.patterns import generate_patterns, read_patterns
 from sparring_mock.registry import GameError

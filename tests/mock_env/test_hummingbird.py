@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sparring_bridge import Actions
-from sparring_bridge.tables import TableError
+from sparring_bridge.formats.tables import TableError
 from sparring_mock import make_game
 from sparring_mock.games.hummingbird.generate import generate_island
 from sparring_mock.games.hummingbird.island import read_island

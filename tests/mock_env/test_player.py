@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from sparring_bridge import Actions
-from sparring_bridge.channels import EngineConfig
-from sparring_bridge.samplers import Constant, Gaussian, MultiRange, Uniform
 from sparring_bridge.side_channel import OutgoingMessage, SideChannel
+from sparring_bridge.side_channel.built_in import EngineConfig
+from sparring_bridge.side_channel.samplers import Constant, Gaussian, MultiRange, Uniform
 from sparring_bridge.unity import Editor, LinkOptions
 from sparring_bridge.wire import messages
 from sparring_bridge.wire.server import Server

@@ -7,7 +7,7 @@ import sys
 
 from ray.cluster_utils import Cluster
 
-from sparring.remote.cluster import privately
+from sparring.distributed.cluster import privately
 
 if __name__ == "__main__":
     with privately():

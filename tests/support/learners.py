@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from sparring.algorithms.interface import Resources
 from sparring.algorithms.registry import TRAINER_TYPES
+from sparring.policies.base import Resources
 from sparring.settings import BehaviorSettings
 from sparring_bridge import BehaviorSpec, SensorSpec
 from tests.support.commands import sets, sparring

@@ -9,8 +9,8 @@ import grpc
 import numpy as np
 
 from sparring_bridge import Actions, Steps
+from sparring_bridge.core.versions import UnityPackage, parse_version
 from sparring_bridge.errors import SparringError
-from sparring_bridge.versions import UnityPackage, parse_version
 from sparring_bridge.wire import messages
 from sparring_mock import make_game
 from sparring_mock.player.client import MockPlayer

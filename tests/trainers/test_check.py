@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sparring.diagnosis import doubts
+from sparring.diagnosis.scene import doubts
+from sparring.environments.factory import ContractChecker
 from sparring.settings import load_settings
-from sparring.where import Yardstick
 from sparring_bridge import Actions, ActionSpec, BehaviorKey, BehaviorSpec, SensorSpec
-from sparring_bridge.survey import Sighting, name_slots, survey
+from sparring_bridge.core.survey import SceneStats, name_slots, survey
 from sparring_mock import GameEnvironment, make_game
 from sparring_mock.player.launcher import write_build
 from sparring_mock.registry import GAMES, find_game
@@ -180,19 +180,19 @@ SEEDED = [
 @pytest.mark.parametrize(("game", "fault", "problem", "fix"), SEEDED, ids=[each[2] for each in SEEDED])
 def test_a_seeded_fault_is_named_with_its_place_and_nothing_else_is(game, fault, problem, fix):
     steps = 120 if game == BIRD else 450
-    (finding,) = Yardstick(game, {}).differences(survey(Altered(game, **fault), steps))
+    (finding,) = ContractChecker(game, {}).differences(survey(Altered(game, **fault), steps))
     assert problem in finding.problem and fix in finding.fix
 
 
 def test_a_behavior_that_never_asks_and_one_too_many_are_named():
-    sightings = survey(GameEnvironment(make_game("crowd", {"late": 10**6})), 30)
-    (missing,) = Yardstick("crowd", {}).differences(sightings)
+    scene_stats = survey(GameEnvironment(make_game("crowd", {"late": 10**6})), 30)
+    (missing,) = ContractChecker("crowd", {}).differences(scene_stats)
     assert (missing.behavior, missing.severity) == (
         "Chooser",
         "error",
     ) and "Decision Requester" in missing.fix
-    (extra,) = Yardstick("xor", {}).differences(
-        {**sightings, **survey(GameEnvironment(make_game("xor")), 30)}
+    (extra,) = ContractChecker("xor", {}).differences(
+        {**scene_stats, **survey(GameEnvironment(make_game("xor")), 30)}
     )
     assert (extra.behavior, extra.severity) == ("Walker", "warning")
 
@@ -222,7 +222,7 @@ def test_a_scene_that_sends_nan_fails_with_the_value_named(monkeypatch):
 
 
 def test_constant_values_absent_rewards_endless_episodes_and_dead_ends_are_flagged():
-    seen = Sighting("A", BehaviorSpec((SensorSpec("x", (3,)),), ActionSpec(0, (2,))))
+    seen = SceneStats("A", BehaviorSpec((SensorSpec("x", (3,)),), ActionSpec(0, (2,))))
     for time in range(5):
         steps = make_steps([0], [[7, time, 0]], choices=2)
         seen.add(BehaviorKey("A"), steps._replace(allowed=steps.allowed & (time != 3)))

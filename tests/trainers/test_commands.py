@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from sparring.contestants import Chance
-from sparring.evaluation import Evaluation
+from sparring.evaluation.evaluator import Evaluation
+from sparring.evaluation.policies import RandomPolicy
 from sparring_bridge import BehaviorKey, Environment, Tick
 from sparring_mock import make_game
 from sparring_mock.player.launcher import write_build
@@ -109,5 +109,5 @@ def test_eval_counts_the_first_episodes_to_begin_and_replaces_those_that_were_ab
             steps, abandoned = script.pop(0)
             return Tick({BehaviorKey("B"): steps}, abandoned=abandoned)
 
-    result = Evaluation(Chance(0), episodes=2, seed=0).run(Scripted())
+    result = Evaluation(RandomPolicy(0), episodes=2, seed=0).run(Scripted())
     assert [result[key] for key in ("episodes", "mean_return", "std_return", "mean_length")] == [2, 3, 2, 1.5]

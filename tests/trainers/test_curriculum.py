@@ -4,8 +4,8 @@ import pytest
 
 from sparring.run.curriculum import Curriculum
 from sparring.settings import RunSettings
-from sparring_bridge.channels import Stat
-from sparring_bridge.samplers import Constant, Uniform
+from sparring_bridge.side_channel.built_in import Stat
+from sparring_bridge.side_channel.samplers import Constant, Uniform
 from tests.support.commands import quick, sparring
 
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparring.experience import Experience, Recorder
+from sparring.rollout.trajectories import Trajectories, TrajectoryBuffer
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorSpec
 from sparring_mock import make_game
 from tests.support.wire import make_steps
@@ -12,7 +12,7 @@ SPEC = BehaviorSpec((SensorSpec("x", (1,)),), ActionSpec(1))
 
 def add(recorder, steps):
     """Record, with each action the negative of its observation."""
-    return recorder.add(steps, {"action": -steps.decisions().observations[0]}, version=0)
+    return recorder.add(steps, None, {"action": -steps.decisions().observations[0]}, version=0)
 
 
 def as_lists(experiences):
@@ -29,12 +29,12 @@ def as_lists(experiences):
 
 
 def test_a_reward_belongs_to_the_action_before_it_and_the_horizon_cuts_without_ending():
-    recorder, closed, episodes = Recorder(SPEC, horizon=2), [], []
+    recorder, closed, episodes = TrajectoryBuffer(SPEC, horizon=2), [], []
     for time, reward in enumerate([9, 1, 2, 3]):
         trajectories, ended = add(recorder, make_steps([7], [time], reward, done=time == 3))
         closed += trajectories
         episodes += ended
-    assert as_lists([Experience.join(closed)]) == [([0, 1], [1, 2], 2, False), ([2], [3], 3, True)]
+    assert as_lists([Trajectories.join(closed)]) == [([0, 1], [1, 2], 2, False), ([2], [3], 3, True)]
     assert [(each.returns.tolist(), each.lengths.tolist()) for each in episodes] == [([6], [3])]
 
 
@@ -48,7 +48,7 @@ ENTRY = st.tuples(
     st.integers(1, 12),
 )
 def test_any_order_of_entries_gives_the_trajectories_that_a_list_per_agent_would(script, horizon):
-    recorder, found, found_returns = Recorder(SPEC, horizon), [], []
+    recorder, found, found_returns = TrajectoryBuffer(SPEC, horizon), [], []
     open_lists, totals, expected, expected_returns, clock = {}, {}, [], [], 0
     for message in script:
         if isinstance(message, int):
@@ -80,10 +80,10 @@ def test_any_order_of_entries_gives_the_trajectories_that_a_list_per_agent_would
 
 def test_slots_are_reused_while_agents_come_and_go():
     game, ids = make_game("crowd"), set()
-    recorder, entries = Recorder(game.contracts["Walker"].spec, 64), game.start()
+    recorder, entries = TrajectoryBuffer(game.contracts["Walker"].spec, 64), game.start()
     for _ in range(500):
         for steps in (steps for key, steps in entries.items() if key.name == "Walker"):
             add(recorder, steps)
             ids.update(steps.ids.tolist())
         entries = game.step({})
-    assert len(ids) > 500 and recorder.roster.capacity <= 36
+    assert len(ids) > 500 and recorder.tracker.capacity <= 36

@@ -4,14 +4,14 @@ import pytest
 import torch
 from onnx import TensorProto
 
-from sparring.algorithms.actor_policy import ActorPolicy
-from sparring.algorithms.interface import Resources
 from sparring.export.model import export_model
 from sparring.export.verify import verify_model
+from sparring.policies.actor_policy import ActorPolicy
+from sparring.policies.base import Resources
 from sparring.settings import BehaviorSettings
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorSpec
 from sparring_bridge.errors import ModelError
-from sparring_bridge.onnx_model import OnnxPolicy, open_session
+from sparring_bridge.formats.onnx_model import OnnxPolicy, open_session
 from tests.support.data import real
 from tests.support.wire import make_steps
 

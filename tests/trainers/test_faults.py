@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 import pytest
 
-from sparring.checkpoint import read_checkpoint
+from sparring.checkpoints.format import read_checkpoint
 from sparring_bridge.unity import Editor
 from sparring_mock.player.launcher import write_build
 from tests.support.commands import FAULTY, Trainer, contents, is_running, quick, sparring

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparring.algorithms.genetic.anatomy import Anatomy
 from sparring.algorithms.genetic.breeding import Breeder
+from sparring.algorithms.genetic.topology import Topology
 from sparring.algorithms.genetic.trials import Trials
+from sparring.environments.factory import EnvironmentSpec, find_config
 from sparring.run.learn import learn
-from sparring.run.plan import Plan
+from sparring.run.options import RunOptions
 from sparring.settings import load_settings
 from sparring.settings.hyperparameters import GeneticSettings
-from sparring.where import Where, find_config
 from sparring_bridge import ActionSpec
 from sparring_mock import GameEnvironment, make_game
 from sparring_mock.player.launcher import write_build
@@ -21,7 +21,7 @@ from tests.support.data import real
 from tests.support.learners import make_learner, played_return, trained_return
 from tests.support.wire import make_steps
 
-AUTHORS = Anatomy(9, 1, 14, 1, "tanh")
+AUTHORS = Topology(9, 1, 14, 1, "tanh")
 ORIGINAL = load_settings(find_config("gravity-run", "original"))[0].behaviors["GravityRun"].hyperparameters
 
 
@@ -42,17 +42,17 @@ def by_neuron(genomes):
 )
 def test_a_network_by_hand(activation, expected):
     genome = np.float32([0.5, 1, -0.25, 1, 3])  # a hidden neuron's bias and two weights, then the output's
-    assert Anatomy(2, 1, 1, 1, activation).forward(genome, np.float32([[2, 2]])).item() == pytest.approx(
+    assert Topology(2, 1, 1, 1, activation).forward(genome, np.float32([[2, 2]])).item() == pytest.approx(
         expected
     )
 
 
 @given(st.integers(0, 3), st.integers(1, 5))
 def test_one_pass_gives_each_row_its_own_networks_answer(layers, units):
-    anatomy, rng = Anatomy(3, layers, units, 2, "tanh"), np.random.default_rng(0)
-    genomes, features = rng.normal(size=(6, anatomy.genes)), rng.normal(size=(6, 3))
-    alone = [anatomy.forward(genome, row[None])[0] for genome, row in zip(genomes, features, strict=True)]
-    np.testing.assert_allclose(anatomy.forward(genomes, features), alone)
+    topology, rng = Topology(3, layers, units, 2, "tanh"), np.random.default_rng(0)
+    genomes, features = rng.normal(size=(6, topology.genes)), rng.normal(size=(6, 3))
+    alone = [topology.forward(genome, row[None])[0] for genome, row in zip(genomes, features, strict=True)]
+    np.testing.assert_allclose(topology.forward(genomes, features), alone)
 
 
 @pytest.mark.parametrize(
@@ -131,12 +131,14 @@ def test_episodes_that_never_end_are_cut_and_still_serve_every_network():
 
 
 def play_round(learner, environment):
-    while not learner.ready:
+    while not learner.is_ready:
         tick = environment.receive(0)
         for source in tick.abandoned:
-            learner.explorer.abandon(source)
-        environment.send({key: learner.explorer.respond(steps).actions for key, steps in tick.steps.items()})
-        learner.steer(environment, is_alone=True)
+            learner.exploration_policy.abandon(source)
+        environment.send(
+            {key: learner.exploration_policy.respond(steps).actions for key, steps in tick.steps.items()}
+        )
+        learner.control_environment(environment, is_alone=True)
     return learner.update(0, lambda: False)
 
 
@@ -150,8 +152,8 @@ def test_the_champion_is_chosen_on_fresh_episodes_and_not_by_a_lucky_one():
         [100, 5, 0],
         [1, 2, 3],
     ):  # the lucky one leads; then the last champion, it and the runner-up
-        learner.explorer.respond(make_steps(range(3)))
-        learner.explorer.respond(make_steps(range(3), rewards=returns, done=True))
+        learner.exploration_policy.respond(make_steps(range(3)))
+        learner.exploration_policy.respond(make_steps(range(3), rewards=returns, done=True))
         stats = learner.update(0, lambda: False)
     assert np.array_equal(learner.policy.genome, ranked[1]) and stats == {"Genetic/Champion Return": 3}
 
@@ -164,8 +166,8 @@ def test_a_hopeless_first_generation_is_drawn_anew(returns, redrawn):
         "genetic", ActionSpec(1), 1, population_size=3, elites=2, restart_below=5, restart_spread=0.2
     )
     best = learner.genomes[np.argmax(returns)].copy()
-    learner.explorer.respond(make_steps(range(3)))
-    learner.explorer.respond(make_steps(range(3), rewards=returns, done=True))
+    learner.exploration_policy.respond(make_steps(range(3)))
+    learner.exploration_policy.respond(make_steps(range(3), rewards=returns, done=True))
     learner.update(0, lambda: False)
     assert np.array_equal(learner.genomes[0], best) != redrawn
 
@@ -193,7 +195,7 @@ def test_a_run_goes_on_until_its_last_generation_has_had_a_trial():
     settings = load_settings(
         find_config("xor", "genetic"), ["max_steps=1500", "champion_interval=99"], {"seed": 1}
     )[0]
-    learn(Plan(settings, Where("xor"), on_update=lambda _, stats: heard.append(stats)))
+    learn(RunOptions(settings, EnvironmentSpec("xor"), on_update=lambda _, stats: heard.append(stats)))
     assert [len(stats) == 1 for stats in heard] == [False, True, *[False] * (len(heard) - 3), True]
     assert heard[-2]["Genetic/Generation"] > 3 and "Genetic/Champion Return" in heard[-1]
 

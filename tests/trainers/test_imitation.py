@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sparring.imitation.examples import read_examples
-from sparring_bridge.demos import read_demo
+from sparring.rollout.demonstrations import read_demonstrations
+from sparring_bridge.formats.demos import read_demo
 from tests.support.commands import quick, sets, sparring
 from tests.support.data import real, real_names
 from tests.support.learners import learner_for
@@ -18,7 +18,7 @@ def record(game, *flags, model="random", output="a.demo"):
 
 def test_a_recording_pairs_each_observation_with_its_answer():
     assert record("lock", model="heuristic").json["episodes"] == 10
-    examples = read_examples("a.demo")
+    examples = read_demonstrations("a.demo")
     assert examples.lengths.tolist() == [10] * 10 and examples.ended.reshape(10, 10).sum(axis=0)[-1] == 10
     assert examples.features.argmax(axis=1).tolist() == list(range(10)) * 10
     assert examples.actions.discrete[:, 0].tolist() == [2, 0, 3, 1, 1, 3, 0, 2, 3, 0] * 10
@@ -49,7 +49,7 @@ def test_a_ragged_scene_is_recorded_episode_by_episode():
 
 @pytest.mark.parametrize("name", real_names("demos/*.demo"))
 def test_every_real_demo_is_described_and_can_be_cloned(name):
-    described, examples = sparring("inspect", real(name), "--json").json, read_examples(str(real(name)))
+    described, examples = sparring("inspect", real(name), "--json").json, read_demonstrations(str(real(name)))
     outside_their_branches = {"buffer-sensor": 26, "masks-grid-package-3.0": 3}.get(Path(name).stem, 0)
     assert described["decisions"] - outside_their_branches == len(examples.features) == examples.lengths.sum()
     learner = learner_for(

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from sparring.checkpoint import read_checkpoint
+from sparring.checkpoints.format import read_checkpoint
 from sparring_mock.player.launcher import write_build
 from tests.support import learners
 from tests.support.commands import Trainer, quick, sets, sparring

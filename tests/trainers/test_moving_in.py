@@ -10,9 +10,9 @@ import pytest
 import torch
 import yaml
 
-from sparring.checkpoint import read_checkpoint
+from sparring.checkpoints.format import read_checkpoint
 from sparring.settings import load_settings
-from sparring_bridge.onnx_model import OnnxPolicy, declared_spec, load_model
+from sparring_bridge.formats.onnx_model import OnnxPolicy, declared_spec, load_model
 from tests.support.commands import contents, sets, sparring
 from tests.support.data import real, real_names
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparring.algorithms.genetic.text_file import read_network
-from sparring.checkpoint import read_checkpoint
+from sparring.checkpoints.format import read_checkpoint
+from sparring.checkpoints.text_network import read_network
 from sparring_bridge.errors import ModelError
-from sparring_bridge.onnx_model import OnnxPolicy
+from sparring_bridge.formats.onnx_model import OnnxPolicy
 from tests.support.commands import contents, sets, sparring
 from tests.support.data import real
 from tests.support.learners import played_return
@@ -56,7 +56,7 @@ def test_a_file_reads_alike_however_it_was_saved(change):
     lines = list(map(change, XOR))
     network = read_network(saved(["\ufeff" + lines[0], *lines[1:]]))
     assert network.genome.tolist() == [0, 1, 1, -1, 1, 1, -0.5, 1, -2]
-    assert (network.anatomy.activation, network.output_activation) == ("relu", "sigmoid")
+    assert (network.topology.activation, network.output_activation) == ("relu", "sigmoid")
 
 
 @pytest.mark.parametrize(

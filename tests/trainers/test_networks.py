@@ -5,15 +5,16 @@ import onnx
 import pytest
 import torch
 
-from sparring.algorithms.sequences import CriticMemory, sequence_rows, sequence_sizes
-from sparring.experience import Recorder
+from sparring.algorithms.on_policy.critic_memory import CriticMemory
 from sparring.export.model import export_model
-from sparring.networks.few_rows import FewRows
-from sparring.networks.lstm import Lstm, Past
+from sparring.networks.lstm import Lstm, RecurrentState
+from sparring.networks.numpy_actor import NumpyActor
 from sparring.networks.state import load_module
+from sparring.rollout.sequences import sequence_rows, sequence_sizes
+from sparring.rollout.trajectories import TrajectoryBuffer
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorKind, SensorSpec, Steps
 from sparring_bridge.errors import ModelError
-from sparring_bridge.onnx_model import OnnxPolicy
+from sparring_bridge.formats.onnx_model import OnnxPolicy
 from tests.support.learners import learner_for
 from tests.support.wire import make_steps
 
@@ -49,7 +50,7 @@ def make_policy(network, actions, trainer_type="ppo"):
     )
     for weights in policy.actor.parameters():
         weights.data += torch.tensor(rng.normal(0, 0.02, weights.shape))
-    policy.notice([2 + each for each in policy.typical_observations(9, rng)[: len(sensors)]])
+    policy.update_normalization([2 + each for each in policy.typical_observations(9, rng)[: len(sensors)]])
     return policy
 
 
@@ -100,7 +101,7 @@ def test_memory_is_an_agents_own_and_ends_with_its_episode_or_its_game():
 
     def remembers(ids, done=False):
         steps = make_steps(ids, np.ones((len(ids), 3)), done=done)
-        return policy.respond(steps).record.get("memory", np.zeros((0, 1))).any(axis=1).tolist()
+        return policy.respond(steps).outputs.get("memory", np.zeros((0, 1))).any(axis=1).tolist()
 
     assert remembers([1, 2]) == [False, False] and remembers([3, 2]) == [False, True]
     assert remembers([1, 1, 2, 2], [True, False, False, True]) == [False, True]
@@ -119,10 +120,10 @@ def test_sequences_worked_by_hand():
 @torch.no_grad()
 def test_a_critics_memory_runs_on_across_horizons_and_buffers():
     lstm, inputs = Lstm(1, 4, np.random.default_rng(0)), torch.arange(8.0)[:, None] / 4
-    whole = lstm(inputs, Past(torch.ones(1, 8, dtype=torch.bool), torch.zeros(1, 4)))
-    recorder, parts = Recorder(BehaviorSpec((SensorSpec("x", (1,)),), ActionSpec(1)), horizon=2), []
+    whole = lstm(inputs, RecurrentState(torch.ones(1, 8, dtype=torch.bool), torch.zeros(1, 4)))
+    recorder, parts = TrajectoryBuffer(BehaviorSpec((SensorSpec("x", (1,)),), ActionSpec(1)), horizon=2), []
     for time, value in enumerate(inputs.numpy()):
-        parts += recorder.add(make_steps([7], value), {"memory": np.full((1, 4), time)}, 0)[0]
+        parts += recorder.add(make_steps([7], value), None, {"memory": np.full((1, 4), time)}, 0)[0]
     memory, found = CriticMemory(lstm, 2), []
     for buffer in parts[0].join(parts[:2]), parts[2]:
         rows = np.concatenate([buffer.observations[0], buffer.final_observations[0]])
@@ -133,7 +134,7 @@ def test_a_critics_memory_runs_on_across_horizons_and_buffers():
 @pytest.mark.parametrize("actions", ACTIONS)
 def test_a_few_agents_get_the_same_odds_from_numpy_as_from_torch_also_after_the_weights_change(actions):
     policy, rng = make_policy("plain", actions), np.random.default_rng(0)
-    few_rows = FewRows(policy.actor, policy.spec.actions)
+    few_rows = NumpyActor(policy.actor, policy.spec.actions)
     moved = {
         name: np.float32(v + rng.normal(0, 0.3, v.shape)) for name, v in policy.weights()["actor"].items()
     }

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Categorical, Normal
 
-from sparring.algorithms.clipped import Batch, Rates, estimate_advantages, policy_loss, value_loss
-from sparring.algorithms.interface import Resources
-from sparring.algorithms.ppo import Ppo
+from sparring.algorithms.on_policy.base import Batch, Rates, estimate_advantages, policy_loss, value_loss
+from sparring.algorithms.on_policy.ppo import Ppo
 from sparring.networks.adam import IS_FUSED, FlatAdam
 from sparring.networks.normalizer import Normalizer
+from sparring.policies.base import Resources
 from sparring.settings import BehaviorSettings, PpoSettings
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorSpec
 from tests.support.wire import make_steps
@@ -29,7 +29,7 @@ def make_batch(learner, rng, size=32):
     actions = learner.policy.spec.actions
     steps = make_steps(range(size), rng.normal(size=(size, 5)), choices=actions.choices)
     steps.allowed[::3, :1] = False
-    record = learner.policy.act(steps).record
+    record = learner.policy.act(steps).outputs
     columns = (
         steps.observations[0],
         steps.allowed,
@@ -175,7 +175,7 @@ def test_networks_start_as_the_official_ones_do():
 def test_the_game_gets_a_third_of_the_clipped_action_and_the_learner_the_raw_one():
     policy = make_learner(ActionSpec(1)).policy
     decision = policy.act(make_steps(range(5000), np.zeros((5000, 5))))
-    raw = decision.record["continuous"]
+    raw = decision.outputs["continuous"]
     assert raw.max() > 3 and raw.std() == pytest.approx(1, abs=0.05)
     np.testing.assert_allclose(decision.actions.continuous, raw.clip(-3, 3) / 3, rtol=1e-6)
 
@@ -185,4 +185,4 @@ def test_a_forbidden_choice_is_never_taken_and_a_fully_forbidden_branch_does_no_
     steps.allowed[:] = [True, False, True, False, False]
     decision = make_learner(ActionSpec(0, (3, 2))).policy.act(steps)
     assert set(decision.actions.discrete[:, 0]) == {0, 2}
-    assert np.isfinite(decision.record["log_probabilities"]).all()
+    assert np.isfinite(decision.outputs["log_probabilities"]).all()

@@ -9,14 +9,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparring.algorithms.q_learning import Transitions, n_step_transitions
-from sparring.algorithms.replay import Replay
-from sparring.experience import Experience, Recorder
+from sparring.algorithms.off_policy.base import Replay
+from sparring.algorithms.q_learning import NStepTransitions, n_step_transitions
 from sparring.export.model import export_model
+from sparring.rollout.trajectories import Trajectories, TrajectoryBuffer
 from sparring.settings.behavior import RewardSignal
 from sparring.settings.support import UnsuitedError
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorSpec
-from sparring_bridge.onnx_model import OnnxPolicy
+from sparring_bridge.formats.onnx_model import OnnxPolicy
 from tests.support.learners import make_learner, trained_return
 from tests.support.wire import make_steps
 
@@ -25,14 +25,14 @@ TWO = ActionSpec(branches=(2,))
 
 def test_n_step_transitions_by_hand():
     """One agent dies after four steps, and another is cut off after two. Observations count the steps."""
-    recorder, parts = Recorder(BehaviorSpec((SensorSpec("x", (1,)),), TWO), horizon=9), []
+    recorder, parts = TrajectoryBuffer(BehaviorSpec((SensorSpec("x", (1,)),), TWO), horizon=9), []
     for start, rewards, interrupted in (0, [0, 1, 2, 4, 8], False), (10, [0, 16, 32], True):
         for time, reward in enumerate(rewards):
             done = time == len(rewards) - 1
             steps = make_steps([0], [start + time], reward, done, done and interrupted, choices=2)
             steps.allowed[0, 0] = start + time != 12
-            parts += recorder.add(steps, {"discrete": np.ones((1 - done, 1), np.int64)}, 0)[0]
-    found = n_step_transitions(Experience.join(parts), TWO, 3, RewardSignal(gamma=0.5, strength=2))
+            parts += recorder.add(steps, None, {"discrete": np.ones((1 - done, 1), np.int64)}, 0)[0]
+    found = n_step_transitions(Trajectories.join(parts), TWO, 3, RewardSignal(gamma=0.5, strength=2))
     assert found.returns.ravel().tolist() == [6, 12, 16, 16, 64, 64]
     assert found.discounts.ravel().tolist() == [0.125, 0, 0, 0, 0.25, 0.5]
     assert found.next_vectors.ravel().tolist() == [3, 4, 4, 4, 12, 12]
@@ -105,8 +105,10 @@ def test_exploration_falls_on_schedule_and_keeps_to_the_masks():
     steps = make_steps(range(20_000), choices=3)
     steps.allowed[:, 0] = False
     for progress, chance in (0, 1), (0.25, 0.6), (0.9, 0.2):
-        learner.follow(progress)
-        shares = np.bincount(learner.explorer.act(steps).actions.discrete[:, 0], minlength=3) / 20_000
+        learner.set_progress(progress)
+        shares = (
+            np.bincount(learner.exploration_policy.act(steps).actions.discrete[:, 0], minlength=3) / 20_000
+        )
         assert shares == pytest.approx([0, 1 - chance / 2, chance / 2], abs=0.015) and shares[0] == 0
 
 
@@ -116,7 +118,7 @@ def test_a_table_update_by_hand():
     policy.rows(states, add=True)
     policy.values[policy.rows(states[1:])] = 10, 4
     # Twice from state 0 by choice 1, to targets of 1 + 0.5 x 10 and, with the 10 masked, 0 + 0.5 x 4.
-    steps = Transitions(
+    steps = NStepTransitions(
         states[[0, 0]], [[1], [1]], np.array([[1], [0]]), 0.5, states[[1, 1]], np.bool_([[1, 1], [0, 1]])
     )
     assert learner.learn(steps, rate=0.5) == (36 + 4) / 2

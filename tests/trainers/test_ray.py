@@ -101,7 +101,9 @@ def test_a_local_cluster_is_private_and_a_lesson_counts_only_its_own_episodes():
 
 @pytest.mark.slow
 def test_one_program_can_start_a_local_cluster_twice():
-    program = "from sparring.remote.cluster import joined\n" + 2 * "with joined('local', 1): print('up')\n"
+    program = (
+        "from sparring.distributed.cluster import joined\n" + 2 * "with joined('local', 1): print('up')\n"
+    )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).count("up") == 2
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sparring.algorithms.ppo import Ppo
-from sparring.checkpoint import read_checkpoint
+from sparring.algorithms.on_policy.ppo import Ppo
+from sparring.checkpoints.format import read_checkpoint
 from sparring_mock.games.probes.reach import Reach
 from tests.support.commands import FAULTY, quick, sets, sparring
 

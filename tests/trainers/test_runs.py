@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 from rich.console import Console
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from sparring.checkpoint import read_checkpoint
+from sparring.checkpoints.folder import BehaviorFiles
+from sparring.checkpoints.format import read_checkpoint
 from sparring.files import is_safe_name
-from sparring.run.folder import BehaviorFiles
 from sparring.run.progress import Progress, Standing, Stopwatch
 from sparring.run.summary import Summary
-from sparring_bridge.channels import Aggregation, Stat
+from sparring_bridge.side_channel.built_in import Aggregation, Stat
 from sparring_mock.player.launcher import write_build
 from tests.support.commands import FAULTY, contents, quick, sparring
 from tests.support.data import real

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sparring.algorithms.poca.groups import Groups
-from sparring.checkpoint import read_checkpoint
-from sparring.episodes import Roster
+from sparring.checkpoints.format import read_checkpoint
 from sparring.report.history import read_history
-from sparring.run.self_play import Rivals, expected_score, match_results, rate
+from sparring.rollout.episodes import EpisodeTracker
+from sparring.rollout.groupmates import Groups
+from sparring.self_play.opponents import OpponentPool, expected_score, match_results, rate
 from sparring.settings.behavior import SelfPlaySettings
 from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorSpec
 from tests.support.commands import quick, sets, sparring
@@ -49,10 +49,10 @@ def test_mates_are_followed_as_they_ask_apart_die_and_join():
 
 
 def test_a_group_has_one_result_which_comes_with_its_last_member():
-    roster = Roster()
+    tracker = EpisodeTracker()
 
     def results(*arguments, **columns):
-        return list(match_results(roster, entries(*arguments, **columns)))
+        return list(match_results(tracker, entries(*arguments, **columns)))
 
     assert results([1, 2, 3, 4, 5], [1, 1, 1, 0, 0]) == results([1], done=True, rewards=-1) == []
     assert results([2, 3, 1], done=[1, 1, 0], rewards=1) == [(1, False)]
@@ -63,28 +63,28 @@ def test_ratings_and_the_pool_worked_by_hand():
     assert expected_score(1400, 1000) == pytest.approx(10 / 11)
     make = lambda: make_learner("ppo", ActionSpec(1)).policy  # noqa: E731
     settings = SelfPlaySettings(window=2, save_steps=10, swap_steps=5, play_against_latest_model_ratio=0)
-    rivals, latest = Rivals(settings, make, np.random.default_rng(0)), make()
-    rivals.remember(latest, 0)
+    opponents, latest = OpponentPool(settings, make, np.random.default_rng(0)), make()
+    opponents.remember(latest, 0)
     latest.actor.log_deviation.data += 1
-    assert rivals.ghost(1, 1, latest).actor.log_deviation.item() == 0
-    rate(rivals, [rivals], 1)
-    assert (rivals.rating, rivals.ratings) == (1200.5, [1199.5])
+    assert opponents.ghost(1, 1, latest).actor.log_deviation.item() == 0
+    rate(opponents, [opponents], 1)
+    assert (opponents.rating, opponents.ratings) == (1200.5, [1199.5])
     for step in 9, 10, 20:
-        rivals.remember(latest, step)
-    assert rivals.ratings == [1200.5, 1200.5]
-    assert [rivals.ghost(1, 4, latest).actor.log_deviation.item() for _ in range(2)] == [0, 1]
+        opponents.remember(latest, step)
+    assert opponents.ratings == [1200.5, 1200.5]
+    assert [opponents.ghost(1, 4, latest).actor.log_deviation.item() for _ in range(2)] == [0, 1]
 
 
 def test_the_pool_the_ratings_and_the_turn_survive_a_resume():
     command = "learn", "self_play", "--mock=duel", "--seed=1", "--json"
     first = sparring(*command, *sets(max_steps=10_000)).json["behaviors"]["Duel"]
     before = read_checkpoint(Path(first["checkpoint"])).arrays
-    assert first["elo"] > 1210 and first["best_elo"] > 1210 and before["rivals.turn"][2] == 1
+    assert first["elo"] > 1210 and first["best_elo"] > 1210 and before["opponents.turn"][2] == 1
     second = sparring(*command, "--resume", *sets(max_steps=10_050)).json["behaviors"]["Duel"]
     after = read_checkpoint(Path(first["checkpoint"])).arrays
-    assert abs(second["elo"] - first["elo"]) < 10 and after["rivals.turn"][2] == 1
-    pool = [name for name in before if name.startswith("rivals.pool.")]
-    assert len(before["rivals.ratings"]) == 6 and all(np.array_equal(before[n], after[n]) for n in pool)
+    assert abs(second["elo"] - first["elo"]) < 10 and after["opponents.turn"][2] == 1
+    pool = [name for name in before if name.startswith("opponents.pool.")]
+    assert len(before["opponents.ratings"]) == 6 and all(np.array_equal(before[n], after[n]) for n in pool)
     history = read_history(Path("results/ppo/Duel"))
     wins, losses = history["Self-play/Team 0 Wins"], history["Self-play/Team 1 Losses"]
     assert list(wins.values) == pytest.approx(list(losses.values), abs=0.02) and "Self-play/ELO" in history

@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 import pytest
 
-from sparring.checkpoint import read_checkpoint
-from sparring.experience import Recorder
+from sparring.checkpoints.format import read_checkpoint
+from sparring.rollout.trajectories import TrajectoryBuffer
 from sparring.settings import load_settings
 from sparring_bridge import Actions, ActionSpec
 from sparring_mock.player.launcher import write_build
@@ -129,8 +129,8 @@ def test_a_population_of_another_size_carries_on_from_the_saved_one():
     sparring("learn", *config("genetic"), "--mock=cartpole")
     saved = read_checkpoint(CHECKPOINT).arrays["learner.genomes"]
     sparring("learn", *config("genetic", population_size=30), "--mock=cartpole", "--resume")
-    grown = read_checkpoint(CHECKPOINT).arrays["learner.genomes"]
-    assert len(grown) == 30 and np.array_equal(grown[:12], saved)
+    zero_padded = read_checkpoint(CHECKPOINT).arrays["learner.genomes"]
+    assert len(zero_padded) == 30 and np.array_equal(zero_padded[:12], saved)
 
 
 def test_a_run_that_ends_before_its_first_update_says_so():
@@ -153,11 +153,11 @@ def test_the_taught_network_is_labelled_on_the_states_that_it_visits_itself():
     learner = make_learner(
         "taught", ActionSpec(1, (2,)), 1, teacher=teacher, buffer_init_steps=0, steps_per_update=1
     )
-    recorder, seen = Recorder(learner.policy.spec, horizon=1), np.linspace(-1, 1, 200)
+    recorder, seen = TrajectoryBuffer(learner.policy.spec, horizon=1), np.linspace(-1, 1, 200)
     for steps in make_steps(range(200), seen, choices=2), make_steps(range(200), choices=2, done=True):
-        decision = learner.explorer.respond(steps)
-        for experience in recorder.add(steps, decision.record, 0)[0]:
-            learner.take(experience)
+        decision = learner.exploration_policy.respond(steps)
+        for experience in recorder.add(steps, decision.actions, decision.outputs, 0)[0]:
+            learner.add_trajectories(experience)
     learner.update(0, lambda: False)
     continuous, discrete = learner.policy.act(make_steps([0, 1], [-0.5, 0.5], choices=2)).actions
     assert np.allclose(np.concatenate(asked)[:, 0], seen)

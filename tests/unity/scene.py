@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 
 from sparring_bridge import ActionSpec, BehaviorKey, BehaviorSpec, Environment, SensorSpec, Steps, Tick
-from sparring_bridge.channels import Aggregation, Stat
+from sparring_bridge.side_channel.built_in import Aggregation, Stat
 
 
 def steps_of(message):

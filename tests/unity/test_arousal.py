@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sparring.where import Yardstick
+from sparring.environments.factory import ContractChecker
 from sparring_bridge import Actions, GameResponse, HandEmpathyAgent
 from sparring_bridge.arousal.features import Feature, windows
 from sparring_bridge.arousal.model import ArousalModel
 from sparring_bridge.arousal.stream import HandSpeeds
+from sparring_bridge.core.survey import survey
 from sparring_bridge.motion import read_recording
-from sparring_bridge.samplers import Constant
-from sparring_bridge.survey import survey
+from sparring_bridge.side_channel.samplers import Constant
 from sparring_mock.games.arousal.game import closeness
 from tests.support.commands import sparring
 from tests.support.data import real, real_names
@@ -172,7 +172,7 @@ def test_the_training_scene_keeps_the_contract_and_pays_for_the_label_of_what_it
         seconds[label] = windows(np.array(speeds))
 
     with Scene(project, TRAINING, clips=list(clips.items())) as scene:
-        assert Yardstick("arousal", {}).differences(survey(scene, 40)) == [] and scene.log == []
+        assert ContractChecker("arousal", {}).differences(survey(scene, 40)) == [] and scene.log == []
         scene.set_parameter("threshold", Constant(0.95))
         stats, rewards = [], []
         for _ in range(170):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sparring.contestants import open_contestant
-from sparring.evaluation import Evaluation
-from sparring.where import Yardstick
-from sparring_bridge.survey import survey
+from sparring.environments.factory import ContractChecker
+from sparring.evaluation.evaluator import Evaluation
+from sparring.evaluation.policies import open_evaluation_policy
+from sparring_bridge.core.survey import survey
 from sparring_mock import make_game
 from sparring_mock.games.gravity_run.game import RADIUS, contract_for
 from sparring_mock.games.gravity_run.track import RUNNER_X
@@ -87,7 +87,7 @@ def test_both_sides_draw_patterns_and_waits_alike(level, project):
 def test_the_training_scene_keeps_the_contract(level, project):
     with Scene(project, MENUS[level]) as scene:
         assert (
-            Yardstick("gravity-run", {"level": level}).differences(survey(scene, 400)) == []
+            ContractChecker("gravity-run", {"level": level}).differences(survey(scene, 400)) == []
             and scene.log == []
         )
     contract = contract_for(level)
@@ -103,7 +103,9 @@ def test_a_model_trained_on_the_mock_runs_the_scene(project, tmp_path):
     model = sparring("learn", "ppo", *flags).json["behaviors"]["GravityRun"]["model"]
     with Scene(project, MENUS["normal"]) as scene:
         assert (
-            Evaluation(open_contestant(model, None, 1, deterministic=True), 20, 1).run(scene)["mean_return"]
+            Evaluation(open_evaluation_policy(model, None, 1, deterministic=True), 20, 1).run(scene)[
+                "mean_return"
+            ]
             > 250
         )
 

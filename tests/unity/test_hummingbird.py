@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from sparring.contestants import open_contestant
-from sparring.evaluation import Evaluation
-from sparring.where import Yardstick
+from sparring.environments.factory import ContractChecker
+from sparring.evaluation.evaluator import Evaluation
+from sparring.evaluation.policies import open_evaluation_policy
 from sparring_bridge import Actions
-from sparring_bridge.onnx_model import OnnxPolicy, load_model
-from sparring_bridge.survey import survey
+from sparring_bridge.core.survey import survey
+from sparring_bridge.formats.onnx_model import OnnxPolicy, load_model
 from sparring_mock import make_game
 from sparring_mock.games.hummingbird import game as mock_module
 from sparring_mock.games.hummingbird.contacts import Solids
@@ -68,12 +68,12 @@ def test_half_of_the_birds_begin_facing_a_flower_and_the_rest_anywhere_clear(pro
 
 def test_the_training_scene_keeps_the_contract(project):
     with Scene(project, "Hummingbird/Training Scene") as scene:
-        sightings = survey(scene, 60)
-    assert Yardstick("hummingbird", {}).differences(sightings) == [] and scene.log == []
+        scene_stats = survey(scene, 60)
+    assert ContractChecker("hummingbird", {}).differences(scene_stats) == [] and scene.log == []
     settings = [scene.settings[key] for key in ("period", "maxStep", "repeats")]
     assert (
         settings == [CONTRACT.decision_period, CONTRACT.max_step, True]
-        and sightings["Hummingbird"].agents == 8
+        and scene_stats["Hummingbird"].agents == 8
     )
 
 
@@ -98,7 +98,7 @@ def test_the_scenes_rays_see_what_the_mocks_do_from_the_same_place(project):
 
 def test_a_bird_from_real_unity_feeds_in_the_scene_as_it_does_in_the_mock(project):
     with Scene(project, "Hummingbird/Scene To Play") as scene:
-        result = Evaluation(open_contestant(str(real(UNITY_BIRD)), None, 1), 8, 1).run(scene)
+        result = Evaluation(open_evaluation_policy(str(real(UNITY_BIRD)), None, 1), 8, 1).run(scene)
     assert result["mean_length"] == 1000 and 35 < result["mean_return"] < 52 and scene.log == []
 
 

@@ -10,7 +10,7 @@ from enum import Enum
 import numpy as np
 
 from sparring_bridge.arrays import Floats
-from sparring_bridge.specs import ActionSpec, BehaviorSpec, SensorSpec
+from sparring_bridge.core.specs import ActionSpec, BehaviorSpec, SensorSpec
 
 STEP = 0.02
 """Seconds between samples."""

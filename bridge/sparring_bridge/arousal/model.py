@@ -13,7 +13,7 @@ import numpy as np
 from sparring_bridge.arousal.features import WINDOW, Feature
 from sparring_bridge.arrays import Floats
 from sparring_bridge.errors import ModelError, SparringError
-from sparring_bridge.onnx_model import OnnxPolicy, load_model, recorded_sensors
+from sparring_bridge.formats.onnx_model import OnnxPolicy, load_model, recorded_sensors
 
 SHIPPED_MODEL = Path(__file__).with_name("hand_empathy.onnx")
 RANGE_KEY = "arousal_range"

@@ -61,7 +61,7 @@ class HandSpeeds:
         self.samples = 0
         """How many have entered the window."""
         self._hands, self._head = (_JumpFilter(), _JumpFilter()), _JumpFilter()
-        self._time = self._origin = self._seconds = math.nan
+        self._time = self._loader = self._seconds = math.nan
         self._steps = 0  # since the origin, so that rounding does not add up
         self._frame = self._sampled = self._velocity = np.full((2, 3), np.nan)  # of the directions
         self._rotation = [math.nan] * 4
@@ -89,7 +89,7 @@ class HandSpeeds:
             self._forget_jumps(frame, rotation, seconds)
             passed = self._sample(frame, time, seconds)
         else:  # the first frame, a pause, or a clock that was reset
-            self._origin, self._steps, self._sampled, self._seconds = time, 0, frame, math.nan
+            self._loader, self._steps, self._sampled, self._seconds = time, 0, frame, math.nan
             self._pauses += 1
             if self._pauses == _PAUSES_TO_DOUBT:
                 log.warning("Frames are %g apart, so nothing is read. Give the time in seconds.", seconds)
@@ -127,7 +127,7 @@ class HandSpeeds:
     def _sample(self, frame: Floats, time: float, seconds: float) -> list[tuple[float, Floats | None]]:
         """Follow a parabola through the last three frames. A line would smooth more at lower frame rates."""
         velocity, passed = (frame - self._frame) / max(seconds, _ROUNDING), []
-        while (due := self._origin + (self._steps + 1) * STEP) <= time + _ROUNDING:
+        while (due := self._loader + (self._steps + 1) * STEP) <= time + _ROUNDING:
             self._steps += 1
             now = frame + velocity * (due - time)
             if self._seconds > seconds / 2:  # over a much shorter frame, the velocity is mostly jitter

@@ -10,11 +10,11 @@ import numpy as np
 
 from sparring_bridge.compat.specs import own_spec
 from sparring_bridge.compat.steps import own_steps
-from sparring_bridge.environment import Environment, Tick
+from sparring_bridge.core.environment import Environment, Tick
+from sparring_bridge.core.specs import BehaviorKey
+from sparring_bridge.core.steps import Actions, Steps
 from sparring_bridge.errors import SparringError
-from sparring_bridge.samplers import Sampler
-from sparring_bridge.specs import BehaviorKey
-from sparring_bridge.steps import Actions, Steps
+from sparring_bridge.side_channel.samplers import Sampler
 
 _MESSAGES_TO_DOUBT = 1000
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from sparring_bridge.channels import Aggregation, EngineChannel, ParametersChannel, StatsChannel
 from sparring_bridge.errors import SparringError
-from sparring_bridge.samplers import Constant, Gaussian, MultiRange, Uniform
 from sparring_bridge.side_channel import IncomingMessage, OutgoingMessage, SideChannel
+from sparring_bridge.side_channel.built_in import Aggregation, EngineChannel, ParametersChannel, StatsChannel
+from sparring_bridge.side_channel.samplers import Constant, Gaussian, MultiRange, Uniform
 
 StatsAggregationMethod = Aggregation
 _PROPERTIES_ID = UUID("60ccf7d0-4f7e-11ea-b238-784f4387d1f7")

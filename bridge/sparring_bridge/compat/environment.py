@@ -9,11 +9,11 @@ from types import MappingProxyType
 
 from sparring_bridge.compat.specs import ActionTuple, BehaviorSpec, official_spec
 from sparring_bridge.compat.steps import DecisionSteps, TerminalSteps, official_steps
-from sparring_bridge.environment import Environment
+from sparring_bridge.core.environment import Environment
+from sparring_bridge.core.specs import BehaviorKey
+from sparring_bridge.core.steps import Actions, Steps
 from sparring_bridge.errors import PlayerError, SparringError
 from sparring_bridge.side_channel import SideChannel
-from sparring_bridge.specs import BehaviorKey
-from sparring_bridge.steps import Actions, Steps
 from sparring_bridge.unity import Build, Editor, LaunchOptions, LinkOptions, RestartLimits
 from sparring_bridge.wire.messages import EDITOR_PORT
 

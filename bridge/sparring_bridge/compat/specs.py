@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparring_bridge import specs
 from sparring_bridge.arrays import Array
+from sparring_bridge.core import specs
 from sparring_bridge.wire.encoding import dimension_properties
 
 

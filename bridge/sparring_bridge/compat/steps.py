@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from sparring_bridge import specs
 from sparring_bridge.arrays import Array, Bools, Floats
 from sparring_bridge.compat.specs import BehaviorSpec, own_spec
-from sparring_bridge.steps import Steps
+from sparring_bridge.core import specs
+from sparring_bridge.core.steps import Steps
 
 _Step = TypeVar("_Step")
 

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from sparring_bridge.core.specs import BehaviorKey
 from sparring_bridge.farama.scene import (
     Scene,
     Source,
@@ -18,7 +19,6 @@ from sparring_bridge.farama.scene import (
     pack,
     unpack,
 )
-from sparring_bridge.specs import BehaviorKey
 
 
 class UnityParallelEnv(ParallelEnv):  # type: ignore[misc]

@@ -9,10 +9,10 @@ import numpy as np
 from gymnasium import spaces
 
 from sparring_bridge.arrays import Floats
-from sparring_bridge.environment import Environment
+from sparring_bridge.core.environment import Environment
+from sparring_bridge.core.specs import ActionSpec, BehaviorKey, BehaviorSpec
+from sparring_bridge.core.steps import Actions, Steps
 from sparring_bridge.errors import PlayerError, SparringError
-from sparring_bridge.specs import ActionSpec, BehaviorKey, BehaviorSpec
-from sparring_bridge.steps import Actions, Steps
 
 Source: TypeAlias = Environment | Callable[[int], Environment]
 """An environment, or what makes one from a seed, which lets `reset(seed=...)` repeat an episode."""

@@ -10,11 +10,11 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from sparring_bridge.environment import Environment, Tick
+from sparring_bridge.core.environment import Environment, Tick
+from sparring_bridge.core.specs import ActionSpec, BehaviorKey, BehaviorSpec, SensorKind, SensorSpec
+from sparring_bridge.core.steps import Actions, Steps
 from sparring_bridge.errors import SparringError
-from sparring_bridge.samplers import Sampler
-from sparring_bridge.specs import ActionSpec, BehaviorKey, BehaviorSpec, SensorKind, SensorSpec
-from sparring_bridge.steps import Actions, Steps
+from sparring_bridge.side_channel.samplers import Sampler
 
 
 class GymTask(Environment):

@@ -9,6 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from sparring_bridge.arrays import Ints
+from sparring_bridge.core.steps import Steps
 from sparring_bridge.errors import SparringError
 from sparring_bridge.farama.scene import (
     Scene,
@@ -19,7 +20,6 @@ from sparring_bridge.farama.scene import (
     pack,
     unpack,
 )
-from sparring_bridge.steps import Steps
 
 
 class UnityVectorEnv(VectorEnv[Any, Any, Any]):

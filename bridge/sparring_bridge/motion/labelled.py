@@ -9,9 +9,9 @@ from pathlib import Path
 
 from sparring_bridge.arousal.features import SAMPLES, Feature
 from sparring_bridge.arrays import Floats
+from sparring_bridge.formats.tables import Row, read_table
 from sparring_bridge.motion.formats import SUFFIXES, TABLE_SUFFIXES, read_recording
 from sparring_bridge.motion.recording import ReadOptions, RecordingError
-from sparring_bridge.tables import Row, read_table
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from sparring_bridge.arousal.stream import LONGEST_FRAME
+from sparring_bridge.formats.tables import read_table
 from sparring_bridge.motion.recording import MAX_BYTES, Recording, RecordingError
-from sparring_bridge.tables import read_table
 
 POSITIONS = tuple(f"{part}_{axis}" for part in ("head", "left", "right") for axis in "xyz")
 ROTATION = tuple(f"head_q{axis}" for axis in "xyzw")

@@ -9,16 +9,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
-from sparring_bridge.channels import EngineChannel, EngineConfig, ParametersChannel, StatsChannel
-from sparring_bridge.environment import Environment, Tick
+from sparring_bridge.core.environment import Environment, Tick
+from sparring_bridge.core.specs import BehaviorKey
+from sparring_bridge.core.steps import Actions
+from sparring_bridge.core.versions import UnityPackage
 from sparring_bridge.errors import ProtocolError
-from sparring_bridge.samplers import Sampler
 from sparring_bridge.side_channel import SideChannel, SideChannels
-from sparring_bridge.specs import BehaviorKey
-from sparring_bridge.steps import Actions
-from sparring_bridge.versions import UnityPackage
+from sparring_bridge.side_channel.built_in import EngineChannel, EngineConfig, ParametersChannel, StatsChannel
+from sparring_bridge.side_channel.samplers import Sampler
 from sparring_bridge.wire import messages
-from sparring_bridge.wire.listener import Call, Switchboard
+from sparring_bridge.wire.listener import Call, CompletionQueuePoller
 from sparring_bridge.wire.messages import Message
 from sparring_bridge.wire.server import Server
 from sparring_bridge.wire.session import Session, is_hello
@@ -58,7 +58,7 @@ class Stage(Enum):
 class Link(Environment):
     """Holds one session at a time and turns every other caller away."""
 
-    def __init__(self, port: int, options: LinkOptions, board: Switchboard | None = None) -> None:
+    def __init__(self, port: int, options: LinkOptions, board: CompletionQueuePoller | None = None) -> None:
         self.specs = {}
         self._options = options
         self._engine, self._parameters, self._stats = EngineChannel(), ParametersChannel(), StatsChannel()

@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
-_KEEPER = Path(__file__).with_name("keeper.py")
+_WATCHDOG = Path(__file__).with_name("watchdog.py")
 _TAIL_BYTES = 8192
 _TAIL_LINES = 15
 
 
 class PlayerProcess:
-    """Runs a command under a keeper (see `keeper.py`), and keeps what it said last."""
+    """Runs a command under a watchdog (see `watchdog.py`), and keeps what it said last."""
 
     def __init__(self, command: Sequence[str], log_file: Path) -> None:
         self._log_file = log_file
@@ -27,8 +27,8 @@ class PlayerProcess:
         """The end of the player's log and console output, once `end` has been called."""
         # Unity would dial even localhost through a proxy.
         no_proxy = ",".join(filter(None, [os.environ.get("no_proxy"), "localhost,127.0.0.1"]))
-        self._keeper = subprocess.Popen(
-            [sys.executable, "-I", "-S", str(_KEEPER), *command],
+        self._watchdog = subprocess.Popen(
+            [sys.executable, "-I", "-S", str(_WATCHDOG), *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._console,
@@ -40,9 +40,9 @@ class PlayerProcess:
 
     def ending(self) -> str | None:
         """Say how the player ended, or None while it runs."""
-        if self._ending is None and self._keeper.poll() is not None:
-            assert self._keeper.stdout is not None
-            self._ending = self._keeper.stdout.read().decode("utf-8", "replace").strip() or "was killed"
+        if self._ending is None and self._watchdog.poll() is not None:
+            assert self._watchdog.stdout is not None
+            self._ending = self._watchdog.stdout.read().decode("utf-8", "replace").strip() or "was killed"
         return self._ending
 
     def end(self, patience: float) -> None:
@@ -50,8 +50,8 @@ class PlayerProcess:
         if self._console.closed:
             return
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._keeper.wait(patience)
-        report, _ = self._keeper.communicate()  # closes the keeper's input, which is its signal
+            self._watchdog.wait(patience)
+        report, _ = self._watchdog.communicate()  # closes the watchdog's input, which is its signal
         self._ending = self._ending or report.decode("utf-8", "replace").strip()
         parts = []
         with contextlib.suppress(OSError), self._log_file.open("rb") as log:

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring_bridge.arrays import Bools, Floats
+from sparring_bridge.core.specs import ActionSpec, BehaviorSpec, SensorKind, SensorSpec
+from sparring_bridge.core.steps import Actions, Steps
 from sparring_bridge.errors import ProtocolError
-from sparring_bridge.specs import ActionSpec, BehaviorSpec, SensorKind, SensorSpec
-from sparring_bridge.steps import Actions, Steps
 from sparring_bridge.wire import messages
 from sparring_bridge.wire.images import decode_pngs
 from sparring_bridge.wire.messages import Message

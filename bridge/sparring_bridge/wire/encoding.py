@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sparring_bridge.specs import SensorKind, SensorSpec
+from sparring_bridge.core.specs import SensorKind, SensorSpec
 from sparring_bridge.wire import messages
 
 CHANNELS_FIRST = [messages.NO_PROPERTY, messages.TRANSLATION, messages.TRANSLATION]

@@ -26,7 +26,7 @@ class Call(NamedTuple):
     answer: Callable[[bytes], None]
 
 
-class Switchboard:
+class CompletionQueuePoller:
     """The events of any number of listeners. Nothing arrives unless some thread attends to it."""
 
     def __init__(self) -> None:
@@ -79,7 +79,7 @@ class Listener:
     """One port."""
 
     def __init__(
-        self, board: Switchboard, address: str, method: str, on_request: Callable[[Call], None]
+        self, board: CompletionQueuePoller, address: str, method: str, on_request: Callable[[Call], None]
     ) -> None:
         """Raise `RuntimeError` if the address cannot be had."""
         self._board, self._method, self._on_request = board, method.encode(), on_request

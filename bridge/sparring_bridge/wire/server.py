@@ -13,7 +13,7 @@ import psutil
 
 from sparring_bridge.errors import PlayerError
 from sparring_bridge.wire import messages
-from sparring_bridge.wire.listener import Call, Listener, Switchboard
+from sparring_bridge.wire.listener import Call, CompletionQueuePoller, Listener
 
 LOOPBACK = "127.0.0.1"
 _METHOD = f"/{messages.SERVICE}/{messages.METHOD}"
@@ -29,10 +29,10 @@ class Server:
     The owner fetches calls itself. A thread tends the port only while the owner is busy with other things.
     """
 
-    def __init__(self, port: int, board: Switchboard | None = None) -> None:
+    def __init__(self, port: int, board: CompletionQueuePoller | None = None) -> None:
         """Port 0 takes any free port. Servers that share a `board` can be waited for together."""
         self._calls: deque[Call] = deque()
-        self._board, self._is_alone = board or Switchboard(), board is None
+        self._board, self._is_alone = board or CompletionQueuePoller(), board is None
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._unanswered: dict[int, Call] = {}
         self._refusing = self._is_brisk = False

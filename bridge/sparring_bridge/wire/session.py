@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from sparring_bridge.environment import require_answers
+from sparring_bridge.core.environment import require_answers
+from sparring_bridge.core.specs import BehaviorKey, BehaviorSpec
+from sparring_bridge.core.steps import Actions, Steps
+from sparring_bridge.core.versions import COMMUNICATION_VERSION, UnityPackage, format_version, parse_version
 from sparring_bridge.errors import ProtocolError
-from sparring_bridge.specs import BehaviorKey, BehaviorSpec
-from sparring_bridge.steps import Actions, Steps
-from sparring_bridge.versions import COMMUNICATION_VERSION, UnityPackage, format_version, parse_version
 from sparring_bridge.wire import messages
 from sparring_bridge.wire.decoding import StepDecoder
 from sparring_bridge.wire.messages import Message

@@ -10,8 +10,8 @@ import numpy as np
 
 from sparring_bridge import SensorSpec
 from sparring_bridge.arrays import Floats
-from sparring_bridge.survey import Finding, Sighting, Spread, name_slots
-from sparring_mock.checking.habits import Habits
+from sparring_bridge.core.survey import Finding, SceneStats, Spread, name_slots
+from sparring_mock.checking.baseline_stats import BaselineStats
 from sparring_mock.contract import Contract, Sensor
 
 _STACKED = re.compile(r"StackingSensor_size(\d+)_(.*)", re.DOTALL)
@@ -122,7 +122,7 @@ def _value_fix(sensor: Sensor) -> str:
     return sensor.setup or "The agent's script: check the order and the scale of what it observes."
 
 
-def _action_faults(contract: Contract, seen: Sighting) -> Iterator[_Fault]:
+def _action_faults(contract: Contract, seen: SceneStats) -> Iterator[_Fault]:
     found, wanted, place = seen.spec.actions, contract.actions, "Behavior Parameters > Actions: set"
     if found.continuous != wanted.continuous:
         problem = f"it has {found.continuous} continuous actions, not {wanted.continuous}."
@@ -133,7 +133,7 @@ def _action_faults(contract: Contract, seen: Sighting) -> Iterator[_Fault]:
         yield problem, f"{place} Discrete Branches to {len(wanted.branches)}{sizes}."
 
 
-def _episode_faults(contract: Contract, seen: Sighting, habits: Habits | None) -> Iterator[_Fault]:
+def _episode_faults(contract: Contract, seen: SceneStats, baseline: BaselineStats | None) -> Iterator[_Fault]:
     """The wire shows neither Max Step nor the decision period, but the one divided by the other."""
     period = f"Decision Requester: set Decision Period to {contract.decision_period}."
     fix, limit = (
@@ -145,19 +145,19 @@ def _episode_faults(contract: Contract, seen: Sighting, habits: Habits | None) -
         yield f"a time limit cut an episode after {early[0]} decisions, and should after {wanted}.", fix
     elif limit and seen.longest > limit + 1:
         yield f"an episode went on for {seen.longest} decisions, and should be cut after {wanted}.", fix
-    elif habits and habits.ends_episodes and not seen.episodes:
+    elif baseline and baseline.ends_episodes and not seen.episodes:
         yield "no episode ended, where the mock's all do.", "The agent's script: call EndEpisode."
 
     low, high = seen.rewards.span() or (0, 0)
     rewards = f"The agent's script: check each AddReward and SetReward. {period}"
-    if habits and habits.is_rewarded and not seen.is_rewarded:
+    if baseline and baseline.is_rewarded and not seen.is_rewarded:
         yield "it got no reward, where the mock's agents all do.", "The agent's script: call AddReward."
     elif contract.rewards and (low < contract.rewards.low - _SLACK or high > contract.rewards.high + _SLACK):
         bounds = f"[{contract.rewards.low:g}, {contract.rewards.high:g}]"
         yield f"a decision's rewards ran from {low:.4g} to {high:.4g}, outside {bounds}.", rewards
-    elif habits and habits.top_reward and high < habits.top_reward * 0.99:
+    elif baseline and baseline.top_reward and high < baseline.top_reward * 0.99:
         yield (
-            f"a decision earned at most {high:.4g}, where in the mock it earns {habits.top_reward:.4g}.",
+            f"a decision earned at most {high:.4g}, where in the mock it earns {baseline.top_reward:.4g}.",
             rewards,
         )
 
@@ -172,7 +172,9 @@ def _dull_values(behavior: str, sensor: Sensor, spread: Spread, least: Floats) -
         yield Finding("warning", behavior, problem, _value_fix(sensor))
 
 
-def behavior_differences(contract: Contract, seen: Sighting, habits: Habits | None = None) -> list[Finding]:
+def behavior_differences(
+    contract: Contract, seen: SceneStats, baseline: BaselineStats | None = None
+) -> list[Finding]:
     """Compare one behavior. Values are compared only in the sensors that have the right shape."""
     pairs, dull = _pair_sensors(contract, seen.spec.sensors), []
     faults = [*_sensor_faults(contract, seen.spec.sensors, pairs), *_action_faults(contract, seen)]
@@ -180,18 +182,20 @@ def behavior_differences(contract: Contract, seen: Sighting, habits: Habits | No
         sensor, spread = contract.sensors[index], seen.sensors[found]
         if seen.spec.sensors[found].shape == sensor.spec.shape:
             faults += _bound_faults(sensor, spread)
-            dull += list(_dull_values(seen.name, sensor, spread, habits.spreads[index])) if habits else []
-    faults += _episode_faults(contract, seen, habits)
+            dull += list(_dull_values(seen.name, sensor, spread, baseline.spreads[index])) if baseline else []
+    faults += _episode_faults(contract, seen, baseline)
     return [*(Finding("error", seen.name, *each) for each in faults), *dull]
 
 
 def scene_differences(
-    contracts: Mapping[str, Contract], sightings: Mapping[str, Sighting], habits: Habits | None = None
+    contracts: Mapping[str, Contract],
+    scene_stats: Mapping[str, SceneStats],
+    baseline: BaselineStats | None = None,
 ) -> list[Finding]:
     """Compare a whole scene. For a missing behavior, the likeliest of another name is taken."""
-    findings, strangers = [], {name: seen for name, seen in sightings.items() if name not in contracts}
+    findings, strangers = [], {name: seen for name, seen in scene_stats.items() if name not in contracts}
     for name, contract in contracts.items():
-        seen = sightings.get(name)
+        seen = scene_stats.get(name)
         if seen is None and not strangers:
             fix = (
                 "Give its agent a Decision Requester, and set Behavior Parameters > Behavior Type to Default."
@@ -204,6 +208,6 @@ def scene_differences(
             )
             fix = f"Behavior Parameters: set Behavior Name to {name}."
             findings.append(Finding("error", seen.name, f"the behavior should be named '{name}'.", fix))
-        findings += behavior_differences(contract, seen, habits)
+        findings += behavior_differences(contract, seen, baseline)
     fix = "Give it settings in the config, or set Behavior Parameters > Behavior Type to Heuristic Only."
     return findings + [Finding("warning", name, "the game has no such behavior.", fix) for name in strangers]

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparring_bridge import Actions, BehaviorKey, SparringError, Steps
 from sparring_bridge.arrays import Array
-from sparring_bridge.survey import Sighting
+from sparring_bridge.core.survey import SceneStats
 from sparring_mock.checking.differences import behavior_differences
 from sparring_mock.contract import Contract
 from sparring_mock.game import Entries, Game
@@ -91,7 +91,7 @@ def _are_equal(first: Entries, second: Entries) -> bool:
 
 def _play_problems(make: Callable[[], Game], contracts: Mapping[str, Contract], steps: int) -> Iterator[str]:
     game, twin, rng = make(), make(), np.random.default_rng(0)
-    sightings = {name: Sighting(name, contract.spec) for name, contract in contracts.items()}
+    scene_stats = {name: SceneStats(name, contract.spec) for name, contract in contracts.items()}
     entries, twins = game.start(), twin.start()
     for step in range(steps):
         if not _are_equal(entries, twins):
@@ -99,7 +99,7 @@ def _play_problems(make: Callable[[], Game], contracts: Mapping[str, Contract], 
         actions = {}
         for key, own in entries.items():
             _require_shapes(key, own, contracts)
-            sightings[key.name].add(key, own)
+            scene_stats[key.name].add(key, own)
             asking, spec = own.decisions(), contracts[key.name].spec
             actions[key] = Actions.random(asking.allowed, spec.actions, rng)
             if heuristic := game.heuristic(spec):
@@ -109,14 +109,14 @@ def _play_problems(make: Callable[[], Game], contracts: Mapping[str, Contract], 
         earlier, kept = entries, copy.deepcopy(entries)
         if step == 3 * steps // 4:
             entries, twins = game.reset(), twin.reset()
-            for sighting in sightings.values():
+            for sighting in scene_stats.values():
                 sighting.abandon()
         else:
             twins = twin.step(copy.deepcopy(actions)) if _are_equal(entries, twins) else {}
             entries = game.step(actions)
         if not _are_equal(earlier, kept):
             yield "A step changed the arrays of the step before. Return copies."
-    for name, seen in sightings.items():
+    for name, seen in scene_stats.items():
         if seen.decisions == 0:
             yield f"No agent of '{name}' asked for a decision in {steps} steps."
         for finding in (*seen.faults(), *behavior_differences(contracts[name], seen)):

@@ -9,9 +9,9 @@ from collections.abc import Callable
 import grpc
 
 from sparring_bridge import Actions, BehaviorKey
+from sparring_bridge.core.versions import UnityPackage, parse_version
 from sparring_bridge.errors import ProtocolError, SparringError
 from sparring_bridge.side_channel import SideChannels
-from sparring_bridge.versions import UnityPackage, parse_version
 from sparring_bridge.wire import messages
 from sparring_bridge.wire.decoding import decode_actions
 from sparring_bridge.wire.messages import Message

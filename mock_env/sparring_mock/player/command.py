@@ -11,8 +11,8 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+from sparring_bridge.core.versions import UnityPackage, parse_version
 from sparring_bridge.errors import SparringError
-from sparring_bridge.versions import UnityPackage, parse_version
 from sparring_bridge.wire.messages import EDITOR_PORT
 from sparring_mock.player.client import HandshakeError, MockPlayer
 from sparring_mock.player.launcher import write_build

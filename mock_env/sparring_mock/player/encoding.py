@@ -9,8 +9,8 @@ from PIL import Image
 
 from sparring_bridge import SensorKind, Steps
 from sparring_bridge.arrays import Floats
+from sparring_bridge.core.versions import UnityPackage
 from sparring_bridge.errors import SparringError
-from sparring_bridge.versions import UnityPackage
 from sparring_bridge.wire import messages
 from sparring_bridge.wire.encoding import dimension_properties
 from sparring_bridge.wire.messages import Message

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparring.algorithms.interface import Decision, Reactor
-from sparring.algorithms.schedules import scheduled
-from sparring.algorithms.vector_policy import GreedyPolicy
-from sparring.experience import Experience
-from sparring.features import join_sensors
+from sparring.policies.base import Decision, StatelessDecider
+from sparring.policies.vector_policy import GreedyPolicy
+from sparring.rollout.features import join_sensors
+from sparring.rollout.trajectories import Trajectories
 from sparring.settings.behavior import RewardSignal
 from sparring.settings.hyperparameters import QLearningSettings
+from sparring.settings.schedules import scheduled
 from sparring.settings.support import UnsuitedError
 from sparring_bridge import Actions, ActionSpec, Steps
 from sparring_bridge.arrays import Bools, Floats, Ints
@@ -36,14 +36,14 @@ def first_columns(actions: ActionSpec) -> Ints:
     return np.array([branch.start for branch in actions.branch_slices], np.int64)
 
 
-class EpsilonGreedy(Reactor):
+class EpsilonGreedy(StatelessDecider):
     """In each branch, takes an allowed choice at random with some chance. Records the `discrete` actions."""
 
     def __init__(self, policy: GreedyPolicy, settings: QLearningSettings, rng: np.random.Generator) -> None:
         self.spec, self.policy, self._settings, self._rng = policy.spec, policy, settings, rng
         self.chance = settings.exploration_initial_eps
 
-    def follow(self, progress: float) -> None:
+    def set_progress(self, progress: float) -> None:
         """Set the chance for a share of `max_steps`."""
         own = self._settings
         share = progress / own.exploration_fraction if own.exploration_fraction else 1
@@ -59,7 +59,7 @@ class EpsilonGreedy(Reactor):
         return Decision(actions, {"discrete": actions.discrete}, {"Policy/Exploration": self.chance})
 
 
-class Transitions(NamedTuple):
+class NStepTransitions(NamedTuple):
     """N decisions, each with where it led some steps later."""
 
     vectors: Floats  # [N, inputs], not normalised
@@ -71,8 +71,8 @@ class Transitions(NamedTuple):
 
 
 def n_step_transitions(
-    experience: Experience, actions: ActionSpec, n_step: int, signal: RewardSignal
-) -> Transitions:
+    experience: Trajectories, actions: ActionSpec, n_step: int, signal: RewardSignal
+) -> NStepTransitions:
     """Look `n_step` steps ahead, or to the trajectory's end. A time limit or the horizon is no real end."""
     rows, lengths = np.arange(experience.size), experience.lengths
     trajectories = np.repeat(np.arange(len(lengths)), lengths)
@@ -90,7 +90,7 @@ def n_step_transitions(
         join_sensors(experience.observations),
         np.where(reaches_end, len(rows) + trajectories, rows + spans),
     )
-    return Transitions(
+    return NStepTransitions(
         vectors,
         experience.record["discrete"] + first_columns(actions),
         returns.astype(np.float32)[:, None],

@@ -6,23 +6,24 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from sparring.algorithms.interface import Learner, Resources
+from sparring.algorithms.base import Learner
 from sparring.algorithms.q_learning import (
     EpsilonGreedy,
-    Transitions,
+    NStepTransitions,
     first_columns,
     n_step_transitions,
     require_choices,
 )
-from sparring.algorithms.schedules import scheduled
-from sparring.algorithms.vector_policy import GreedyPolicy
-from sparring.episodes import grown
-from sparring.experience import Experience
 from sparring.export.graph import ActionNodes, Graph
-from sparring.features import join_sensors
 from sparring.networks.state import State
+from sparring.policies.base import Resources
+from sparring.policies.vector_policy import GreedyPolicy
+from sparring.rollout.episodes import zero_padded
+from sparring.rollout.features import join_sensors
+from sparring.rollout.trajectories import Trajectories
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import QTableSettings
+from sparring.settings.schedules import scheduled
 from sparring.settings.support import UnsuitedError
 from sparring_bridge import BehaviorSpec
 from sparring_bridge.arrays import Array, Floats, Ints
@@ -129,7 +130,7 @@ class TablePolicy(GreedyPolicy):
                 )
             self._rows.update(zip(new, range(len(self._rows) + 1, total + 1), strict=True))
             if total >= len(self.values):
-                self.values = grown(self.values, 2 * total)
+                self.values = zero_padded(self.values, 2 * total)
         return np.array([self._rows.get(key, 0) for key in keys], np.int64)
 
     def __len__(self) -> int:
@@ -145,7 +146,7 @@ class TablePolicy(GreedyPolicy):
 
     def export(self, graph: Graph, vectors: str, masks: str) -> ActionNodes:
         """Look up with two layers, which every engine imports: max(0, 1 - |x - state|²) is one-hot."""
-        codes, values = (table if len(table) else grown(table, 1) for table in self._table())
+        codes, values = (table if len(table) else zero_padded(table, 1) for table in self._table())
         found = self.coder.export(graph, vectors)
         squares = graph.affine(graph.node("Mul", found, found), np.ones((1, self.inputs)))
         likeness = graph.affine(
@@ -170,7 +171,9 @@ class TablePolicy(GreedyPolicy):
         """Take the table."""
         codes = state["table.codes"]
         self._rows = {key: row for row, key in enumerate(self._keys(codes), 1)}
-        self.values = grown(np.pad(state["table.values"][: len(codes)], [(1, 0), (0, 0)]), len(codes) + 1)
+        self.values = zero_padded(
+            np.pad(state["table.values"][: len(codes)], [(1, 0), (0, 0)]), len(codes) + 1
+        )
 
 
 class QTable(Learner):
@@ -182,19 +185,19 @@ class QTable(Learner):
         assert isinstance(settings.hyperparameters, QTableSettings)
         self._settings, self._signal = settings.hyperparameters, settings.reward_signals["extrinsic"]
         self.policy = TablePolicy(spec, settings, resources)
-        self._explorer = EpsilonGreedy(self.policy, self._settings, resources.rng)
-        self._fresh: list[Experience] = []
+        self._exploration_policy = EpsilonGreedy(self.policy, self._settings, resources.rng)
+        self._fresh: list[Trajectories] = []
 
     @property
-    def explorer(self) -> EpsilonGreedy:
+    def exploration_policy(self) -> EpsilonGreedy:
         """The policy, with random actions mixed in."""
-        return self._explorer
+        return self._exploration_policy
 
-    def follow(self, progress: float) -> None:
+    def set_progress(self, progress: float) -> None:
         """Explore less as the run goes on."""
-        self._explorer.follow(progress)
+        self._exploration_policy.set_progress(progress)
 
-    def take(self, experience: Experience) -> None:
+    def add_trajectories(self, experience: Trajectories) -> None:
         """Give new states their rows. Done here, a refusal leaves a table that can still be saved."""
         vectors = join_sensors(experience.observations)
         self.policy.coder.require_states(vectors)
@@ -202,13 +205,13 @@ class QTable(Learner):
         self._fresh.append(experience)
 
     @property
-    def ready(self) -> bool:
+    def is_ready(self) -> bool:
         """Whether a trajectory has come."""
         return bool(self._fresh)
 
     def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
         """Learn from the new steps."""
-        own, experience, self._fresh = self._settings, Experience.join(self._fresh), []
+        own, experience, self._fresh = self._settings, Trajectories.join(self._fresh), []
         rate = scheduled(own.learning_rate, own.learning_rate_schedule, progress)
         with np.errstate(all="ignore"):
             loss = self.learn(
@@ -219,7 +222,7 @@ class QTable(Learner):
         self.policy.version += 1
         return {"Losses/Value Loss": loss, "Policy/Learning Rate": rate, "Policy/States": len(self.policy)}
 
-    def learn(self, steps: Transitions, rate: float) -> float:
+    def learn(self, steps: NStepTransitions, rate: float) -> float:
         """Move each value toward its targets, as far as so many single steps would. Return the loss."""
         values, actions = self.policy.values, self.policy.spec.actions
         later = values[self.policy.rows(steps.next_vectors)]

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sparring.algorithms.actor_policy import ActorPolicy
-from sparring.algorithms.dqn import Dqn, QNetworkPolicy
+from sparring.algorithms.base import Learner
 from sparring.algorithms.genetic.learner import Genetic
 from sparring.algorithms.genetic.policy import GenomePolicy
-from sparring.algorithms.interface import Learner, Policy, Resources
-from sparring.algorithms.poca.learner import Poca
-from sparring.algorithms.ppo import Ppo
+from sparring.algorithms.off_policy.dagger import Dagger
+from sparring.algorithms.off_policy.dqn import Dqn, QNetworkPolicy
+from sparring.algorithms.off_policy.sac import Sac
+from sparring.algorithms.on_policy.poca import Poca
+from sparring.algorithms.on_policy.ppo import Ppo
 from sparring.algorithms.q_table import QTable, TablePolicy
-from sparring.algorithms.sac import Sac
-from sparring.algorithms.taught import Taught
+from sparring.policies.actor_policy import ActorPolicy
+from sparring.policies.base import Policy, Resources
 from sparring.settings import BehaviorSettings
 from sparring_bridge import BehaviorSpec
 
@@ -33,5 +34,5 @@ TRAINER_TYPES = {
     "dqn": TrainerType(QNetworkPolicy, Dqn),
     "q_table": TrainerType(TablePolicy, QTable),
     "genetic": TrainerType(GenomePolicy, Genetic),
-    "taught": TrainerType(ActorPolicy, Taught),
+    "taught": TrainerType(ActorPolicy, Dagger),
 }

@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sparring.arousal.fitting import Predictor
+from sparring.environments.factory import EnvironmentSpec, find_config
 from sparring.run.learn import learn
-from sparring.run.plan import Plan
+from sparring.run.options import RunOptions
 from sparring.settings import load_settings
-from sparring.where import Where, find_config
 from sparring_bridge.arousal.model import ArousalModel
 from sparring_bridge.motion.labelled import Clip
 
@@ -32,7 +32,9 @@ def fit_with_ppo(clips: Sequence[Clip], options: Mapping[str, str], steps: int, 
         settings, _ = load_settings(find_config("arousal", None), flags=changes)
         run_log.setLevel(logging.WARNING)
         try:
-            result = learn(Plan(settings, Where("arousal", {**options, "labels": str(labels)})))
+            result = learn(
+                RunOptions(settings, EnvironmentSpec("arousal", {**options, "labels": str(labels)}))
+            )
         finally:
             run_log.setLevel(level)
         return ArousalModel(result["behaviors"]["HandEmpathy"]["model"]).predict

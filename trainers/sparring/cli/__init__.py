@@ -53,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     name = _choose_command(arguments[:1])
     if name == "mock":
-        from sparring.where import run_mock_player
+        from sparring.environments.factory import run_mock_player
 
         return run_mock_player(arguments[1:])
     command = importlib.import_module(f"sparring.cli.{_MODULES.get(name, name)}")

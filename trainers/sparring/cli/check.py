@@ -8,16 +8,16 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from sparring.cli.flags import add_setting_flags, add_where_flags, read_settings, read_where
+from sparring.cli.flags import add_environment_flags, add_setting_flags, read_environment_spec, read_settings
 from sparring.cli.interrupts import stop_requests
-from sparring.diagnosis import description, doubts, starter_config
+from sparring.diagnosis.scene import description, doubts, starter_config
+from sparring.environments.factory import GAMES, ContractChecker, check_mock, open_environment
 from sparring.files import write_whole
-from sparring.run.plan import with_seed
+from sparring.run.options import with_seed
 from sparring.settings import SettingsError
 from sparring.settings.run import EngineSettings, EnvSettings
-from sparring.where import GAMES, Yardstick, check_mock, open_environment
 from sparring_bridge import ActionSpec
-from sparring_bridge.survey import Finding, survey
+from sparring_bridge.core.survey import Finding, survey
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--write-config", type=Path, metavar="FILE", help="write a config to start training with"
     )
-    add_where_flags(parser, takes_gym=False)
+    add_environment_flags(parser, takes_gym=False)
     add_setting_flags(parser, (EnvSettings, EngineSettings))
 
 
@@ -45,36 +45,36 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     if config and config.exists():
         raise SettingsError(f"{config} exists, and is left as it is. Give --write-config a new name.")
     settings = with_seed(read_settings(args, None))
-    where = read_where(args, settings)
-    yardstick = Yardstick(args.game, where.options) if args.game else None
-    if yardstick and not where.mock:  # the options chose the contract
-        where = dataclasses.replace(where, options={})
-    if where.mock:
-        check_mock(where)
-    with stop_requests() as stopping, open_environment(where, settings, None) as environment:
-        expected = yardstick.behaviors if yardstick else ()
-        sightings = survey(environment, args.steps, settings.env_settings.seed, stopping, expected)
-    if not sightings:
+    env_spec = read_environment_spec(args, settings)
+    checker = ContractChecker(args.game, env_spec.options) if args.game else None
+    if checker and not env_spec.mock:  # the options chose the contract
+        env_spec = dataclasses.replace(env_spec, options={})
+    if env_spec.mock:
+        check_mock(env_spec)
+    with stop_requests() as stopping, open_environment(env_spec, settings, None) as environment:
+        expected = checker.behaviors if checker else ()
+        scene_stats = survey(environment, args.steps, settings.env_settings.seed, stopping, expected)
+    if not scene_stats:
         raise SettingsError("Stopped before any agent had asked for a decision, so nothing was checked.")
 
-    findings = [finding for seen in sightings.values() for finding in seen.faults()]
+    findings = [finding for seen in scene_stats.values() for finding in seen.faults()]
     findings += (
-        yardstick.differences(sightings)
-        if yardstick
-        else [d for seen in sightings.values() for d in doubts(seen)]
+        checker.differences(scene_stats)
+        if checker
+        else [d for seen in scene_stats.values() for d in doubts(seen)]
     )
-    if (turns := max(seen.turns for seen in sightings.values())) < args.steps:
+    if (turns := max(seen.turns for seen in scene_stats.values())) < args.steps:
         log.warning(
             "Stopped after %d of %d steps, so a fault in values or timing may have been missed.",
             turns,
             args.steps,
         )
     if config:
-        write_whole(config, starter_config(sightings))
+        write_whole(config, starter_config(scene_stats))
     return {
         "game": args.game,
         "passed": all(finding.severity != "error" for finding in findings),
-        "behaviors": {name: description(seen) for name, seen in sightings.items()},
+        "behaviors": {name: description(seen) for name, seen in scene_stats.items()},
         "findings": [dataclasses.asdict(finding) for finding in findings],
         "config": config and str(config),
     }

@@ -9,9 +9,9 @@ from typing import Any
 import yaml
 
 from sparring.cli.flags import add_set_flag, read_settings
+from sparring.environments.factory import find_config
 from sparring.settings import SettingsError
 from sparring.settings.support import unsupported_settings
-from sparring.where import find_config
 
 log = logging.getLogger(__name__)
 

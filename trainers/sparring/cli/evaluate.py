@@ -6,19 +6,20 @@ import argparse
 from typing import Any, TypeVar
 
 from sparring.cli.flags import (
+    add_environment_flags,
     add_model_flags,
     add_setting_flags,
-    add_where_flags,
+    read_environment_spec,
     read_settings,
-    read_where,
 )
 from sparring.cli.interrupts import stop_requests
-from sparring.contestants import open_contestant
-from sparring.evaluation import Evaluation
-from sparring.run.plan import with_seed
+from sparring.cli.package_flags import add_image_order_flag, read_channels_first
+from sparring.environments.factory import open_environment
+from sparring.evaluation.evaluator import Evaluation
+from sparring.evaluation.policies import open_evaluation_policy
+from sparring.run.options import with_seed
 from sparring.settings import SettingsError
 from sparring.settings.run import EngineSettings, EnvSettings
-from sparring.where import open_environment
 
 _Kind = TypeVar("_Kind", bound=Evaluation)
 
@@ -27,12 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the model, the count and where to play."""
     add_model_flags(parser)
     parser.add_argument("--episodes", type=int, default=100, metavar="N", help="default: 100")
-    add_where_flags(parser)
-    parser.add_argument(
-        "--raw-image-order",
-        choices=("chw", "hwc"),
-        help="how uncompressed images lie, if a git checkout of the package misstates its version",
-    )
+    add_environment_flags(parser)
+    add_image_order_flag(parser)
     add_setting_flags(parser, (EnvSettings, EngineSettings))
 
 
@@ -47,12 +44,10 @@ def play(args: argparse.Namespace, kind: type[_Kind]) -> tuple[_Kind, dict[str, 
         raise SettingsError(f"--episodes is {args.episodes}. Ask for at least 1.")
     settings = with_seed(read_settings(args, None))
     seed = settings.env_settings.seed
-    contestant = open_contestant(args.model, args.mock, seed, deterministic=args.deterministic)
-    evaluation = kind(contestant, args.episodes, seed, behavior=args.behavior)
-    where = read_where(
-        args, settings, None if args.raw_image_order is None else args.raw_image_order == "chw"
-    )
-    with stop_requests() as stopping, open_environment(where, settings, None) as environment:
+    evaluation_policy = open_evaluation_policy(args.model, args.mock, seed, deterministic=args.deterministic)
+    evaluation = kind(evaluation_policy, args.episodes, seed, behavior=args.behavior)
+    env_spec = read_environment_spec(args, settings, read_channels_first(args))
+    with stop_requests() as stopping, open_environment(env_spec, settings, None) as environment:
         return evaluation, evaluation.run(environment, stopping)
 
 

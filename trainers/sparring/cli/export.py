@@ -6,11 +6,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from sparring.algorithms.genetic.text_file import is_text_network, network_text, read_network
-from sparring.checkpoint import SUFFIX, CheckpointError, read_checkpoint
+from sparring.checkpoints.folder import RunFolder
+from sparring.checkpoints.format import SUFFIX, CheckpointError, read_checkpoint
+from sparring.checkpoints.official import is_official, read_official
+from sparring.checkpoints.text_network import is_text_network, network_text, read_network
+from sparring.cli.package_flags import add_model_format_flag
 from sparring.files import write_whole
-from sparring.official.runs import is_official, read_official
-from sparring.run.folder import RunFolder
 
 _MARKS = {"point": ".", "comma": ","}
 _READERS = {"standard": "Unity package 2.x to 4.x", "legacy": "Unity package 1.0.x", "text": "Gravity Run"}
@@ -27,11 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="FILE", help="the .onnx or .txt to write"
     )
-    parser.add_argument(
-        "--model-format",
-        choices=("standard", "legacy"),
-        help="for Unity package 2.x to 4.x, or for 1.0.x (default: as the run wrote it)",
-    )
+    add_model_format_flag(parser, "as the run wrote it")
     parser.add_argument(
         "--decimal-mark",
         choices=tuple(_MARKS),
@@ -62,7 +59,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     if as_text:
         model_format, data = "text", network_text(checkpoint, _MARKS[args.decimal_mark or "point"]).encode()
     else:
-        from sparring.algorithms.restoring import export_checkpoint  # loads torch
+        from sparring.checkpoints.restoring import export_checkpoint  # loads torch
 
         model_format = args.model_format or header.model_format
         data = export_checkpoint(checkpoint, args.model_format or header.model_format)

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from sparring.environments.factory import GAMES, EnvironmentSpec
 from sparring.settings import RunSettings, SettingsError, load_settings
 from sparring.settings.document import Text, placed
 from sparring.settings.overrides import RUN_SECTIONS
 from sparring.settings.section import Section
-from sparring.where import GAMES, Where
 from sparring_bridge.wire.messages import EDITOR_PORT
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--behavior", metavar="NAME", help="which to play, if the model fits several")
 
 
-def add_where_flags(parser: argparse.ArgumentParser, *, takes_gym: bool = True) -> None:
+def add_environment_flags(parser: argparse.ArgumentParser, *, takes_gym: bool = True) -> None:
     """Add the flags that choose a mock or a task."""
     parser.add_argument("--mock", metavar="GAME", help=f"play a mock in this process: {', '.join(GAMES)}")
     parser.set_defaults(gym=None)
@@ -95,10 +95,12 @@ def read_options(args: argparse.Namespace) -> dict[str, str]:
     return options
 
 
-def read_where(args: argparse.Namespace, settings: RunSettings, channels_first: bool | None = None) -> Where:
+def read_environment_spec(
+    args: argparse.Namespace, settings: RunSettings, channels_first: bool | None = None
+) -> EnvironmentSpec:
     """Return what the flags say about where to play."""
     editor_port = EDITOR_PORT if args.base_port is None else settings.env_settings.base_port
-    return Where(args.mock, read_options(args), editor_port, channels_first, args.gym)
+    return EnvironmentSpec(args.mock, read_options(args), editor_port, channels_first, args.gym)
 
 
 def read_settings(args: argparse.Namespace, config: Path | None, extra: Sequence[str] = ()) -> RunSettings:

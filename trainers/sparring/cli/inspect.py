@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from sparring.checkpoint import SUFFIX, read_checkpoint
-from sparring.official.runs import read_official
+from sparring.checkpoints.format import SUFFIX, read_checkpoint
+from sparring.checkpoints.official import read_official
 from sparring.settings import SettingsError
 from sparring_bridge import BehaviorSpec
-from sparring_bridge.demos import read_demo
-from sparring_bridge.onnx_model import declared_constants, declared_spec, load_model
+from sparring_bridge.formats.demos import read_demo
+from sparring_bridge.formats.onnx_model import declared_constants, declared_spec, load_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,19 +8,20 @@ import logging
 import sys
 from typing import Any
 
+from sparring.api import run_training
 from sparring.cli.flags import (
+    add_environment_flags,
     add_set_flag,
     add_setting_flags,
-    add_where_flags,
+    read_environment_spec,
     read_settings,
-    read_where,
 )
 from sparring.cli.interrupts import stop_requests
-from sparring.run.learn import learn
-from sparring.run.plan import Plan, settle_start, with_seed
+from sparring.cli.package_flags import add_image_order_flag, add_model_format_flag, read_channels_first
+from sparring.environments.factory import find_config
+from sparring.run.options import RunOptions, settle_start, with_seed
 from sparring.settings import SettingsError
 from sparring.settings.overrides import RUN_SECTIONS
-from sparring.where import find_config
 
 log = logging.getLogger(__name__)
 
@@ -28,14 +29,11 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add every flag of `mlagents-learn`, and ours."""
     parser.add_argument("config", nargs="?", metavar="CONFIG", help="a file, or a config that the mock ships")
-    add_where_flags(parser)
+    add_environment_flags(parser)
     add_set_flag(parser)
     parser.add_argument("--deterministic", action="store_true", help="always take the best action")
-    parser.add_argument(
-        "--model-format",
-        choices=("standard", "legacy"),
-        help="for Unity package 2.x to 4.x, or for 1.0.x (default: what the connected package loads)",
-    )
+    add_model_format_flag(parser, "what the connected package loads")
+    add_image_order_flag(parser)
     parser.add_argument(
         "--autosave",
         type=float,
@@ -66,12 +64,17 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
             only_flag_initializes=bool(args.initialize_from) and not (args.resume or args.load_model),
         )
     )
-    plan = Plan(
-        settings, read_where(args, settings), args.model_format, args.autosave, args.ray, args.ray_workers
+    run_options = RunOptions(
+        settings,
+        read_environment_spec(args, settings, read_channels_first(args)),
+        args.model_format,
+        args.autosave,
+        args.ray,
+        args.ray_workers,
     )
     # Ray, a task or a user's mock may print, and standard output is for the result.
     with stop_requests() as stopping, contextlib.redirect_stdout(sys.stderr):
-        return learn(plan, stopping)
+        return run_training(run_options, stopping)
 
 
 def describe(result: dict[str, Any]) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from sparring.cli import evaluate
+from sparring.evaluation.recording import Recording
 from sparring.files import write_whole
-from sparring.imitation.recording import Recording
 from sparring.settings import SettingsError
 
 

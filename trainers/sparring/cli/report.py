@@ -6,10 +6,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from sparring.checkpoints.folder import RunError
 from sparring.files import write_whole
 from sparring.report.page import report_page
 from sparring.report.runs import find_runs
-from sparring.run.folder import RunError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,12 +9,12 @@ from typing import Any
 
 import yaml
 
-from sparring.cli.flags import add_set_flag, add_where_flags
+from sparring.checkpoints.folder import RunError, RunFolder, run_path
+from sparring.cli.flags import add_environment_flags, add_set_flag
 from sparring.cli.interrupts import stop_requests
 from sparring.files import write_whole
 from sparring.report.page import report_page
 from sparring.report.runs import read_run
-from sparring.run.folder import RunError, RunFolder, run_path
 from sparring.settings import SettingsError, load_settings
 from sparring.sweep.ranges import read_ranges
 
@@ -24,7 +24,7 @@ _RUNS_IN_REPORT = 10
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the config, where to play, and how much to try."""
     parser.add_argument("config", type=Path, metavar="CONFIG")
-    add_where_flags(parser)
+    add_environment_flags(parser)
     parser.add_argument("--env", metavar="BUILD", help="a build, which each trial starts on free ports")
     add_set_flag(parser)
     parser.add_argument("--trials", type=int, default=20, metavar="N", help="in all (default: 20)")

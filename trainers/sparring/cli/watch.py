@@ -8,13 +8,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from sparring.cli.flags import add_model_flags, add_where_flags, read_options
+from sparring.cli.flags import add_environment_flags, add_model_flags, read_options
 from sparring.cli.interrupts import stop_requests
-from sparring.contestants import open_contestant
-from sparring.evaluation import Evaluation
+from sparring.environments.factory import open_camera
+from sparring.evaluation.evaluator import Evaluation
+from sparring.evaluation.policies import open_evaluation_policy
 from sparring.files import write_whole
 from sparring.settings import SettingsError
-from sparring.where import open_camera
 
 _MAX_SECONDS = 120  # every frame is held in memory until the file is written
 _SPEEDS = 0.05, 1000
@@ -23,7 +23,7 @@ _SPEEDS = 0.05, 1000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the model, the game and the film's length."""
     add_model_flags(parser)
-    add_where_flags(parser, takes_gym=False)
+    add_environment_flags(parser, takes_gym=False)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the .gif to write")
     parser.add_argument(
         "--seconds", type=float, default=20, metavar="S", help="the film's length (default: 20)"
@@ -50,14 +50,14 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         if is_so:
             raise SettingsError(message)
     seed = secrets.randbelow(1_000_000) if args.seed in (None, -1) else args.seed % 2**31
-    contestant = open_contestant(args.model, args.mock, seed, deterministic=args.deterministic)
-    title = f"{args.mock}  |  {contestant.label}"
+    evaluation_policy = open_evaluation_policy(args.model, args.mock, seed, deterministic=args.deterministic)
+    title = f"{args.mock}  |  {evaluation_policy.label}"
     camera = open_camera(args.mock, read_options(args), seed, title, args.seconds, args.episodes, args.speed)
 
     def follow(behavior: str) -> None:
         camera.behavior = behavior
 
-    evaluation = Evaluation(contestant, sys.maxsize, seed, behavior=args.behavior, on_start=follow)
+    evaluation = Evaluation(evaluation_policy, sys.maxsize, seed, behavior=args.behavior, on_start=follow)
     with stop_requests() as stopping:
         behavior = evaluation.run(camera, lambda: camera.is_full or stopping())["behavior"]
     if camera.seconds == 0:

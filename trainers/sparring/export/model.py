@@ -11,11 +11,11 @@ from onnx import TensorProto, helper
 from sparring.export import ModelFormat
 from sparring.export.graph import Exportable, Graph, Graphable
 from sparring.export.verify import verify_model
-from sparring.features import vector_size
+from sparring.rollout.features import vector_size
 from sparring_bridge import SensorKind
 from sparring_bridge.arousal.features import Feature
 from sparring_bridge.errors import ModelError
-from sparring_bridge.onnx_model import SENSORS_KEY
+from sparring_bridge.formats.onnx_model import SENSORS_KEY
 
 _NEVER = 1e-30  # keeps the logarithm of a forbidden action's probability finite
 _SHARPNESS = (

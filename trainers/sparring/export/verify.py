@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 from sparring.export.graph import BATCH, NOISE_INPUT, Exportable
 from sparring_bridge.arrays import Array, Floats
 from sparring_bridge.errors import ModelError
-from sparring_bridge.onnx_model import model_inputs, open_session
+from sparring_bridge.formats.onnx_model import model_inputs, open_session
 
 _AGENTS = 16
 _TOLERANCE = 1e-3  # far above float32's rounding, and far below what a wrong or missing node does

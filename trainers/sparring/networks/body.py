@@ -13,7 +13,7 @@ from sparring.export.graph import Graph
 from sparring.networks.encoder import Encoder
 from sparring.networks.hyper import HyperLayer
 from sparring.networks.layers import Linear, Mlp, Network, Tape
-from sparring.networks.lstm import Lstm, Past
+from sparring.networks.lstm import Lstm, RecurrentState
 from sparring.settings import NetworkSettings
 from sparring_bridge import BehaviorSpec
 
@@ -42,7 +42,7 @@ class Body(Network):
         """Its swish layers, if it has nothing else."""
         return list(self._plain[0].layers) if self._plain else []  # type: ignore[arg-type]
 
-    def perceive(self, features: Tensor, extras: Tensor | None = None) -> Tensor:
+    def encode(self, features: Tensor, extras: Tensor | None = None) -> Tensor:
         """Run [B, inputs] as far as any LSTM."""
         values = encoded = self.encoder.forward(features)
         if extras is not None:
@@ -51,9 +51,11 @@ class Body(Network):
             values = self.mlp.forward(values)
         return self.hyper.forward(values, encoded[:, self.encoder.goal_columns]) if self.hyper else values
 
-    def forward(self, features: Tensor, past: Past | None = None, extras: Tensor | None = None) -> Tensor:
+    def forward(
+        self, features: Tensor, past: RecurrentState | None = None, extras: Tensor | None = None
+    ) -> Tensor:
         """[B, inputs] to [B, width]. One with an LSTM needs `past`."""
-        values = self.perceive(features, extras)
+        values = self.encode(features, extras)
         return values if past is None or self.lstm is None else self.lstm.forward(values, past)
 
     def learning(self) -> contextlib.AbstractContextManager[Any]:
@@ -61,7 +63,7 @@ class Body(Network):
         return torch.inference_mode() if self._plain else torch.no_grad()
 
     def record(
-        self, features: Tensor, tape: Tape, past: Past | None = None, extras: Tensor | None = None
+        self, features: Tensor, tape: Tape, past: RecurrentState | None = None, extras: Tensor | None = None
     ) -> Tensor:
         """Do as `forward`, for `learn`. Only a plain stack of layers is worth a written-out gradient."""
         if self._plain:

@@ -8,7 +8,7 @@ from torch import Tensor
 from sparring.export.graph import Graph
 from sparring.networks.body import Body
 from sparring.networks.layers import Linear, Network, Tape
-from sparring.networks.lstm import Past
+from sparring.networks.lstm import RecurrentState
 
 
 class Critic(Network):
@@ -20,12 +20,14 @@ class Critic(Network):
         self.body = body
         self.value = Linear.heads(body.width, outputs, signals, rng)
 
-    def forward(self, features: Tensor, past: Past | None = None, extras: Tensor | None = None) -> Tensor:
+    def forward(
+        self, features: Tensor, past: RecurrentState | None = None, extras: Tensor | None = None
+    ) -> Tensor:
         """[B, inputs] to [B, signals x outputs]."""
         return self.value.forward(self.body.forward(features, past, extras))
 
     def record(
-        self, features: Tensor, tape: Tape, past: Past | None = None, extras: Tensor | None = None
+        self, features: Tensor, tape: Tape, past: RecurrentState | None = None, extras: Tensor | None = None
     ) -> Tensor:
         """Do as `forward`, for `learn`."""
         return self.value.forward(self.body.record(features, tape, past, extras), tape)

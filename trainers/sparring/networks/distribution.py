@@ -35,7 +35,7 @@ class Gradients(NamedTuple):
     logits: Tensor | None  # [B, choices]
 
 
-class Odds(NamedTuple):
+class NumpyDistribution(NamedTuple):
     """A `Distribution` in NumPy, whose calls cost a fraction of torch's on a step's few agents."""
 
     mean: Floats | None
@@ -66,10 +66,12 @@ class Distribution(NamedTuple):
     log_deviation: Tensor  # [continuous], or [B, continuous] for actions that are squashed
     branches: list[Tensor]  # each [B, choices], as log-probabilities
 
-    def odds(self) -> Odds:
+    def odds(self) -> NumpyDistribution:
         """Return the same, to sample from."""
         mean = None if self.mean is None else to_array(self.mean)
-        return Odds(mean, to_array(self.log_deviation), [to_array(each) for each in self.branches])
+        return NumpyDistribution(
+            mean, to_array(self.log_deviation), [to_array(each) for each in self.branches]
+        )
 
     def log_probabilities(self, continuous: Tensor, discrete: Tensor) -> Tensor:
         """Return [B, continuous + branches]. ML-Agents keeps the dimensions apart, and clips each alone."""

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from sparring.export.graph import Graph
-from sparring.features import sensor_columns
 from sparring.networks.attention import SelfAttention, embedding
 from sparring.networks.vision import ConvolutionStack, ResNet, image_encoder
+from sparring.rollout.features import sensor_columns
 from sparring.settings import NetworkSettings
 from sparring_bridge import BehaviorSpec, SensorKind
 

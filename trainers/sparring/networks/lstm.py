@@ -14,7 +14,7 @@ from sparring.networks.layers import to_array
 _ONNX_GATE_ORDER = [0, 3, 1, 2]  # torch has input, forget, cell, output
 
 
-class Past(NamedTuple):
+class RecurrentState(NamedTuple):
     """How N rows lie in S sequences, end to end, and what each sequence starts from."""
 
     present: Tensor  # [S, longest] of bool, True N times
@@ -41,7 +41,7 @@ class Lstm(nn.Module):
         """[B, inputs] and [B, M] to the next memory, whose first half is the output."""
         return torch.cat(torch.lstm_cell(values, memory.chunk(2, dim=1), *self.parameters()), dim=1)
 
-    def forward(self, values: Tensor, past: Past) -> Tensor:
+    def forward(self, values: Tensor, past: RecurrentState) -> Tensor:
         """[N, inputs] to [N, width]. Only this layer sees any padding."""
         padded = values.new_zeros(*past.present.shape, self._inputs).index_put((past.present,), values)
         start = [half[None].contiguous() for half in past.memory.chunk(2, dim=1)]

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparring.imitation.examples import Examples, read_examples
+from sparring.rollout.demonstrations import Demonstrations, read_demonstrations
 from sparring.settings import SettingsError
 from sparring.settings.offline import OfflineSettings
 from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorSpec
 from sparring_bridge.arrays import Bools, Floats, Ints
-from sparring_bridge.tables import Row, column_name, read_table
+from sparring_bridge.formats.tables import Row, column_name, read_table
 
 MAX_TABLE_BYTES = 2**28
 MAX_CATEGORIES = 256
@@ -25,7 +25,7 @@ _NUMERIC = re.compile(r"[-−+]?[\d.,]+(e[-+]?\d+)?|[-+]?(nan|inf(inity)?)", re.
 class Dataset(NamedTuple):
     """Examples, and what to call their parts."""
 
-    examples: Examples
+    examples: Demonstrations
     inputs: list[str]
     """For each column of the features. A word has a column of 0 or 1, named `column=word`."""
     values: list[str]
@@ -36,7 +36,9 @@ class Dataset(NamedTuple):
         """Select examples."""
         spec, features, actions, ended, lengths = self.examples
         kept = np.unique(np.repeat(np.arange(len(lengths)), lengths)[rows], return_counts=True)[1]
-        return self._replace(examples=Examples(spec, features[rows], actions.take(rows), ended[rows], kept))
+        return self._replace(
+            examples=Demonstrations(spec, features[rows], actions.take(rows), ended[rows], kept)
+        )
 
 
 def read_dataset(settings: OfflineSettings) -> Dataset:
@@ -46,7 +48,7 @@ def read_dataset(settings: OfflineSettings) -> Dataset:
         return _read_csv(path, settings)
     if settings.choices or settings.values:
         raise SettingsError(f"choices and values name a table's columns. {path} has its own: remove them.")
-    examples = read_examples(settings.data)
+    examples = read_demonstrations(settings.data)
     sensors = sorted(enumerate(examples.spec.sensors), key=lambda pair: len(pair[1].shape) > 1)
     actions = examples.spec.actions
     return Dataset(
@@ -87,7 +89,7 @@ def _read_csv(path: Path, settings: OfflineSettings) -> Dataset:
     )
     episodes = np.unique([row.cells.get(_EPISODE, "").lower() for row in rows], return_inverse=True)[1]
     order, features = np.argsort(episodes, kind="stable"), np.column_stack(columns).astype(np.float32)
-    examples = Examples(
+    examples = Demonstrations(
         spec, features[order], actions.take(order), np.zeros(len(rows), np.bool_), np.bincount(episodes)
     )
     return Dataset(examples, inputs, values, {name: words for name, (words, _) in branches.items()})

@@ -10,23 +10,23 @@ from typing import Any
 import numpy as np
 import onnx
 
+from sparring.checkpoints.folder import RunFolder, run_path
+from sparring.checkpoints.loader import require_free
+from sparring.environments.factory import EnvironmentSpec
 from sparring.export.graph import Graphable
 from sparring.export.model import export_model
-from sparring.features import split_sensors
 from sparring.files import write_whole
 from sparring.offline.bayes import NaiveBayes
 from sparring.offline.data import Dataset, held_out_rows, read_dataset
 from sparring.offline.neighbours import Neighbours
 from sparring.offline.tree import Trees
-from sparring.run.folder import RunFolder, run_path
-from sparring.run.origin import require_free
-from sparring.run.plan import Plan
+from sparring.rollout.features import split_sensors
+from sparring.run.options import RunOptions
 from sparring.settings import BehaviorSettings, SettingsError
 from sparring.settings.offline import OfflineSettings
 from sparring.settings.support import naming, require_supported
-from sparring.where import Where
 from sparring_bridge import Actions, Steps
-from sparring_bridge.onnx_model import OnnxPolicy
+from sparring_bridge.formats.onnx_model import OnnxPolicy
 
 _CLASSIC: dict[str, Callable[..., Graphable]] = {
     "neighbours": Neighbours,
@@ -37,11 +37,11 @@ _CLASSIC: dict[str, Callable[..., Graphable]] = {
 _EPISODES_AT_ONCE = 256
 
 
-def fit_offline(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str, Any]:
+def fit_offline(run_options: RunOptions, stopping: Callable[[], bool] = lambda: False) -> dict[str, Any]:
     """Fit every behavior, and only then write the run."""
-    settings, choice = plan.settings, plan.settings.checkpoint_settings
+    settings, choice = run_options.settings, run_options.settings.checkpoint_settings
     blocks = dict(settings.behaviors or settings.behavior_blocks())
-    _require_only_data(plan, blocks)
+    _require_only_data(run_options, blocks)
     folder, results = RunFolder(run_path(choice.results_dir, choice.run_id)), {}
     files: dict[Path, bytes] = {}
     with folder.locked():
@@ -51,7 +51,7 @@ def fit_offline(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dic
             assert isinstance(own, OfflineSettings)
             name = name if settings.behaviors else Path(own.data).stem
             with naming(name, block):
-                model, result = _fit(name, block, own, plan, stopping)
+                model, result = _fit(name, block, own, run_options, stopping)
             places = folder.files_of(name)
             results[name] = {"model": str(places.model), **result}
             files |= {places.model: model, places.folder / "fit.json": json.dumps(result, indent=2).encode()}
@@ -64,11 +64,12 @@ def fit_offline(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dic
     return {"run_id": choice.run_id, "seed": settings.env_settings.seed, "fits": results}
 
 
-def _require_only_data(plan: Plan, blocks: dict[str, BehaviorSettings]) -> None:
-    settings, choice = plan.settings, plan.settings.checkpoint_settings
+def _require_only_data(run_options: RunOptions, blocks: dict[str, BehaviorSettings]) -> None:
+    settings, choice = run_options.settings, run_options.settings.checkpoint_settings
     asked = {
         "another trainer_type in the same config": any(b.trainer_type != "offline" for b in blocks.values()),
-        "a game": plan.where != Where(editor_port=plan.where.editor_port) or settings.env_settings.env_path,
+        "a game": run_options.env_spec != EnvironmentSpec(editor_port=run_options.env_spec.editor_port)
+        or settings.env_settings.env_path,
         "environment_parameters": settings.environment_parameters,
         "--resume or --inference": choice.resume or choice.inference,
         "--initialize-from or init_path": choice.initialize_from or any(b.init_path for b in blocks.values()),
@@ -80,19 +81,23 @@ def _require_only_data(plan: Plan, blocks: dict[str, BehaviorSettings]) -> None:
 
 
 def _fit(
-    name: str, block: BehaviorSettings, own: OfflineSettings, plan: Plan, stopping: Callable[[], bool]
+    name: str,
+    block: BehaviorSettings,
+    own: OfflineSettings,
+    run_options: RunOptions,
+    stopping: Callable[[], bool],
 ) -> tuple[bytes, dict[str, Any]]:
-    dataset, rng = read_dataset(own), np.random.default_rng(plan.settings.env_settings.seed)
+    dataset, rng = read_dataset(own), np.random.default_rng(run_options.settings.env_settings.seed)
     require_supported(name, block, dataset.examples.spec)
     is_held = held_out_rows(dataset.examples.lengths, own.held_out, rng)
     known, unseen = dataset.take(~is_held), dataset.take(is_held)
     if own.model == "network":
         from sparring.offline.network import Network  # loads torch
 
-        model: Graphable = Network(known, block, rng, plan.settings.torch_settings.device, stopping)
+        model: Graphable = Network(known, block, rng, run_options.settings.torch_settings.device, stopping)
     else:
         model = _CLASSIC[own.model](known, own, rng)
-    data = export_model(model, plan.model_format or "standard")
+    data = export_model(model, run_options.model_format or "standard")
     return data, {
         "examples": len(known.examples.features),
         "held_out_examples": len(unseen.examples.features),

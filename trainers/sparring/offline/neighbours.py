@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from sparring.export.graph import Graph
-from sparring.features import join_actions
 from sparring.offline.classic import ClassicModel
 from sparring.offline.data import Dataset
+from sparring.rollout.features import join_actions
 from sparring.settings.offline import OfflineSettings
 
 _OUT_OF_REACH = -1e30

@@ -6,16 +6,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sparring.algorithms.actor_policy import ActorPolicy
-from sparring.algorithms.interface import Resources
-from sparring.algorithms.schedules import scheduled
 from sparring.export.graph import ActionNodes, Graph, Graphable
-from sparring.imitation.cloning import Cloning
+from sparring.imitation.behavioral_cloning import BehavioralCloning
 from sparring.networks.adam import FlatAdam
 from sparring.networks.devices import choose_device, threads, threads_for, work_of
 from sparring.offline.data import Dataset
+from sparring.policies.actor_policy import ActorPolicy
+from sparring.policies.base import Resources
 from sparring.settings import BehaviorSettings
 from sparring.settings.offline import OfflineSettings
+from sparring.settings.schedules import scheduled
 from sparring_bridge.errors import NonFiniteError
 
 _LEAST_STEPS = 1000  # of the optimiser, unless num_epoch is given: a small table needs many passes
@@ -43,9 +43,9 @@ class Network(Graphable):
         self._middle, self._reach = (values.max(axis=0) + values.min(axis=0)) / 2, np.ptp(values, axis=0) / 2
         scaled = (values - self._middle) / np.where(self._reach, self._reach, 1).astype(np.float32)
         examples = examples._replace(actions=examples.actions._replace(continuous=scaled))
-        policy.notice([examples.features])
+        policy.update_normalization([examples.features])
 
-        cloning = Cloning(policy, FlatAdam(policy.actor.parameters()), rng)
+        cloning = BehavioralCloning(policy, FlatAdam(policy.actor.parameters()), rng)
         epochs = own.num_epoch or max(_EPOCHS, _LEAST_STEPS // max(len(values) // own.batch_size, 1))
         with threads(1) as available, threads(threads_for(own.batch_size * work_of(policy.actor), available)):
             for epoch in range(epochs):

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sparring.checkpoints.folder import RunError, RunFolder
 from sparring.files import safe_name
 from sparring.report.history import EVENT_FILES, Curve, read_history
-from sparring.run.folder import RunError, RunFolder
 from sparring.settings.document import read_document
 
 MAX_RUNS = 30

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from sparring.algorithms.interface import Learner, Policy
-from sparring.experience import Experience
+from sparring.algorithms.base import Learner
+from sparring.policies.base import Policy
+from sparring.rollout.trajectories import Trajectories
 
 
 class Background:
@@ -17,7 +18,7 @@ class Background:
         self.acting = acting
         self._learner, self._most_waiting = learner, most_waiting
         self._update: Future[dict[str, float]] | None = None
-        self._waiting: list[Experience] = []
+        self._waiting: list[Trajectories] = []
         self._waiting_steps = 0
         self.publish()
 
@@ -37,7 +38,7 @@ class Background:
         self._update = executor.submit(update)
         executor.shutdown(wait=False)
 
-    def hold(self, experience: Experience) -> None:
+    def hold(self, experience: Trajectories) -> None:
         """Keep experience until the update is over."""
         self._waiting.append(experience)
         self._waiting_steps += experience.size
@@ -52,6 +53,6 @@ class Background:
         self._update, self._waiting, self._waiting_steps = None, [], 0
         stats = update.result()
         for experience in waiting:
-            self._learner.take(experience)
+            self._learner.add_trajectories(experience)
         self.publish()
         return stats

@@ -8,10 +8,10 @@ import statistics
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 
-from sparring.run.folder import RunError
+from sparring.checkpoints.folder import RunError
 from sparring.settings.parameters import CompletionCriteria, ParameterSettings
 from sparring_bridge import Environment
-from sparring_bridge.channels import Stat
+from sparring_bridge.side_channel.built_in import Stat
 
 log = logging.getLogger(__name__)
 

@@ -5,16 +5,18 @@ from __future__ import annotations
 import contextlib
 import logging
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sparring.imitation.examples import demo_paths, read_examples
+from sparring.checkpoints.folder import RunFolder, run_path
+from sparring.checkpoints.loader import CheckpointLoader
+from sparring.environments.factory import open_environment
+from sparring.rollout.demonstrations import demo_paths, read_demonstrations
 from sparring.run.curriculum import Curriculum
-from sparring.run.folder import RunFolder, run_path
-from sparring.run.origin import Origin
-from sparring.run.plan import Plan
-from sparring.settings import RunSettings, SettingsError
+from sparring.run.options import RunOptions
+from sparring.settings import RunSettings
 from sparring.settings.support import require_supported
-from sparring.where import open_environment
 from sparring_bridge import Environment, SparringError
 
 if TYPE_CHECKING:
@@ -22,25 +24,29 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_NOT_ON_RAY = {"offline": "plays no game", "genetic": "chooses a network for each episode as it begins"}
+
+def open_local_environment(run_options: RunOptions, log_folder: Path | None) -> Environment:
+    """Start the game on this machine."""
+    return open_environment(run_options.env_spec, run_options.settings, log_folder)
 
 
-def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str, Any]:
+def learn(
+    run_options: RunOptions,
+    stopping: Callable[[], bool] = lambda: False,
+    open_game: Callable[
+        [RunOptions, Path | None], AbstractContextManager[Environment]
+    ] = open_local_environment,
+) -> dict[str, Any]:
     """Train until every behavior has had its `max_steps`, or until `stopping`. Return the result."""
-    settings, choice = plan.settings, plan.settings.checkpoint_settings
-    _require_suited_to_ray(plan)
-    if any(block.trainer_type == "offline" for block in settings.behavior_blocks().values()):
-        from sparring.offline.fit import fit_offline
-
-        return fit_offline(plan, stopping)
+    settings, choice = run_options.settings, run_options.settings.checkpoint_settings
     _require_something_trainable(settings, learns=not choice.inference)
     folder = RunFolder(run_path(choice.results_dir, choice.run_id))
     with contextlib.ExitStack() as stack:
         if not choice.inference:
             stack.enter_context(folder.locked())
-        origin = Origin(settings, folder)
+        loader = CheckpointLoader(settings, folder)
         curriculum = Curriculum(
-            settings.environment_parameters or {}, settings.env_settings.seed, origin.lessons
+            settings.environment_parameters or {}, settings.env_settings.seed, loader.lessons
         )
         old_logs, training = folder.player_logs(), None
 
@@ -51,39 +57,16 @@ def learn(plan: Plan, stopping: Callable[[], bool] = lambda: False) -> dict[str,
                     path.unlink(missing_ok=True)
 
         log_folder = None if choice.inference else folder.logs
-        environment: Environment
-        if plan.ray:
-            from sparring.remote.cluster import joined
-
-            stack.enter_context(joined(plan.ray, plan.ray_workers))
-            from sparring.remote.crew import Crew
-
-            environment = stack.enter_context(Crew(plan, log_folder))
-        else:
-            environment = stack.enter_context(open_environment(plan.where, settings, log_folder))
+        environment = stack.enter_context(open_game(run_options, log_folder))
 
         # Loading torch takes seconds, in which builds start and a person finds the Play button.
-        from sparring.run.archive import Archive
+        from sparring.run.checkpoint_manager import CheckpointManager
         from sparring.run.loop import Training
 
-        archive = None if choice.inference else Archive(folder, plan, origin, old_logs)
-        training = Training(plan, environment, origin, curriculum, archive)
+        checkpoints = None if choice.inference else CheckpointManager(folder, run_options, loader, old_logs)
+        training = Training(run_options, environment, loader, curriculum, checkpoints)
         training.run(stopping)
     return _result(training, settings, curriculum, None if choice.inference else folder)
-
-
-def _require_suited_to_ray(plan: Plan) -> None:
-    if plan.ray_workers is not None and (not plan.ray or plan.ray_workers < 1):
-        raise SettingsError("--ray-workers needs --ray, and a number from 1.")
-    if not plan.ray:
-        return
-    if plan.where.base_env or not (plan.where.mock or plan.where.gym or plan.settings.env_settings.env_path):
-        raise SettingsError("Ray workers start their own games. Give --env, --mock or --gym.")
-    for name, block in plan.settings.behavior_blocks().items():
-        if reason := _NOT_ON_RAY.get(block.trainer_type):
-            raise SettingsError(
-                f"'{name}' has trainer_type {block.trainer_type}, which {reason}. Leave out --ray."
-            )
 
 
 def _require_something_trainable(settings: RunSettings, *, learns: bool) -> None:
@@ -93,7 +76,7 @@ def _require_something_trainable(settings: RunSettings, *, learns: bool) -> None
         try:
             require_supported(name, block)
             for path in set(demo_paths(block).values()) if learns else ():
-                read_examples(path, warns=False)
+                read_demonstrations(path, warns=False)
         except SparringError as error:
             faults[name] = error
     if faults and len(faults) == len(blocks):
@@ -126,7 +109,7 @@ def _result(
         "seed": settings.env_settings.seed,
         "finished": training.is_finished,
         "behaviors": behaviors,
-        "report": str(folder.report) if folder and behaviors and folder.report.exists() else None,
+        "folder": str(folder.path) if folder and behaviors else None,
         "lessons": curriculum.stages,
         "seconds": seconds,
         "steps_per_second": steps / seconds if steps else 0.0,

@@ -11,20 +11,21 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from sparring.algorithms.interface import Decision, Resources
+from sparring.checkpoints.folder import RunError
+from sparring.checkpoints.loader import CheckpointLoader
+from sparring.export.formats import choose_format
 from sparring.networks.devices import choose_device, threads
-from sparring.run.archive import Archive
-from sparring.run.behavior import BehaviorRun
+from sparring.policies.base import Decision, Resources
+from sparring.run.checkpoint_manager import CheckpointManager
 from sparring.run.curriculum import Curriculum
-from sparring.run.folder import RunError
-from sparring.run.league import League
-from sparring.run.origin import Origin
-from sparring.run.plan import Plan
+from sparring.run.ghost_controller import GhostController
+from sparring.run.options import RunOptions
 from sparring.run.progress import Progress, Standing, Stopwatch
-from sparring.run.self_play import ELO
+from sparring.run.remote_environment import RemoteEnvironment
 from sparring.run.summary import GROUP_RETURN, LESSON, RETURN, Summary
 from sparring.run.teaching import find_demos, find_teacher
-from sparring.run.venue import Venue
+from sparring.run.trainer import BehaviorTrainer
+from sparring.self_play.opponents import ELO
 from sparring.settings.support import naming, require_supported
 from sparring_bridge import BehaviorKey, Environment, Tick
 
@@ -39,25 +40,25 @@ class Training:
 
     def __init__(
         self,
-        plan: Plan,
+        run_options: RunOptions,
         environment: Environment,
-        origin: Origin,
+        loader: CheckpointLoader,
         curriculum: Curriculum,
-        archive: Archive | None,
+        checkpoints: CheckpointManager | None,
     ) -> None:
-        self.behaviors: dict[str, BehaviorRun] = {}
+        self.behaviors: dict[str, BehaviorTrainer] = {}
         self.stopwatch = Stopwatch()
-        self._plan, self._environment, self._origin = plan, environment, origin
-        self._curriculum, self._archive = curriculum, archive
-        self._venue = environment if isinstance(environment, Venue) else None
-        self._device = choose_device(plan.settings.torch_settings.device)
+        self._run_options, self._environment, self._loader = run_options, environment, loader
+        self._curriculum, self._checkpoints = curriculum, checkpoints
+        self._remote = environment if isinstance(environment, RemoteEnvironment) else None
+        self._device = choose_device(run_options.settings.torch_settings.device)
         self._progress = Progress(self.stopwatch)
-        self._has_end = archive is not None or bool(plan.where.mock or plan.where.gym)
+        self._has_end = checkpoints is not None or bool(run_options.env_spec.mock or run_options.env_spec.gym)
         self._next_refresh, self._next_autosave = 0.0, math.inf
-        self._league = League()
+        self._ghost_controller = GhostController()
         self._is_saved = True
         self._known_absences: set[str] = set()
-        self._expected = origin.unfinished(plan.settings) if archive else set()
+        self._expected = loader.unfinished(run_options.settings) if checkpoints else set()
         self._threads = 1
 
     @property
@@ -92,7 +93,7 @@ class Training:
         if len(self._environment.specs) > len(self.behaviors) and tick.steps:
             self._admit_newcomers(tick)
         for source in tick.abandoned:
-            self._league.abandon(source)
+            self._ghost_controller.abandon(source)
             for behavior in self.behaviors.values():
                 behavior.decider.abandon(source)
         decisions = self._decide(tick)
@@ -106,31 +107,33 @@ class Training:
                 self._learn(behavior, stopping)
         self._keep_house(tick)
 
-    def _learn(self, behavior: BehaviorRun, stopping: Callable[[], bool]) -> None:
-        if behavior.learn(stopping, in_stages=self._environment.package is not None and not self._venue):
+    def _learn(self, behavior: BehaviorTrainer, stopping: Callable[[], bool]) -> None:
+        if behavior.learn(stopping, in_stages=self._environment.package is not None and not self._remote):
             if behavior.learner.scores_itself:
                 behavior.judge(self._curriculum.lessons)
             self.stopwatch.lap("update")
-        behavior.learner.steer(self._environment, is_alone=len(self.behaviors) == 1)
+        behavior.learner.control_environment(self._environment, is_alone=len(self.behaviors) == 1)
 
     def _admit_newcomers(self, tick: Tick) -> None:
         names = sorted({key.name for key in tick.steps} - self.behaviors.keys())
         newcomers = []
         for name in names:
-            with naming(name, self._plan.settings.require_behavior(name, self._environment.specs)):
+            with naming(name, self._run_options.settings.require_behavior(name, self._environment.specs)):
                 newcomers.append(self._make_behavior(name))
                 for key in (key for key in tick.steps if key.name == name):
                     tick.steps[key].require_finite(name, newcomers[-1].spec)
                     newcomers[-1].policy.require_suited(tick.steps[key].observations)
-        if self._archive and newcomers:
+        if self._checkpoints and newcomers:
             self._choose_formats(newcomers)
-            self._archive.admit(newcomers, self._curriculum.lessons)
-            self._next_autosave = min(self._next_autosave, time.monotonic() + self._plan.autosave_seconds)
+            self._checkpoints.admit(newcomers, self._curriculum.lessons)
+            self._next_autosave = min(
+                self._next_autosave, time.monotonic() + self._run_options.autosave_seconds
+            )
         for behavior in newcomers:
             self.behaviors[behavior.name] = behavior
             inputs = sum(sensor.size for sensor in behavior.spec.sensors)
             start = f", from step {behavior.step:,}" if behavior.step else ""
-            doing = "Training" if self._archive else "Playing"
+            doing = "Training" if self._checkpoints else "Playing"
             device = self._device if behavior.settings.hyperparameters.uses_torch else "cpu"
             log.info(
                 "%s '%s' on %s%s: %d observations; actions: %s.",
@@ -147,49 +150,52 @@ class Training:
             )
         self.stopwatch.lap(None)
 
-    def _make_behavior(self, name: str) -> BehaviorRun:
-        specs, learns = self._environment.specs, self._archive is not None
-        settings = self._plan.settings.require_behavior(name, specs)
+    def _make_behavior(self, name: str) -> BehaviorTrainer:
+        specs, learns = self._environment.specs, self._checkpoints is not None
+        settings = self._run_options.settings.require_behavior(name, specs)
         require_supported(name, settings, specs[name])
-        checkpoint = self._origin.checkpoint_for(name, specs[name], settings, specs.keys())
+        checkpoint = self._loader.checkpoint_for(name, specs[name], settings, specs.keys())
         if checkpoint is None and not learns:
             raise RunError(f"--inference has no checkpoint to play '{name}' with. Give it an init_path.")
-        resume = learns and self._origin.is_resumed(name)
+        resume = learns and self._loader.is_resumed(name)
         step = checkpoint.header.step if checkpoint and resume else 0
-        rng = np.random.default_rng([self._plan.settings.env_settings.seed, zlib.crc32(name.encode()), step])
+        rng = np.random.default_rng(
+            [self._run_options.settings.env_settings.seed, zlib.crc32(name.encode()), step]
+        )
         resources = Resources(rng, self._device, self._threads)
         if learns:
-            teacher = find_teacher(name, specs[name], settings, self._plan.where.mock, rng)
-            demos = find_demos(specs[name], settings, self._environment.package)
+            teacher = find_teacher(name, specs[name], settings, self._run_options.env_spec.mock, rng)
+            demos = find_demos(
+                specs[name], settings, self._environment.package, self._run_options.env_spec.channels_first
+            )
             resources = Resources(rng, self._device, self._threads, teacher, demos)
-        behavior = BehaviorRun(name, specs[name], settings, resources, learns=learns)
+        behavior = BehaviorTrainer(name, specs[name], settings, resources, learns=learns)
         if checkpoint:
             behavior.start_from(checkpoint, resume=resume)
-        if learns and (stored := self._origin.stored_steps(name, settings)):
-            behavior.learner.restore_steps(stored)
-        behavior.on_update = self._plan.on_update
-        behavior.best = self._origin.best_of(name) if learns else None
+        if learns and (stored := self._loader.replay_state(name, settings)):
+            behavior.learner.load_replay_state(stored)
+        behavior.on_update = self._run_options.on_update
+        behavior.best = self._loader.best_of(name) if learns else None
         return behavior
 
-    def _choose_formats(self, behaviors: list[BehaviorRun]) -> None:
+    def _choose_formats(self, behaviors: list[BehaviorTrainer]) -> None:
         package = self._environment.package
         for behavior in behaviors:
-            if self._plan.model_format:
-                behavior.model_format = self._plan.model_format
-            elif package:
-                behavior.model_format = "legacy" if package.needs_legacy_model else "standard"
+            behavior.model_format = choose_format(
+                behavior.spec, self._run_options.model_format, package, behavior.model_format
+            )
 
     def _decide(self, tick: Tick) -> dict[BehaviorKey, Decision]:
         decisions = {}
         for key, steps in tick.steps.items():
             behavior = self.behaviors[key.name]
-            decider = self._league.ghost(key, behavior, steps) or behavior.decider
-            if self._venue:
-                self._venue.appoint(key, decider, behavior)
+            decider = self._ghost_controller.ghost(key, behavior, steps) or behavior.decider
+            if self._remote:
+                self._remote.appoint(key, decider, behavior)
             else:
                 steps.require_finite(key.name, behavior.spec)
                 decisions[key] = decider.respond(steps)
-        return self._venue.decisions() if self._venue else decisions
+        return self._remote.decisions() if self._remote else decisions
 
     def _record(self, tick: Tick, decisions: dict[BehaviorKey, Decision]) -> None:
         counted = {name: behavior for name, behavior in self.behaviors.items() if behavior.is_counted}
@@ -198,12 +204,12 @@ class Training:
                 behavior.abandon(source)
             for stat in tick.stats:  # they name no behavior
                 behavior.summary.add_stat(stat)
-        is_late = self._venue is not None and self._venue.is_late  # it says nothing of the current lesson
+        is_late = self._remote is not None and self._remote.is_late  # it says nothing of the current lesson
         for stat in () if is_late else tick.stats:
             self._curriculum.add_stat(stat)
         for key, decision in decisions.items():
-            self._league.score(key, tick.steps[key])
-            if key.name not in counted or self._league.is_resting(key):
+            self._ghost_controller.score(key, tick.steps[key])
+            if key.name not in counted or self._ghost_controller.is_resting(key):
                 continue
             returns = counted[key.name].record(tick.steps[key], decision)
             if is_late:
@@ -212,40 +218,40 @@ class Training:
                 self._curriculum.add_returns(key.name, returns)
         self._advance(tick, counted.values())
 
-    def _advance(self, tick: Tick, counted: Iterable[BehaviorRun]) -> None:
+    def _advance(self, tick: Tick, counted: Iterable[BehaviorTrainer]) -> None:
         for behavior in counted:
             period = behavior.settings.summary_freq
             if behavior.step // period > behavior.summarised_step // period:
                 self._summarise(behavior, behavior.step // period * period)
-        if tick.steps and self._archive:
+        if tick.steps and self._checkpoints:
             self._is_saved = False
-            self._league.advance(self._environment)
+            self._ghost_controller.advance(self._environment)
             progress = {name: behavior.progress for name, behavior in self.behaviors.items()}
             if self._curriculum.advance(progress, self._environment):
                 for behavior in self.behaviors.values():
                     behavior.begin_lesson()
 
-    def _summarise(self, behavior: BehaviorRun, step: int) -> None:
+    def _summarise(self, behavior: BehaviorTrainer, step: int) -> None:
         summary, behavior.summary, behavior.summarised_step = behavior.summary, Summary(), step
         standing = self._standing(behavior)._replace(step=step, mean_return=summary.scalars().get(RETURN))
         self._progress.report(
             behavior.name, standing, summary.episodes, self._lessons(), _team_figures(summary)
         )
-        if self._archive is None:
+        if self._checkpoints is None:
             return
         behavior.judge(self._curriculum.lessons)
         summary.set("Is Training", 1)
         for name, lesson in self._curriculum.lessons.items():
             summary.set(LESSON + name, lesson)
-        self._archive.add_summary(behavior.name, step, summary)
-        self._plan.on_summary(behavior.name, step, summary.scalars())
+        self._checkpoints.add_summary(behavior.name, step, summary)
+        self._run_options.on_summary(behavior.name, step, summary.scalars())
         for absent in self._curriculum.unseen(self.behaviors) - self._known_absences:
             self._known_absences.add(absent)
             log.warning("A lesson waits on %s, which the game has not shown.", absent)
 
     def _keep_house(self, tick: Tick) -> None:
         now = time.monotonic()
-        if self._archive and not self._is_saved and not self.is_finished:
+        if self._checkpoints and not self._is_saved and not self.is_finished:
             behaviors = list(self.behaviors.values())
             due = [
                 b for b in behaviors if b.step // (n := b.settings.checkpoint_interval) > b.numbered_step // n
@@ -254,10 +260,13 @@ class Training:
                 for behavior in behaviors:
                     behavior.settle()
                 self._choose_formats(behaviors)
-                self._archive.save(behaviors, self._curriculum.lessons, due)
+                self._checkpoints.save(behaviors, self._curriculum.lessons, due)
                 for behavior in due:
                     behavior.numbered_step = behavior.step
-                self._is_saved, self._next_autosave = True, time.monotonic() + self._plan.autosave_seconds
+                self._is_saved, self._next_autosave = (
+                    True,
+                    time.monotonic() + self._run_options.autosave_seconds,
+                )
                 self.stopwatch.lap("save")
         if now >= self._next_refresh:
             self._next_refresh = now + _REFRESH_SECONDS
@@ -267,7 +276,7 @@ class Training:
         standings = {name: self._standing(behavior) for name, behavior in self.behaviors.items()}
         self._progress.refresh(standings, self._lessons(), self._environment.waiting_for)
 
-    def _standing(self, behavior: BehaviorRun) -> Standing:
+    def _standing(self, behavior: BehaviorTrainer) -> Standing:
         max_steps = behavior.settings.max_steps if self._has_end else None
         best = behavior.best.mean_return if behavior.best else None
         return Standing(behavior.step, max_steps, behavior.decisions, behavior.mean_return, best)
@@ -276,7 +285,7 @@ class Training:
         return [self._curriculum.describe(name) for name in self._curriculum.stages]
 
     def _finish(self) -> None:
-        if self._archive is None or not self.behaviors:
+        if self._checkpoints is None or not self.behaviors:
             return
         behaviors = list(self.behaviors.values())
         for behavior in behaviors:
@@ -288,7 +297,7 @@ class Training:
                 )
         self._choose_formats(behaviors)
         timers = {"total": self.stopwatch.total, "seconds": self.stopwatch.seconds}
-        self._archive.finish(behaviors, self._curriculum.lessons, timers)
+        self._checkpoints.finish(behaviors, self._curriculum.lessons, timers)
 
 
 def _team_figures(summary: Summary) -> list[str]:

@@ -6,8 +6,8 @@ import math
 from collections import deque
 from collections.abc import Iterable, Mapping
 
-from sparring.episodes import Episodes
-from sparring_bridge.channels import Aggregation, Stat
+from sparring.rollout.episodes import Episodes
+from sparring_bridge.side_channel.built_in import Aggregation, Stat
 
 RETURN = "Environment/Cumulative Reward"
 GROUP_RETURN = "Environment/Group Cumulative Reward"

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from sparring.algorithms.interface import Teacher
-from sparring.contestants import open_contestant
-from sparring.imitation.examples import Examples, demo_paths, misfits, read_examples
+from sparring.evaluation.policies import open_evaluation_policy
+from sparring.policies.base import Teacher
+from sparring.rollout.demonstrations import Demonstrations, demo_paths, misfits, read_demonstrations
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import TaughtSettings
 from sparring.settings.support import UnsuitedError
 from sparring_bridge import BehaviorSpec
+from sparring_bridge.core.versions import UnityPackage
 from sparring_bridge.errors import ModelError
-from sparring_bridge.versions import UnityPackage
 
 
 def find_teacher(
@@ -26,8 +26,10 @@ def find_teacher(
     try:
         # A model's noise is for exploring, and would only blur its lessons.
         is_model = Path(own.teacher).suffix.lower() == ".onnx"
-        contestant = open_contestant(own.teacher, mock, int(rng.integers(2**31)), deterministic=is_model)
-        bound = contestant.bind(name, spec)
+        evaluation_policy = open_evaluation_policy(
+            own.teacher, mock, int(rng.integers(2**31)), deterministic=is_model
+        )
+        bound = evaluation_policy.bind(name, spec)
         blank = [np.zeros((1, *sensor.shape), np.float32) for sensor in spec.sensors]
         bound.answer(blank, np.ones((1, spec.actions.choices), np.bool_))
     except ModelError as error:
@@ -36,11 +38,13 @@ def find_teacher(
 
 
 def find_demos(
-    spec: BehaviorSpec, settings: BehaviorSettings, package: UnityPackage | None
-) -> dict[str, Examples]:
+    spec: BehaviorSpec, settings: BehaviorSettings, package: UnityPackage | None, channels_first: bool | None
+) -> dict[str, Demonstrations]:
     """Return its demonstrations. A file does not name its Unity package, so the game's is assumed."""
-    paths, channels_first = demo_paths(settings), bool(package and package.writes_channels_first)
-    read = {path: read_examples(path, channels_first=channels_first) for path in set(paths.values())}
+    paths = demo_paths(settings)
+    if channels_first is None:
+        channels_first = bool(package and package.writes_channels_first)
+    read = {path: read_demonstrations(path, channels_first=channels_first) for path in set(paths.values())}
     for path, examples in read.items():
         if faults := misfits(examples.spec, spec, "the game"):
             raise UnsuitedError(f"{path} does not fit: {'; '.join(faults)}. Record it again in this scene.")

@@ -10,7 +10,7 @@ from pydantic import SerializeAsAny, ValidationInfo, field_validator, model_seri
 from sparring.settings.document import Table, fault, fold, place_of, placed
 from sparring.settings.section import Section, notice
 from sparring.settings.values import Amount, Count, Flag, Real, Seed, Words, one_of, read_choice, read_number
-from sparring_bridge.samplers import Constant, Gaussian, MultiRange, Sampler, Uniform
+from sparring_bridge.side_channel.samplers import Constant, Gaussian, MultiRange, Sampler, Uniform
 
 
 class SamplerParameters(Section):

@@ -17,8 +17,8 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import TrialState
 
+from sparring.checkpoints.folder import RunError
 from sparring.report.history import read_history
-from sparring.run.folder import RunError
 from sparring.run.summary import GROUP_RETURN, RETURN
 from sparring.sweep.ranges import Range
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparring_bridge.arrays import Bools, Floats, Ints
-from sparring_bridge.tables import Row, TableError, read_table
+from sparring_bridge.formats.tables import Row, TableError, read_table
 
 RAY_HEIGHTS = -2.65, 2.62  # along the floor, and along the ceiling
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sparring_bridge.arrays import Floats
-from sparring_bridge.tables import Row, TableError, read_table
+from sparring_bridge.formats.tables import Row, TableError, read_table
 
 GROUND_HEIGHT = 1.1
 CEILING_HEIGHT = 6.734

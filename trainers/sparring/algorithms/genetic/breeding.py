@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from sparring.algorithms.genetic.anatomy import Anatomy
+from sparring.algorithms.genetic.topology import Topology
 from sparring.settings.hyperparameters import GeneticSettings
 from sparring.settings.support import UnsuitedError
 from sparring_bridge.arrays import Bools, Floats
@@ -17,16 +17,16 @@ _DEFAULT_POINTS = 3
 class Breeder:
     """Genomes are [members, genes]."""
 
-    def __init__(self, anatomy: Anatomy, settings: GeneticSettings, rng: np.random.Generator) -> None:
-        self._anatomy, self._settings, self._rng = anatomy, settings, rng
+    def __init__(self, topology: Topology, settings: GeneticSettings, rng: np.random.Generator) -> None:
+        self._topology, self._settings, self._rng = topology, settings, rng
         for key in "crossover_cut", "crossover_points":
-            if (value := getattr(settings, key) or 0) >= anatomy.neurons:
+            if (value := getattr(settings, key) or 0) >= topology.neurons:
                 raise UnsuitedError(
-                    f"{key} is {value}. Keep it below the network's {anatomy.neurons} neurons."
+                    f"{key} is {value}. Keep it below the network's {topology.neurons} neurons."
                 )
 
     def _noise(self, count: int, bound: float) -> Floats:
-        return (2 * self._rng.random((count, self._anatomy.genes), np.float32) - 1) * np.float32(bound)
+        return (2 * self._rng.random((count, self._topology.genes), np.float32) - 1) * np.float32(bound)
 
     def draw(self) -> Floats:
         """Return a first generation."""
@@ -50,11 +50,11 @@ class Breeder:
 
     def cross(self, first: Floats, second: Floats) -> Floats:
         """Return one child of each pair of rows."""
-        return np.where(self._from_second(len(first))[:, self._anatomy.neuron_of_gene], second, first)
+        return np.where(self._from_second(len(first))[:, self._topology.neuron_of_gene], second, first)
 
     def _from_second(self, count: int) -> Bools:
         """Return [count, neurons]."""
-        own, neurons = self._settings, self._anatomy.neurons
+        own, neurons = self._settings, self._topology.neurons
         if own.crossover == "uniform":
             return self._rng.random((count, neurons)) < 0.5
         is_cut = np.zeros((count, neurons), np.bool_)  # just before this neuron
@@ -67,6 +67,6 @@ class Breeder:
 
     def mutate(self, genomes: Floats) -> Floats:
         """Pick neurons at `mutation_rate`, and shift each of their genes by up to `mutation_offset`."""
-        picked = self._rng.random((len(genomes), self._anatomy.neurons)) < self._settings.mutation_rate
+        picked = self._rng.random((len(genomes), self._topology.neurons)) < self._settings.mutation_rate
         shifts = self._noise(len(genomes), self._settings.mutation_offset)
-        return genomes + shifts * picked[:, self._anatomy.neuron_of_gene]
+        return genomes + shifts * picked[:, self._topology.neuron_of_gene]

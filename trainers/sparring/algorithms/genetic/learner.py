@@ -7,17 +7,18 @@ from typing import TypeAlias
 
 import numpy as np
 
+from sparring.algorithms.base import Learner
 from sparring.algorithms.genetic.breeding import Breeder
 from sparring.algorithms.genetic.policy import GenomePolicy
 from sparring.algorithms.genetic.trials import Trials
-from sparring.algorithms.interface import Learner, Resources
-from sparring.experience import Experience
 from sparring.networks.state import State
+from sparring.policies.base import Resources
+from sparring.rollout.trajectories import Trajectories
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import GeneticSettings
 from sparring_bridge import BehaviorSpec, Environment
 from sparring_bridge.arrays import Array, Floats
-from sparring_bridge.samplers import Constant
+from sparring_bridge.side_channel.samplers import Constant
 
 RESTART_GENERATIONS = 2
 """A population may be drawn anew only while it is no older than this."""
@@ -41,7 +42,7 @@ class Genetic(Learner):
         assert isinstance(settings.hyperparameters, GeneticSettings)
         self._settings, self._rng = settings.hyperparameters, resources.rng
         self.policy = GenomePolicy(spec, settings, resources)
-        self._breeder = Breeder(self.policy.anatomy, self._settings, self._rng)
+        self._breeder = Breeder(self.policy.topology, self._settings, self._rng)
         self._start(self._breeder.draw(), age=0)
         self.policy.genome = self.genomes[0].copy()
 
@@ -55,7 +56,7 @@ class Genetic(Learner):
         next(self._script)
 
     @property
-    def explorer(self) -> Trials:
+    def exploration_policy(self) -> Trials:
         """The networks on trial."""
         return self._trials
 
@@ -105,7 +106,7 @@ class Genetic(Learner):
             return False
         return bool(fitness.max() < below and np.ptp(fitness) < spread)
 
-    def steer(self, environment: Environment, *, is_alone: bool) -> None:
+    def control_environment(self, environment: Environment, *, is_alone: bool) -> None:
         """Start a round on its shared course, or cut short idle episodes that keep it waiting."""
         if self._settings.shared_course and self._course is not None:
             environment.set_parameter(self._settings.shared_course, Constant(self._course))
@@ -114,13 +115,13 @@ class Genetic(Learner):
         elif is_alone and self._trials.stalled_for == _PATIENCE:
             environment.reset()
 
-    def take(self, experience: Experience) -> None:
+    def add_trajectories(self, experience: Trajectories) -> None:
         """Only the first generation feeds the normalizer: a later change would undo what had evolved."""
         if self._age == 0:
-            self.policy.notice(experience.observations)
+            self.policy.update_normalization(experience.observations)
 
     @property
-    def ready(self) -> bool:
+    def is_ready(self) -> bool:
         """Whether the round is done."""
         return self._trials.is_done
 

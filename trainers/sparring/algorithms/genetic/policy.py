@@ -6,11 +6,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from sparring.algorithms.genetic.anatomy import Anatomy
-from sparring.algorithms.interface import Resources
-from sparring.algorithms.vector_policy import GreedyPolicy
+from sparring.algorithms.genetic.topology import Topology
 from sparring.export.graph import ActionNodes, Graph
 from sparring.networks.state import State
+from sparring.policies.base import Resources
+from sparring.policies.vector_policy import GreedyPolicy
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import GeneticSettings
 from sparring.settings.support import UnsuitedError
@@ -40,23 +40,25 @@ class GenomePolicy(GreedyPolicy):
         super().__init__(spec, normalize=network.normalize)
         self._choice_map = _choice_map(spec.actions)
         outputs = self._choice_map.shape[1]
-        self.anatomy = Anatomy(self.inputs, network.num_layers, network.hidden_units, outputs, own.activation)
-        if self.anatomy.genes * own.population_size > MAX_GENES:
+        self.topology = Topology(
+            self.inputs, network.num_layers, network.hidden_units, outputs, own.activation
+        )
+        if self.topology.genes * own.population_size > MAX_GENES:
             raise UnsuitedError(
-                f"{own.population_size:,} networks of {self.anatomy.genes:,} weights are over the limit of "
+                f"{own.population_size:,} networks of {self.topology.genes:,} weights are over the limit of "
                 f"{MAX_GENES:,} in all. Evolution suits small networks: lower hidden_units, or use ppo."
             )
-        self.genome: Floats = np.zeros(self.anatomy.genes, np.float32)
+        self.genome: Floats = np.zeros(self.topology.genes, np.float32)
 
     def outputs(self, features: Floats, genomes: Floats | None = None) -> tuple[Floats, Floats]:
         """With `genomes` [N, genes], each row is answered by its own network, all in one pass."""
-        sums = self.anatomy.forward(self.genome if genomes is None else genomes, features)
+        sums = self.topology.forward(self.genome if genomes is None else genomes, features)
         return np.tanh(sums[:, : self.spec.actions.continuous]), sums @ self._choice_map.T
 
     def export(self, graph: Graph, vectors: str, masks: str) -> ActionNodes:
         """Add the normalizer and the network."""
         sums, nodes = (
-            self.anatomy.export(graph, self.genome, self.export_scale(graph, vectors)),
+            self.topology.export(graph, self.genome, self.export_scale(graph, vectors)),
             ActionNodes(),
         )
         if width := self.spec.actions.continuous:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from sparring.algorithms.genetic.policy import GenomePolicy
-from sparring.algorithms.interface import Decider, Decision
-from sparring.episodes import Roster, grown, rounds
-from sparring.features import join_sensors
+from sparring.policies.base import Decider, Decision
+from sparring.rollout.episodes import EpisodeTracker, split_repeated_agents, zero_padded
+from sparring.rollout.features import join_sensors
 from sparring_bridge import Actions, Steps
 from sparring_bridge.arrays import Bools, Floats, Ints
 
@@ -23,10 +23,10 @@ class Trials(Decider):
 
     def __init__(self, policy: GenomePolicy, longest: int) -> None:
         self.spec, self._policy, self._longest = policy.spec, policy, longest
-        self._roster = Roster()
+        self._tracker = EpisodeTracker()
         # By slot. Members are counted from 1 here, so that a new slot is idle.
         self._members, self._ages, self._returns = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
-        self.begin(np.zeros((0, policy.anatomy.genes), np.float32), 1)
+        self.begin(np.zeros((0, policy.topology.genes), np.float32), 1)
 
     def begin(self, genomes: Floats, episodes: int) -> None:
         """Queue so many episodes for each of `genomes` [members, genes]. The last round must have ended."""
@@ -50,11 +50,11 @@ class Trials(Decider):
     def respond(self, steps: Steps) -> Decision:
         """Answer each agent with its own network."""
         members, recorded = np.empty(steps.decision_count, np.int64), []
-        for part, answers in rounds(steps):
-            slots = self._roster.enter(part)[0]
-            if (capacity := self._roster.capacity) > len(self._members):
+        for part, answers in split_repeated_agents(steps):
+            slots = self._tracker.enter(part)[0]
+            if (capacity := self._tracker.capacity) > len(self._members):
                 self._members, self._ages, self._returns = (
-                    grown(each, capacity) for each in (self._members, self._ages, self._returns)
+                    zero_padded(each, capacity) for each in (self._members, self._ages, self._returns)
                 )
             recorded.append(self._follow(part, slots))
             members[answers] = self._members[slots[~part.done]]
@@ -100,7 +100,7 @@ class Trials(Decider):
 
     def abandon(self, source: int) -> None:
         """Queue that environment's unfinished episodes again."""
-        slots = self._roster.abandon(source)[0]
+        slots = self._tracker.abandon(source)[0]
         members = self._members[slots]
         self._queue = np.concatenate([members[members != _IDLE], self._queue])
         self._members[slots], self._ages[slots], self.stalled_for = _IDLE, 0, 0

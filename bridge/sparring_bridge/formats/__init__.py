@@ -1,0 +1,1 @@
+"""Files that Unity and its users write: demonstrations, models and tables."""

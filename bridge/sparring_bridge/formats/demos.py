@@ -1,0 +1,185 @@
+"""Reading and writing `.demo` files, the recordings of Unity's Demonstration Recorder."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sparring_bridge.arrays import Ints
+from sparring_bridge.core.specs import BehaviorKey, BehaviorSpec, SensorSpec
+from sparring_bridge.core.steps import Actions, Steps
+from sparring_bridge.errors import ProtocolError
+from sparring_bridge.wire import messages
+from sparring_bridge.wire.decoding import StepDecoder, decode_actions
+from sparring_bridge.wire.encoding import CHANNELS_FIRST, dimension_properties
+from sparring_bridge.wire.messages import Message
+
+_BRAIN_OFFSET = 33
+_OUR_NAME = "Sparring (CHW)"  # says how the floats of its images lie, which nothing else in a file does
+MAX_DEMO_BYTES = 2**31
+
+
+@dataclass(frozen=True)
+class Demonstration:
+    """One agent's records. Since package 1.0, each holds the action that *led to* its observation."""
+
+    name: str
+    behavior: BehaviorKey
+    spec: BehaviorSpec
+    records: Steps
+    actions: Actions
+    has_legacy_actions: bool
+    predates_teams: bool
+
+    def pairs(self) -> tuple[Steps, Actions]:
+        """Return each observation with the action that answered it, in the game's units."""
+        rows = self.answered_rows()
+        # Before teams the answer was in the same record, as Unity's own recording of 3DBall shows.
+        return self.records.take(rows), self.actions.take(rows + (not self.predates_teams))
+
+    def answered_rows(self) -> Ints:
+        """Return the records whose answer is known."""
+        if self.predates_teams:
+            return np.flatnonzero(~self.records.done)
+        answered = ~self.records.done[:-1]
+        if self.has_legacy_actions:
+            # Package 1.0's last record of an episode has a zeroed vector and repeats the action before.
+            blank = np.zeros(self.records.size, np.bool_)
+            for values in self.records.observations:
+                if values.ndim == 2 and values.size:
+                    blank |= ~values.any(axis=1)
+            answered &= ~(self.records.done & blank)[1:]
+        return np.flatnonzero(answered)
+
+
+class _CutOffError(ProtocolError):
+    """The data ends inside a message."""
+
+
+class _Cursor:
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.offset = 0
+
+    def read(self, message_class: Message) -> Message:
+        """Read a message that is prefixed with its length, as a varint."""
+        size, start = 0, self.offset
+        for position, byte in enumerate(self.data[start : start + 5]):
+            size |= (byte & 0x7F) << (7 * position)
+            if byte < 0x80:
+                start += position + 1
+                break
+        if start == self.offset or start + size > len(self.data):
+            raise _CutOffError("the file ends inside a record")
+        message = messages.parse(message_class, self.data[start : start + size])
+        self.offset = start + size
+        return message
+
+
+def read_demo(path: Path, *, channels_first: bool = False) -> Demonstration:
+    """Read a recording. The file names no package, so set `channels_first` for those of 4.0.1 and later."""
+    if path.stat().st_size > MAX_DEMO_BYTES:
+        raise ProtocolError(f"{path} is over the limit of {MAX_DEMO_BYTES >> 30} GiB. Record shorter files.")
+    cursor = _Cursor(path.read_bytes())
+    try:
+        return _read(cursor, channels_first)
+    except ProtocolError as error:
+        raise ProtocolError(
+            f"{path} is not a whole .demo file: {error} (at byte {cursor.offset:,}). Record it again."
+        ) from None
+
+
+def _read(cursor: _Cursor, channels_first: bool) -> Demonstration:
+    header = cursor.read(messages.DemoHeader)
+    if header.api_version not in (0, 1) or cursor.offset > _BRAIN_OFFSET:
+        raise ProtocolError("its header is not a demonstration's")
+    cursor.offset = _BRAIN_OFFSET
+    brain = cursor.read(messages.Brain)
+    records: list[Message] = []
+    # Stray bytes follow the records, so the count says where to stop. One that was never closed has none.
+    while header.record_count == 0 or len(records) < header.record_count:
+        try:
+            record = cursor.read(messages.DemoRecord)
+        except _CutOffError:
+            if header.record_count:
+                raise
+            break
+        if not record.entry.observations:
+            raise ProtocolError("a record has no observations")
+        records.append(record)
+    if not records:
+        raise ProtocolError("it holds no records")
+
+    first = records[0].entry
+    labelled_first = any(list(o.dimension_properties) == CHANNELS_FIRST for o in first.observations)
+    channels_first |= header.name == _OUR_NAME
+    decoder = StepDecoder(brain, first, labelled_channels_first=labelled_first, channels_first=channels_first)
+    actions = [record.action for record in records]
+    legacy = not any(action.continuous or action.discrete for action in actions)
+    return Demonstration(
+        name=header.name,
+        behavior=BehaviorKey.parse(brain.key),
+        spec=decoder.spec,
+        records=decoder.decode([record.entry for record in records]),
+        actions=decode_actions(actions, decoder.spec.actions, legacy),
+        has_legacy_actions=legacy,
+        predates_teams="?team=" not in brain.key,
+    )
+
+
+def demo_bytes(behavior: BehaviorKey, spec: BehaviorSpec, entries: Steps, answers: Actions) -> bytes:
+    """Return a file of episodes that lie end to end. `answers` has a row for every entry, done or not."""
+    episodes = int(entries.done.sum()) + 1  # as Unity counts them
+    header = messages.DemoHeader(
+        api_version=1,
+        name=_OUR_NAME,
+        record_count=entries.size,
+        episode_count=episodes,
+        mean_reward=float(entries.rewards.sum()) / episodes,
+    )
+    actions = {
+        "continuous": spec.actions.continuous,
+        "branch_count": len(spec.actions.branches),
+        "branches": spec.actions.branches,
+    }
+    parts = [
+        _delimited(header).ljust(_BRAIN_OFFSET, b"\0"),
+        _delimited(messages.Brain(key=str(behavior), action_spec=actions)),
+    ]
+    record, blank = messages.DemoRecord(), Actions.zeros(1, spec.actions)
+    record.entry.observations.extend(map(_describe_sensor, spec.sensors))
+    for row in range(entries.size):
+        entry = record.entry
+        entry.reward, entry.forbidden = float(entries.rewards[row]), (~entries.allowed[row]).tobytes()
+        entry.done, entry.interrupted = bool(entries.done[row]), bool(entries.interrupted[row])
+        for observation, values in zip(entry.observations, entries.observations, strict=True):
+            observation.floats.data = values[row].astype("<f4").tobytes()
+        continuous, discrete = (
+            blank if row == 0 or entries.done[row - 1] else answers.take(slice(row - 1, row))
+        )
+        record.action.continuous, record.action.discrete[:] = (
+            continuous.astype("<f4").tobytes(),
+            discrete[0].tolist(),
+        )
+        parts.append(_delimited(record))
+    return b"".join(parts)
+
+
+def _describe_sensor(sensor: SensorSpec) -> Message:
+    return messages.Observation(
+        name=sensor.name,
+        shape=sensor.shape,
+        dimension_properties=dimension_properties(sensor),
+        observation_type=messages.GOAL * sensor.is_goal,
+    )
+
+
+def _delimited(message: Message) -> bytes:
+    data, prefix = message.SerializeToString(), bytearray()
+    size = len(data)
+    while size >= 0x80:
+        prefix.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*prefix, size]) + data

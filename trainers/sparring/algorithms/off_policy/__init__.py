@@ -1,0 +1,1 @@
+"""Trainer types that learn from a replay buffer: SAC, DQN and DAgger."""

@@ -1,0 +1,124 @@
+"""The checkpoint file: safetensors arrays, and a JSON header that says what they are."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydantic
+import safetensors
+import safetensors.numpy
+
+from sparring.checkpoints.migrations import migrate_arrays
+from sparring.export import ModelFormat
+from sparring.settings import BehaviorSettings, SettingsError
+from sparring_bridge import BehaviorSpec, SensorKind, SparringError
+from sparring_bridge.arrays import Array
+
+FORMAT_VERSION = 2
+SUFFIX = ".safetensors"
+_HEADER_KEY = "sparring"
+
+
+class CheckpointError(SparringError):
+    """A checkpoint that cannot be read, or does not fit."""
+
+
+class Header(pydantic.BaseModel):
+    """All of a checkpoint but its arrays."""
+
+    model_config = pydantic.ConfigDict(frozen=True, protected_namespaces=())
+
+    format_version: int = FORMAT_VERSION
+    behavior: str
+    spec: BehaviorSpec
+    settings: BehaviorSettings
+    step: pydantic.NonNegativeInt = 0
+    updates: pydantic.NonNegativeInt = 0
+    lessons: dict[str, pydantic.NonNegativeInt] = {}
+    """By parameter. They belong to the run, so the checkpoint with the highest `serial` has the say."""
+    serial: int = 0
+    model_format: ModelFormat = "standard"
+    mean_return: float | None = None
+    elo: float | None = None
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """One behavior at one moment."""
+
+    header: Header
+    arrays: dict[str, Array]
+    """The states of the `policy.`, the `learner.` and any `opponents.`, under those prefixes."""
+    source: str = "The checkpoint"
+
+    @property
+    def step(self) -> int:
+        """How far its behavior had come."""
+        return self.header.step
+
+    def to_bytes(self) -> bytes:
+        """Return the file's contents."""
+        return safetensors.numpy.save(self.arrays, {_HEADER_KEY: self.header.model_dump_json()})
+
+    def with_header(self, **changes: Any) -> Checkpoint:
+        """Return the same arrays under a changed header."""
+        return dataclasses.replace(self, header=self.header.model_copy(update=changes))
+
+    def network_changes(self, settings: BehaviorSettings) -> list[str]:
+        """List what keeps these weights from serving `settings`."""
+        before, now = (_network_shape(each, self.header.spec) for each in (self.header.settings, settings))
+        changed = [key for key in before if before[key] != now.get(key, before[key])]
+        return [f"{key} was {before[key]} and is now {now[key]}" for key in changed]
+
+
+def _network_shape(settings: BehaviorSettings, spec: BehaviorSpec) -> dict[str, object]:
+    network, own = settings.network_settings, settings.hyperparameters
+    shape = {
+        "trainer_type": settings.trainer_type,
+        "normalize": str(network.normalize).lower(),
+        "hidden_units": network.hidden_units,
+        "num_layers": max(int(own.uses_torch), network.num_layers),  # an `Mlp` always has one
+        "memory_size": network.memory.memory_size if network.memory else "none",
+        **{key: getattr(own, key) for key in own.shape_keys},
+    }
+    if any(sensor.kind is SensorKind.IMAGE for sensor in spec.sensors):
+        shape["vis_encode_type"] = network.vis_encode_type
+    if any(sensor.is_goal for sensor in spec.sensors):
+        shape["goal_conditioning_type"] = network.goal_conditioning_type
+    return {key: value for key, value in shape.items() if key not in own.unused_keys}
+
+
+def read_checkpoint(path: Path, *, header_only: bool = False) -> Checkpoint:
+    """Read a checkpoint. The format has no way to hold code."""
+    if not path.is_file():
+        raise CheckpointError(f"There is no checkpoint at {path}.")
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            fields = json.loads((file.metadata() or {})[_HEADER_KEY])
+            if (version := fields["format_version"]) > FORMAT_VERSION:
+                raise CheckpointError(
+                    f"{path} has format {version}, from a later Sparring. Upgrade to read it."
+                )
+            header = Header.model_validate(fields)
+            arrays = {} if header_only else {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, SettingsError, KeyError, TypeError, ValueError, RecursionError):
+        raise _damaged(path) from None
+    if not all(np.isfinite(values).all() for values in arrays.values()):
+        raise _damaged(path)
+    return Checkpoint(
+        header.model_copy(update={"format_version": FORMAT_VERSION}),
+        migrate_arrays(arrays, version),
+        str(path),
+    )
+
+
+def _damaged(path: Path) -> CheckpointError:
+    return CheckpointError(
+        f"{path} is not a whole Sparring checkpoint. If it was copied, copy it again; "
+        f"or put one of the numbered {SUFFIX} files beside it in its place."
+    )

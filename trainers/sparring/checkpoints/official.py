@@ -1,0 +1,152 @@
+"""Its files. Torch is loaded only when one is read."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparring.checkpoints.folder import OFFICIAL, RunFolder
+from sparring.checkpoints.format import Checkpoint, CheckpointError
+from sparring.files import write_whole
+from sparring.settings import BehaviorSettings, load_settings
+from sparring_bridge import BehaviorSpec, SensorSpec
+from sparring_bridge.arrays import Array
+from sparring_bridge.formats.onnx_model import declared_spec, load_model
+
+_SAFE_TORCH = "2.6"
+
+
+def is_official(path: Path) -> bool:
+    """Whether a checkpoint's name is that of one of `mlagents-learn`."""
+    return path.suffix.lower() == ".pt"
+
+
+@dataclass(frozen=True)
+class OfficialCheckpoint:
+    """It records neither sensors nor settings, so it becomes a `Checkpoint` only once those are known."""
+
+    path: Path
+    modules: dict[str, dict[str, Array]]
+    step: int
+
+    @property
+    def behavior(self) -> str:
+        """The name of its folder."""
+        return self.path.absolute().parent.name
+
+    @property
+    def run(self) -> RunFolder:
+        """Where its run's other files would be."""
+        return RunFolder(self.path.absolute().parent.parent)
+
+    def checkpoint(self, name: str, spec: BehaviorSpec, settings: BehaviorSettings) -> Checkpoint:
+        """Return it as one of ours."""
+        from sparring.checkpoints.official_weights import convert
+
+        converted = convert(self.modules, name, spec, settings, str(self.path))
+        elo = read_status(self.run, "elo").get(self.behavior)
+        return converted.with_header(step=self.step, updates=int(self.step > 0), elo=elo)
+
+    def on_its_own(self) -> Checkpoint:
+        """Return it as one of ours, with the settings of its run and the sensors of a model beside it."""
+        run = self.run
+        models = [*run.path.glob("*.onnx"), *self.path.parent.glob("*.onnx")]
+        model = next((m for m in models if m.stem == self.behavior or m.parent.name == self.behavior), None)
+        if model is None or not run.configuration.is_file():
+            raise CheckpointError(
+                f"{self.path} does not say what the agent observes. Keep it in its run, beside "
+                f"configuration.yaml and {self.behavior}.onnx. If the run wrote no model, 'sparring learn "
+                "--resume' writes one as soon as the game has connected and you stop it."
+            )
+        settings = load_settings(run.configuration, [], {})[0].require_behavior(
+            self.behavior, [self.behavior]
+        )
+        spec = self._with_goals(declared_spec(load_model(model), str(model)), settings)
+        return self.checkpoint(self.behavior, spec, settings)
+
+    def _with_goals(self, spec: BehaviorSpec, settings: BehaviorSettings) -> BehaviorSpec:
+        """A model does not say which sensors are goals, but the weights say how wide they are together."""
+        widths = [
+            v.shape[1] for key, v in self.modules["Policy"].items() if key.endswith("hypernet.0.weight")
+        ]
+        if not widths:
+            return spec
+        hidden = settings.network_settings.hidden_units
+        sizes = {
+            i: s.size if len(s.shape) == 1 else hidden
+            for i, s in enumerate(spec.sensors)
+            if len(s.shape) != 2
+        }
+        subsets = (each for count in (1, 2, 3) for each in itertools.combinations(sizes, count))
+        fits = [each for each in subsets if sum(sizes[i] for i in each) == widths[0]]
+        if len(fits) != 1:
+            raise CheckpointError(
+                f"{self.path} does not say which sensors are goals. 'sparring learn --resume' asks the game."
+            )
+        sensors = (SensorSpec(s.name, s.shape, s.kind, i in fits[0]) for i, s in enumerate(spec.sensors))
+        return BehaviorSpec(tuple(sensors), spec.actions)
+
+
+def read_official(path: Path) -> OfficialCheckpoint:
+    """Read the tensors of a `.pt`, and run none of its code."""
+    import torch
+
+    if not path.is_file():
+        raise CheckpointError(f"There is no checkpoint at {path}.")
+    if torch.__version__ < _SAFE_TORCH:  # torch's version compares as one, and not as text
+        raise CheckpointError(
+            f"Reading {path} could run code in it with torch {torch.__version__}. "
+            f"Install {_SAFE_TORCH} or later."
+        )
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            saved = torch.load(path, map_location="cpu", weights_only=True)
+        modules = {
+            name: {key: values.numpy() for key, values in part.items() if isinstance(values, torch.Tensor)}
+            for name, part in saved.items()
+        }
+        (step,) = modules["global_step"].values()
+        if modules["Policy"] and all(
+            np.isfinite(v).all() for part in modules.values() for v in part.values()
+        ):
+            return OfficialCheckpoint(path, modules, max(int(step.item()), 0))
+    except Exception:  # torch's loader has no error class of its own
+        pass
+    raise CheckpointError(
+        f"{path} is not a whole checkpoint of mlagents-learn, or holds more than tensors. If it was copied, "
+        "copy it again; or put one of the numbered .pt files beside it in its place."
+    )
+
+
+def read_status(run: RunFolder, key: str) -> dict[str, Any]:
+    """Return one number of `training_status.json`, by behavior or parameter. A killed run has none."""
+    if not run.status.is_file():
+        return {}
+    try:
+        found = {name: part[key] for name, part in json.loads(run.status.read_bytes()).items() if key in part}
+        if all(isinstance(value, (int, float)) and abs(value) < 1e9 for value in found.values()):
+            return found
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        pass
+    raise CheckpointError(
+        f"{run.status} is damaged. Mend it, or delete it to start lessons and ratings anew."
+    )
+
+
+def back_up(run: RunFolder, checkpoints: list[OfficialCheckpoint]) -> None:
+    """Copy what resuming would replace into `official/`. A copy that is there already stays."""
+    replaced = [run.configuration, run.status, run.timers]
+    for each in checkpoints:
+        files = run.files_of(each.behavior)
+        replaced += [files.model, files.numbered(each.step)[1]]
+    for path in replaced:
+        copy = run.path / OFFICIAL / path.relative_to(run.path)
+        if path.is_file() and not copy.exists():
+            write_whole(copy, path.read_bytes())

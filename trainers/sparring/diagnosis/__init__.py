@@ -1,0 +1,1 @@
+"""Telling users what is wrong with their scene."""

@@ -1,0 +1,1 @@
+"""Playing on other machines, through Ray."""

@@ -1,0 +1,67 @@
+"""Deciding in another process, from plain arrays."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from sparring.algorithms.q_learning import EpsilonGreedy
+from sparring.algorithms.registry import TRAINER_TYPES
+from sparring.networks.state import State
+from sparring.policies.base import Decider, Decision, Policy, Resources
+from sparring.policies.vector_policy import GreedyPolicy
+from sparring.settings import BehaviorSettings
+from sparring.settings.hyperparameters import QLearningSettings
+from sparring_bridge import BehaviorSpec, Steps
+
+
+def policy_of(decider: Decider) -> Policy:
+    """Return the policy that a decider is, or explores around."""
+    policy = decider.policy if isinstance(decider, EpsilonGreedy) else decider
+    assert isinstance(policy, Policy)
+    return policy
+
+
+class Snapshot(NamedTuple):
+    """A decider at one moment."""
+
+    settings: BehaviorSettings
+    state: State
+    version: int
+    exploration: float | None
+
+    @classmethod
+    def of(cls, decider: Decider, settings: BehaviorSettings) -> Snapshot:
+        """Copy it."""
+        policy = policy_of(decider)
+        exploration = decider.chance if isinstance(decider, EpsilonGreedy) else None
+        return cls(settings, policy.state(), policy.version, exploration)
+
+
+class RemotePolicy(Decider):
+    """Follows a decider from snapshot to snapshot. Its agents' memories and its noise are its own."""
+
+    def __init__(self, spec: BehaviorSpec, snapshot: Snapshot, resources: Resources) -> None:
+        self.spec, self._rng = spec, resources.rng
+        self._policy = TRAINER_TYPES[snapshot.settings.trainer_type].policy(
+            spec, snapshot.settings, resources
+        )
+        self.follow(snapshot)
+
+    def follow(self, snapshot: Snapshot) -> None:
+        """Decide as the original then did."""
+        self._policy.load_state(snapshot.state)
+        self._policy.version = snapshot.version
+        self._decider: Decider = self._policy
+        if snapshot.exploration is not None:
+            own = snapshot.settings.hyperparameters
+            assert isinstance(self._policy, GreedyPolicy) and isinstance(own, QLearningSettings)
+            self._decider = explorer = EpsilonGreedy(self._policy, own, self._rng)
+            explorer.chance = snapshot.exploration
+
+    def respond(self, steps: Steps) -> Decision:
+        """Answer, and say with which weights."""
+        return self._decider.respond(steps)._replace(version=self._policy.version)
+
+    def abandon(self, source: int) -> None:
+        """Clear the memories of one environment's agents."""
+        self._policy.abandon(source)

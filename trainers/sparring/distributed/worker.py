@@ -1,0 +1,148 @@
+"""One Ray actor: it runs some of the environments, and answers them itself."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import logging.handlers
+import os
+import pickle
+import queue
+import time
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from sparring import __version__
+from sparring.distributed.remote_policy import RemotePolicy, Snapshot
+from sparring.environments.factory import EnvironmentSpec, open_environment
+from sparring.policies.base import Decision, Resources
+from sparring.settings import RunSettings
+from sparring_bridge import BehaviorKey, BehaviorSpec, Environment, SparringError, Tick
+from sparring_bridge.core.versions import UnityPackage
+from sparring_bridge.side_channel.samplers import Sampler
+
+_BATCH_SECONDS = 0.25  # so that a slow game's stats, and its weights, are never much older
+
+
+class WorkerConfig(NamedTuple):
+    """What a worker is to run."""
+
+    env_spec: EnvironmentSpec
+    settings: RunSettings
+    share: range
+    """Which of the run's environments."""
+    folder: Path
+    """The learner's working folder. A machine that lacks it keeps its players' logs in a temporary one."""
+    logs: Path | None
+    version: str = __version__
+
+
+class RolloutRequest(NamedTuple):
+    """How to play the next batch."""
+
+    policies: dict[BehaviorKey, Snapshot]
+    parameters: dict[str, Sampler]
+    """Those that have changed."""
+    reset: bool
+    decisions: int
+
+
+class Rollout(NamedTuple):
+    """What came of an order. Ids are the run's, not the worker's."""
+
+    turns: list[tuple[Tick, dict[BehaviorKey, Decision]]]
+    question: Tick | None
+    """Entries that wait for the next order, because nobody in the cast answers them."""
+    specs: dict[str, BehaviorSpec]
+    package: UnityPackage | None
+    waiting_for: str
+    notices: list[tuple[int, str]]
+
+
+class Worker:
+    """Plays on order. Between orders its games wait, as they do for any trainer."""
+
+    def __init__(self, config: WorkerConfig) -> None:
+        self._config = config
+        self._environment: Environment | None = None
+        self._policies: dict[BehaviorKey, RemotePolicy] = {}
+        self._held: Tick | None = None
+        self._records: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
+
+    def _open(self) -> Environment:
+        """Not done in the constructor, whose errors Ray reports as a death."""
+        config = self._config
+        if config.version != __version__:
+            raise SparringError(
+                f"A Ray worker has Sparring {__version__}. Install {config.version} there too."
+            )
+        torch.set_num_threads(1)
+        for name in ("sparring", "sparring_bridge", "sparring_mock"):
+            logging.getLogger(name).setLevel(logging.INFO)
+            logging.getLogger(name).addHandler(logging.handlers.QueueHandler(self._records))
+        logs = None
+        with contextlib.suppress(OSError):
+            os.chdir(config.folder)
+            logs = config.logs
+        return open_environment(config.env_spec, config.settings, logs, config.share)
+
+    def play(self, request: RolloutRequest) -> bytes:
+        """Return a pickled `Rollout`. Given its thousands of small arrays, Ray would store each by itself."""
+        environment = self._environment = self._environment or self._open()
+        for name, sampler in request.parameters.items():
+            environment.set_parameter(name, sampler)
+        if request.reset:
+            environment.reset()
+        for key in request.policies.keys() & self._policies.keys():
+            self._policies[key].follow(request.policies[key])
+        turns, decided, deadline = [], 0, time.monotonic() + _BATCH_SECONDS
+        while decided < request.decisions and (left := deadline - time.monotonic()) > 0:
+            tick, self._held = self._held or environment.receive(left), None
+            if tick.steps.keys() - request.policies.keys():
+                self._held = tick
+                break
+            with np.errstate(over="ignore"):
+                decisions = self._decide(tick, request, environment)
+            environment.send({key: decision.actions for key, decision in decisions.items()})
+            decided += sum(len(decision.actions.discrete) for decision in decisions.values())
+            turns += [(self._renumbered(tick), decisions)] if tick else []
+        question = self._renumbered(Tick(self._held.steps)) if self._held else None
+        records = [self._records.get() for _ in range(self._records.qsize())]
+        notices = [(record.levelno, record.getMessage()) for record in records]
+        state = environment.specs, environment.package, environment.waiting_for
+        return pickle.dumps(Rollout(turns, question, *state, notices))
+
+    def _decide(
+        self, tick: Tick, request: RolloutRequest, environment: Environment
+    ) -> dict[BehaviorKey, Decision]:
+        for source in tick.abandoned:
+            for copy in self._policies.values():
+                copy.abandon(source)
+        for key, steps in tick.steps.items():
+            spec = environment.specs[key.name]
+            steps.require_finite(key.name, spec)
+            if key not in self._policies:
+                seed = (
+                    self._config.settings.env_settings.seed,
+                    self._config.share.start,
+                    request.policies[key].version,
+                )
+                rng = np.random.default_rng([*seed, zlib.crc32(str(key).encode())])
+                self._policies[key] = RemotePolicy(
+                    spec, request.policies[key], Resources(rng, torch.device("cpu"))
+                )
+        return {key: self._policies[key].respond(steps) for key, steps in tick.steps.items()}
+
+    def _renumbered(self, tick: Tick) -> Tick:
+        first = self._config.share.start
+        steps = {key: each.renumbered(first) for key, each in tick.steps.items()}
+        return Tick(steps, tick.stats, tuple(first + each for each in tick.abandoned), tick.disconnected)
+
+    def close(self) -> None:
+        """End its games."""
+        if self._environment:
+            self._environment.close()

@@ -1,0 +1,1 @@
+"""Playing a model, a heuristic or random actions, and measuring the return. Needs no torch."""

@@ -1,0 +1,128 @@
+"""Playing a contestant and measuring its return. Needs no torch."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sparring.evaluation.policies import Bound, EvaluationPolicy, RandomPolicy
+from sparring.rollout.episodes import Episodes, EpisodeTracker, split_repeated_agents
+from sparring_bridge import Actions, BehaviorSpec, Environment, Steps, Tick
+from sparring_bridge.arrays import Bools
+from sparring_bridge.errors import ModelError
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.1
+# Behaviors can appear late, but a mistake must not wait for ever.
+_TICKS_TO_FIND_A_FIT = 200
+_TICKS_TO_FIND_A_NAME = 5000
+
+
+class Evaluation:
+    """Scores one behavior, while any others act at random.
+
+    It counts the first episodes to *begin*. The first to end would be the short ones.
+    """
+
+    def __init__(
+        self,
+        evaluation_policy: EvaluationPolicy,
+        episodes: int,
+        seed: int,
+        *,
+        behavior: str | None = None,
+        on_start: Callable[[str], None] | None = None,
+    ) -> None:
+        """`on_start` hears which behavior is played, once that is known."""
+        self._on_start = on_start or (lambda name: log.info("Playing %d episodes of '%s'.", episodes, name))
+        self._evaluation_policy, self._chance = evaluation_policy, RandomPolicy(seed)
+        self._wanted_name, self._seed = behavior, seed
+        self._behavior: str | None = None
+        self._policy: Bound | None = None
+        self._misfits: dict[str, ModelError] = {}
+        self._tracker = EpisodeTracker()
+        self._episodes = self._serial_limit = episodes
+        self._returns: list[float] = []
+        self._group_returns: list[float] = []
+        self._lengths: list[int] = []
+
+    def run(self, environment: Environment, stopping: Callable[[], bool] = lambda: False) -> dict[str, Any]:
+        """Play, and return the result. If stopped early it covers the episodes that had ended."""
+        ticks = 0
+        while len(self._returns) < self._episodes and not stopping():
+            tick = environment.receive(_POLL_SECONDS)
+            if self._behavior is None and tick.steps:
+                ticks += 1
+                self._find_behavior(environment.specs, ticks)
+            self._forget(tick)
+            actions = {}
+            for key, steps in tick.steps.items():
+                spec, is_scored = environment.specs[key.name], key.name == self._behavior
+                steps.require_finite(key.name, spec)
+                policy = self._policy if is_scored else None
+                actions[key] = (policy or self._chance.bind(key.name, spec)).act(steps)
+                if is_scored:
+                    self._enter(steps, actions[key])
+            environment.send(actions)
+        count = len(self._returns)
+        return {
+            "behavior": self._behavior,
+            "episodes": count,
+            "mean_return": float(np.mean(self._returns)) if count else None,
+            "std_return": float(np.std(self._returns)) if count else None,
+            "mean_group_return": float(np.mean(self._group_returns)) if self._group_returns else None,
+            "mean_length": float(np.mean(self._lengths)) if count else None,
+            "seed": self._seed,
+        }
+
+    def _find_behavior(self, specs: dict[str, BehaviorSpec], ticks: int) -> None:
+        fits: dict[str, Bound] = {}
+        for name in sorted(specs.keys() - self._misfits.keys()):
+            if self._wanted_name in (None, name):
+                try:
+                    fits[name] = self._evaluation_policy.bind(name, specs[name])
+                except ModelError as error:
+                    if self._wanted_name:
+                        raise
+                    self._misfits[name] = error
+        namesakes = [
+            name for name in fits if self._evaluation_policy.label.startswith((f"{name}.", f"{name}-"))
+        ]
+        if len(candidates := namesakes or list(fits)) > 1:
+            raise ModelError(
+                f"The game has the behaviors {', '.join(candidates)}. Choose one with --behavior."
+            )
+        if candidates:
+            self._behavior, self._policy = candidates[0], fits[candidates[0]]
+            self.spec = specs[self._behavior]
+            self._on_start(self._behavior)
+        elif self._wanted_name and ticks > _TICKS_TO_FIND_A_NAME:
+            raise ModelError(
+                f"The game has shown no behavior '{self._wanted_name}', only: {', '.join(specs)}."
+            )
+        elif not self._wanted_name and ticks > _TICKS_TO_FIND_A_FIT:
+            raise ModelError("\n".join(f"'{name}': {error}" for name, error in self._misfits.items()))
+
+    def _forget(self, tick: Tick) -> None:
+        for source in tick.abandoned:
+            if self._policy:
+                self._policy.forget(source)
+            _, serials = self._tracker.abandon(source)
+            for serial in sorted(serials.tolist()):  # the next to begin takes the place of each that counted
+                self._serial_limit += serial < self._serial_limit
+
+    def _enter(self, steps: Steps, actions: Actions) -> None:
+        for part, _ in split_repeated_agents(steps):
+            if ended := self._tracker.enter(part)[1]:
+                self._count(ended)
+
+    def _count(self, ended: Episodes) -> Bools:
+        counted = ended.serials < self._serial_limit
+        self._returns += ended.returns[counted].tolist()
+        self._group_returns += ended.group_returns[counted & ~ended.outlived].tolist()
+        self._lengths += ended.lengths[counted].tolist()
+        return counted

@@ -1,0 +1,70 @@
+"""Behavioral cloning: moving an actor straight toward a demonstration's actions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sparring.networks.actor import ACTION_RANGE
+from sparring.networks.adam import FlatAdam
+from sparring.networks.lstm import RecurrentState
+from sparring.policies.actor_policy import ActorPolicy
+from sparring.rollout.demonstrations import Demonstrations
+from sparring.rollout.sequences import sequence_rows, sequence_sizes
+from sparring_bridge.arrays import Bools, Ints
+
+
+class BehavioralCloning:
+    """Ignores the recorded masks, which a person at the keyboard is not held to."""
+
+    def __init__(self, policy: ActorPolicy, optimizer: FlatAdam, rng: np.random.Generator) -> None:
+        self.optimizer = optimizer
+        self._policy, self._rng = policy, rng
+
+    def epoch(
+        self,
+        examples: Demonstrations,
+        batch_size: int,
+        learning_rate: float,
+        stopping: Callable[[], bool],
+        most_samples: int = 0,
+    ) -> float:
+        """Pass over the examples once, or over `most_samples` of them. Return the mean loss."""
+        length = self._policy.sequence_length
+        sizes = sequence_sizes(examples.lengths, length)
+        starts = self._rng.permutation(sizes.nonzero()[0])
+        count = min(max(batch_size // length, 1), len(starts))
+        batches = starts[: len(starts) - len(starts) % count].reshape(-1, count)
+        losses = []
+        for batch in batches[: max(most_samples // (count * length), 1) if most_samples else None]:
+            loss = self.loss(examples, *sequence_rows(batch, sizes[batch]))
+            self.optimizer.descend(loss, learning_rate)
+            losses.append(loss.detach())
+            if stopping():
+                break
+        return torch.stack(losses).mean().item()
+
+    def loss(self, examples: Demonstrations, rows: Ints, present: Bools) -> Tensor:
+        """Return the squared error of sampled actions, plus the branches' mean cross-entropy."""
+        policy, actor = self._policy, self._policy.actor
+        features = policy.tensor(policy.scale(examples.features[rows]))
+        past = RecurrentState(policy.tensor(present), features.new_zeros(len(present), policy.memory_size))
+        everything = policy.tensor(np.ones((1, policy.spec.actions.choices), np.bool_))
+        distribution = actor.forward(actor.body.forward(features, past), everything)
+        continuous, discrete = map(policy.tensor, examples.actions.take(rows))
+        loss = features.new_zeros(())
+        if distribution.mean is not None:
+            noise = policy.tensor(self._rng.standard_normal(continuous.shape, np.float32) * policy.samples)
+            raw, wanted = (
+                distribution.mean + distribution.log_deviation.exp() * noise,
+                continuous.clamp(-1, 1),
+            )
+            pair = (raw.tanh(), wanted) if actor.squashes else (raw, ACTION_RANGE * wanted)
+            loss = loss + functional.mse_loss(*pair)
+        for branch, chosen in zip(distribution.branches, discrete.long().T, strict=True):
+            loss = loss + functional.nll_loss(branch, chosen) / len(distribution.branches)
+        return loss

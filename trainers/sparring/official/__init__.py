@@ -1,1 +1,0 @@
-"""Taking over runs of `mlagents-learn`."""

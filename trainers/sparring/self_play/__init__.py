@@ -1,0 +1,1 @@
+"""Training against earlier versions of a policy, and rating them."""
