@@ -41,7 +41,7 @@ def test_real_configs_resolve_as_the_official_parser_resolves_them(name, load):
     resolved = outcome.json
     assert ("old flat format" in outcome.err) == ("after_upgrade_config" in official)
     assert load(sparring("config", path).out)[0].as_dict() == resolved
-    if not expected["behaviors"] and not expected["default_settings"]:
+    if "after_upgrade_config" in official and resolved["default_settings"]:  # the official upgrade drops it
         flat = yaml.safe_load(path.read_bytes())["default"]
         defaults, resolved["default_settings"] = resolved["default_settings"], None
         assert defaults["hyperparameters"]["buffer_size"] == flat["buffer_size"]

@@ -6,7 +6,8 @@ run id `007` is the number 7, and the behavior name `No` is false.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,7 +21,20 @@ MAX_VALUES = 200_000
 """Counted with every alias written out."""
 
 _NULLS = {"", "~", "null"}
-_PLAIN_TAGS = {None, "!", *(f"tag:yaml.org,2002:{t}" for t in ("str", "int", "float", "bool", "map", "seq"))}
+_YAML = "tag:yaml.org,2002:"
+_PLAIN_TAGS = {None, "!", *(_YAML + name for name in ("str", "int", "float", "bool", "map", "seq"))}
+# Older releases of mlagents-learn wrote these into configuration.yaml. Nothing that they name is imported.
+_DATA_TAG = re.compile(_YAML + r"python/(tuple|name:.*)")
+_DICT_TAG = re.compile(_YAML + r"python/object/(apply|new):(collections\.defaultdict|mlagents\..*Dict)")
+
+# What YAML takes for an escape, in "C:\new" or "builds\x64", though no path has such a character.
+_ESCAPE = re.compile(r"\\([0abtnvfreNLP_]|x[0-9])")
+_WINDOWS_PATH = re.compile(r'"([A-Za-z]:|\.\.?)\\')
+_PATH_KEY = re.compile(r".*_(path|dir)|data|initialize_from")
+_BACKSLASH_ADVICE = (
+    r"between double quotes a backslash begins an escape, such as \n. Put a Windows path in single quotes, "
+    r"as in 'C:\Games\Bird', or write it with forward slashes."
+)
 
 
 class SettingsError(SparringError):
@@ -31,6 +45,7 @@ class Text(str):
     """A scalar or a key."""
 
     place = ""
+    has_escape = False
 
 
 class Table(dict[str, Any]):
@@ -70,8 +85,16 @@ def fault(part: object, message: str) -> SettingsError:
 
 
 def fold(key: str) -> str:
-    """Spell a setting's name the one way."""
+    """Return a key in lower case, with underscores."""
     return key.strip().lower().replace("-", "_")
+
+
+def find(part: Any, path: Sequence[str]) -> Any:
+    """Return what lies at a path of keys, which match in any spelling, or None."""
+    for name in path:
+        block = part if isinstance(part, dict) else {}
+        part = block.get(name if name in block else next((key for key in block if fold(key) == name), None))
+    return part
 
 
 def read_document(path: Path, notices: list[str]) -> Any:
@@ -99,7 +122,9 @@ def parse_document(source: bytes | str, name: str, notices: list[str]) -> Any:
     except yaml.MarkedYAMLError as error:
         # A missing colon is noticed only on the line after it.
         mark = error.context_mark if error.context == "while scanning a simple key" else error.problem_mark
-        if "'\\t'" in str(error.problem):
+        if _is_about_backslash(error):
+            mark, advice = error.context_mark, _BACKSLASH_ADVICE
+        elif "'\\t'" in str(error.problem):
             advice = "YAML takes no tabs. Indent with spaces."
         else:
             advice = (
@@ -107,6 +132,15 @@ def parse_document(source: bytes | str, name: str, notices: list[str]) -> Any:
                 "that each key has a colon and a space after it, and that comments begin with #."
             )
         raise SettingsError(f"{builder.place(mark.line if mark else 0)}: {advice}") from None
+
+
+def _is_about_backslash(error: yaml.MarkedYAMLError) -> bool:
+    """Whether the fault is an unknown escape, or a backslash before the closing quote."""
+    start = error.context_mark
+    if start is None or not str(error.context).endswith("quoted scalar"):
+        return False
+    line = str(start.buffer)[start.pointer :].partition("\n")[0]
+    return line.startswith('"') and "\\" in line
 
 
 class _Builder:
@@ -136,21 +170,33 @@ class _Builder:
             part, values, height = self._anchors[event.anchor]
             self._count(values, depth + height, place)
             return part
-        if event.tag not in _PLAIN_TAGS:
+        is_tagged_dict = isinstance(event, yaml.MappingStartEvent) and _DICT_TAG.fullmatch(event.tag or "")
+        if not (event.tag in _PLAIN_TAGS or is_tagged_dict or _DATA_TAG.fullmatch(event.tag)):
             raise SettingsError(f"{place}: a config holds only plain values. Remove the tag {event.tag}.")
         values_before, deepest_before, self._deepest = self._values, self._deepest, depth
         self._count(1, depth, place)
         if isinstance(event, yaml.ScalarEvent):
-            is_null = not event.style and event.value.lower() in _NULLS
-            part = None if is_null else placed(Text(event.value), place)
+            part = self._scalar(event, place)
         elif isinstance(event, yaml.SequenceStartEvent):
             part = placed(Items(self._children(depth)), place)
         else:
-            part = self._table(self._children(depth), place)
+            table = self._table(self._children(depth), place)
+            part = table.get("dictitems") if is_tagged_dict else table
         if event.anchor:
             self._anchors[event.anchor] = part, self._values - values_before, self._deepest - depth
         self._deepest = max(self._deepest, deepest_before)
         return part
+
+    def _scalar(self, event: Any, place: str) -> Text | None:
+        if not event.style and event.value.lower() in _NULLS:
+            return None
+        text = placed(Text(event.value), place)
+        if event.style == '"':
+            written = event.start_mark.buffer[event.start_mark.pointer : event.end_mark.pointer]
+            text.has_escape = bool(_ESCAPE.search(written.replace("\\\\", "")))
+            if text.has_escape and _WINDOWS_PATH.match(written):
+                raise fault(text, _BACKSLASH_ADVICE)
+        return text
 
     def _count(self, values: int, depth: int, place: str) -> None:
         self._values += values
@@ -171,6 +217,8 @@ class _Builder:
         for key, value in zip(children[::2], children[1::2], strict=True):
             if not isinstance(key, Text):
                 raise SettingsError(f"{place_of(key) or place}: each key must be a plain name.")
+            if isinstance(value, Text) and value.has_escape and _PATH_KEY.fullmatch(fold(key)):
+                raise fault(value, _BACKSLASH_ADVICE)
             if key == "<<":
                 for parent in value if isinstance(value, list) else [value]:
                     if not isinstance(parent, dict):

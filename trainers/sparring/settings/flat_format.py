@@ -9,7 +9,7 @@ from sparring.settings.document import Table, fold, located, place_of, placed
 from sparring.settings.run import RunSettings
 from sparring.settings.section import require_block
 from sparring.settings.trainer_types import HYPERPARAMETERS
-from sparring.settings.values import read_choice, read_truth
+from sparring.settings.values import read_truth
 from sparring_bridge.errors import suggest
 
 _OWN_KEYS = {"trainer", "use_recurrent", *MemorySettings.model_fields}
@@ -32,9 +32,13 @@ def convert_flat(document: Table, notices: list[str]) -> Table:
     converted = Table({key: part for key, part in document.items() if fold(key) in RunSettings.model_fields})
     blocks = {key: require_block(part, f"'{key}'") for key, part in document.items() if key not in converted}
     defaults = next((blocks.pop(key) for key in list(blocks) if fold(key) == "default"), Table())
-    if blocks:
-        converted["behaviors"] = {name: _convert(defaults, block, notices) for name, block in blocks.items()}
-    else:
+    # Named blocks are written out in full, so that they take nothing more from default_settings.
+    standard = BehaviorSettings().model_dump(mode="json")
+    converted["behaviors"] = {
+        name: placed(Table(standard | _convert(defaults, block, notices)), place_of(block))
+        for name, block in blocks.items()
+    }
+    if defaults or not blocks:
         converted["default_settings"] = _convert(Table(), defaults, notices)
     return converted
 
@@ -42,9 +46,9 @@ def convert_flat(document: Table, notices: list[str]) -> Table:
 def _convert(defaults: Table, block: Table, notices: list[str]) -> Table:
     keys = {fold(key): key for key in [*defaults, *block]}
     flat = {fold(key): value for key, value in [*defaults.items(), *block.items()]}
-    trainer_type = read_choice(
-        flat.get("trainer", flat.get("trainer_type", "ppo")), "trainer", (*HYPERPARAMETERS,)
-    )
+    named = flat.get("trainer", flat.get("trainer_type", "ppo"))
+    if (trainer_type := fold(str(named))) not in HYPERPARAMETERS:
+        return placed(Table(trainer_type=named), place_of(block))
     own_hyperparameters = HYPERPARAMETERS[trainer_type].model_fields
     # The old format had no schedule for these two, which always decayed.
     hyperparameters: dict[str, Any] = {

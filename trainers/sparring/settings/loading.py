@@ -2,46 +2,88 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pydantic
 
-from sparring.settings.behavior import BehaviorSettings, NetworkSettings, RewardSignal
-from sparring.settings.document import SettingsError, Table, fault, fold, place_of, read_document
+from sparring.settings.document import (
+    SettingsError,
+    Table,
+    fault,
+    find,
+    fold,
+    located,
+    place_of,
+    read_document,
+)
+from sparring.settings.doubts import doubts
 from sparring.settings.flat_format import convert_flat, is_flat
-from sparring.settings.hyperparameters import BatchSettings
-from sparring.settings.overrides import BEHAVIOR_PATHS, RUN_PATHS, apply_assignments, apply_override
+from sparring.settings.overrides import apply_assignments, apply_override
+from sparring.settings.paths import RUN_PATHS, behavior_paths, switch_of
 from sparring.settings.run import RunSettings
 from sparring.settings.section import Reading
+from sparring.settings.trainer_types import HYPERPARAMETERS
 from sparring_bridge.errors import nearest, suggest
 
-_HOMES = {
-    **{key: f"below {path[-1]}" if path else "at the top level" for key, path in RUN_PATHS.items()},
-    **{
-        key: f"below {path[-1]}" if path else "directly below a behavior"
-        for key, path in BEHAVIOR_PATHS.items()
-    },
-}
+_REMOVED_TRAINERS = {"imitation", "online_bc", "offline_bc"}
 
 
 def load_settings(
     path: Path | None, assignments: Sequence[str] = (), flags: Mapping[str, Any] | None = None
 ) -> tuple[RunSettings, list[str]]:
     """Return the settings, and notices for the user. Flags, by setting name, win over all else."""
-    reading = Reading(homes=_HOMES)
+    reading = Reading(homes=_homes())
     document = _read(path, reading.notices) if path else Table(default_settings={})
     document = apply_assignments(document, assignments, reading.notices)
     for name, value in (flags or {}).items():
-        document = apply_override(document, [name], value, place_of(value))
+        document = apply_override(document, [name], value, place_of(value), reading.notices)
+    refusals = _remove_unknown_trainers(document, reading.notices)
     try:
         settings = RunSettings.model_validate(document, context=reading)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         key = ": ".join(map(str, first["loc"]))
         raise SettingsError(f"{place_of(first['input']) or path}: {key}: {first['msg']}.") from None
-    return settings, list(dict.fromkeys([*reading.notices, *_doubts(settings)]))
+    return settings.refusing(refusals), list(dict.fromkeys([*reading.notices, *doubts(settings)]))
+
+
+def _remove_unknown_trainers(document: Table, notices: list[str]) -> dict[str, str]:
+    """Take out the blocks whose trainer type we lack, since one config often serves several scenes.
+
+    Return the reason for each behavior. A misspelled type is left in, to be refused at once.
+    """
+    behaviors, refusals = find(document, ["behaviors"]), {}
+    named = behaviors if isinstance(behaviors, dict) else {}
+    for name, block in named.items():
+        if refusal := _trainer_refusal(block):
+            refusals[name] = refusal
+    defaults = find(document, ["default_settings"])
+    default_refusal = _trainer_refusal(defaults)
+    if len(refusals) == len(named) and (defaults is None or default_refusal):
+        if first := next(iter(refusals.values()), default_refusal):
+            raise SettingsError(first)
+    elif default_refusal and all(find(block, ["trainer_type"]) for block in named.values()):
+        notices.append(f"{default_refusal} Only the named behaviors can be trained.")
+        del document[next(key for key in document if fold(key) == "default_settings")]
+    for name, refusal in refusals.items():
+        notices.append(f"'{name}' will be refused if the game has it. {refusal}")
+        del named[name]
+    return refusals
+
+
+def _trainer_refusal(block: Any) -> str | None:
+    named = find(block, ["trainer_type"])
+    if not isinstance(named, str):
+        return None
+    if fold(named) in _REMOVED_TRAINERS:
+        advice = "ML-Agents removed it in 2019. Use ppo with behavioral_cloning, or offline."
+    elif nearest(named, HYPERPARAMETERS):
+        return None
+    else:
+        advice = suggest(named, HYPERPARAMETERS)
+    return located(named, f"trainer_type is {named[:60]!r}. {advice}")
 
 
 def _read(path: Path, notices: list[str]) -> Table:
@@ -65,42 +107,12 @@ def _read(path: Path, notices: list[str]) -> Table:
     return document
 
 
-def _behavior_doubts(behavior: BehaviorSettings, device: str | None) -> Iterator[str]:
-    own, kind = behavior.hyperparameters, behavior.trainer_type
-    if isinstance(own, BatchSettings) and not own.replays:
-        if own.batch_size > own.buffer_size:
-            yield "batch_size is above buffer_size, so each update is at most one batch."
-        if own.buffer_size >= behavior.max_steps:
-            yield "max_steps is not above buffer_size, so the run ends before it can learn."
-    extrinsic = behavior.reward_signals.get("extrinsic", RewardSignal())
-    if extrinsic.network_settings.model_dump() != NetworkSettings().model_dump():
-        yield "network_settings has no effect below extrinsic, which has no network."
-    for name, signal in behavior.reward_signals.items():
-        if name != "extrinsic" and signal.network_settings.memory:
-            yield f"memory has no effect on the network of {name}, as in ML-Agents."
-    for section in behavior, behavior.network_settings, extrinsic:
-        for key, field in type(section).model_fields.items():
-            if own.has_no_use_for(key) and getattr(section, key) != field.default:
-                yield f"{key} has no effect on {kind}."
-    if not own.uses_torch and (device or "cpu").lower() != "cpu":
-        yield f"the torch device has no effect on {kind}, which runs on the CPU."
-    if getattr(own, "n_step", 1) > behavior.time_horizon:
-        yield "n_step is above time_horizon, which is then the most rewards in a target."
-
-
-def _doubts(settings: RunSettings) -> list[str]:
-    """Find settings that are valid alone, and will not do what they seem to."""
-    doubts = [
-        f"{name}: {doubt}"
-        for name, behavior in settings.behavior_blocks().items()
-        for doubt in _behavior_doubts(behavior, settings.torch_settings.device)
-    ]
-    for parameter, lessons in (settings.environment_parameters or {}).items():
-        for lesson in lessons.curriculum[:-1]:
-            criteria = lesson.completion_criteria
-            if criteria and settings.behaviors and settings.find_behavior(criteria.behavior) is None:
-                doubts.append(
-                    f"The curriculum of {parameter} waits on the behavior '{criteria.behavior}', which the "
-                    f"config does not have. {suggest(criteria.behavior, settings.behaviors)}"
-                )
-    return doubts
+def _homes() -> dict[str, str]:
+    """Say where each key belongs, for the message about one that is indented wrongly."""
+    homes = {key: f"below {path[-1]}" if path else "at the top level" for key, path in RUN_PATHS.items()}
+    for key, (path, *others) in behavior_paths(HYPERPARAMETERS).items():
+        blocks = [path, *others] if switch_of(path) else [path]
+        homes[key] = (
+            f"below {' or '.join(each[-1] for each in blocks)}" if path else "directly below a behavior"
+        )
+    return homes

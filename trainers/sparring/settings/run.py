@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Annotated, Any
 
 import yaml
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 
 from sparring.settings.behavior import BehaviorSettings
 from sparring.settings.document import SettingsError, Table, fault, fold, place_of, placed
@@ -121,6 +121,14 @@ class RunSettings(Section):
     torch_settings: TorchSettings = Field(default_factory=TorchSettings)
     debug: Flag = False
 
+    _refusals: dict[str, str] = PrivateAttr(default_factory=dict)
+
+    def refusing(self, refusals: dict[str, str]) -> RunSettings:
+        """Return a copy that refuses these behaviors, each with its message, if the game has them."""
+        copy = self.model_copy()
+        copy._refusals = refusals
+        return copy
+
     @classmethod
     def complete(cls, given: Table, info: ValidationInfo) -> None:
         """Lay each behavior over the defaults, and write short parameters out."""
@@ -157,12 +165,25 @@ class RunSettings(Section):
 
     def find_behavior(self, name: str) -> BehaviorSettings | None:
         """Return a behavior's own settings, or else the defaults."""
-        return self.behaviors.get(name, self.default_settings)
+        return None if name in self._refusals else self.behaviors.get(name, self.default_settings)
+
+    def fallback_notice(self, name: str, names_in_game: Iterable[str]) -> str | None:
+        """Return a warning if a behavior gets `default_settings` while a named block is unused."""
+        in_game = set(names_in_game)
+        unused = [each for each in self.behaviors if each not in in_game]
+        if name in self.behaviors or not self.default_settings or not unused:
+            return None
+        notice = f"The config has no block for the game's behavior '{name}', which gets default_settings."
+        if meant := nearest(name, unused):
+            return f"{notice} Was '{meant}' meant for it? The names must match, in letter case too."
+        return f"{notice} Unused so far: {', '.join(unused[:5])}{' and more' if unused[5:] else ''}."
 
     def require_behavior(self, name: str, names_in_game: Iterable[str]) -> BehaviorSettings:
         """Return the settings of a behavior that the game has shown."""
         if settings := self.find_behavior(name):
             return settings
+        if name in self._refusals:
+            raise SettingsError(f"The game's behavior '{name}' cannot be trained. {self._refusals[name]}")
         meant = nearest(name, self.behaviors)
         hint = f" Was '{meant}' meant for it?" if meant else ""
         raise SettingsError(
@@ -175,6 +196,8 @@ class RunSettings(Section):
 
 
 def _inherit(defaults: BehaviorSettings, block: Table) -> Table:
+    if block.keys() >= BehaviorSettings.model_fields.keys():  # written out in full, as in a run's own file
+        return block
     inherited = defaults.model_dump(mode="json")
     named = next(
         (value for key, value in block.items() if fold(key) == "trainer_type"), defaults.trainer_type

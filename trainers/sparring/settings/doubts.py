@@ -1,0 +1,51 @@
+"""Warnings about settings that are valid, but will not do what they seem to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from sparring.settings.behavior import BehaviorSettings, NetworkSettings, RewardSignal
+from sparring.settings.hyperparameters import BatchSettings
+from sparring.settings.run import RunSettings
+from sparring_bridge.errors import suggest
+
+
+def _behavior_doubts(behavior: BehaviorSettings, device: str | None) -> Iterator[str]:
+    own, kind = behavior.hyperparameters, behavior.trainer_type
+    if isinstance(own, BatchSettings) and not own.replays:
+        if own.batch_size > own.buffer_size:
+            yield "batch_size is above buffer_size, so each update is at most one batch."
+        if own.buffer_size >= behavior.max_steps:
+            yield "max_steps is not above buffer_size, so the run ends before it can learn."
+    extrinsic = behavior.reward_signals.get("extrinsic", RewardSignal())
+    if extrinsic.network_settings.model_dump() != NetworkSettings().model_dump():
+        yield "network_settings has no effect below extrinsic, which has no network."
+    for name, signal in behavior.reward_signals.items():
+        if name != "extrinsic" and signal.network_settings.memory:
+            yield f"memory has no effect on the network of {name}, as in ML-Agents."
+    for section in behavior, behavior.network_settings, extrinsic:
+        for key, field in type(section).model_fields.items():
+            if own.has_no_use_for(key) and getattr(section, key) != field.default:
+                yield f"{key} has no effect on {kind}."
+    if not own.uses_torch and (device or "cpu").lower() != "cpu":
+        yield f"the torch device has no effect on {kind}, which runs on the CPU."
+    if getattr(own, "n_step", 1) > behavior.time_horizon:
+        yield "n_step is above time_horizon, which is then the most rewards in a target."
+
+
+def doubts(settings: RunSettings) -> list[str]:
+    """Return a warning for each."""
+    found = [
+        f"{name}: {doubt}"
+        for name, behavior in settings.behavior_blocks().items()
+        for doubt in _behavior_doubts(behavior, settings.torch_settings.device)
+    ]
+    for parameter, lessons in (settings.environment_parameters or {}).items():
+        for lesson in lessons.curriculum[:-1]:
+            criteria = lesson.completion_criteria
+            if criteria and settings.behaviors and settings.find_behavior(criteria.behavior) is None:
+                found.append(
+                    f"The curriculum of {parameter} waits on the behavior '{criteria.behavior}', which the "
+                    f"config does not have. {suggest(criteria.behavior, settings.behaviors)}"
+                )
+    return found
