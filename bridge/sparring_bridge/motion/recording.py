@@ -14,6 +14,7 @@ from sparring_bridge.arousal.features import Feature
 from sparring_bridge.arousal.stream import HandSpeeds
 from sparring_bridge.arrays import Floats
 from sparring_bridge.errors import SparringError
+from sparring_bridge.formats.tables import read_lines
 
 MAX_BYTES = 2**29
 LOWEST_RATE, HIGHEST_RATE = 5, 10_000
@@ -91,12 +92,12 @@ class Lines:
     def _read(self) -> Iterator[list[str]]:
         if self.path.stat().st_size > MAX_BYTES:
             raise RecordingError(f"{self.path} is over the limit of {MAX_BYTES >> 20} MiB. Split it.")
-        with self.path.open(encoding="utf-8-sig", errors="replace") as file:
-            for self.number, line in enumerate(file, 1):
-                if "\0" in line:
-                    raise self.error("this is not plain text. Save the file as UTF-8.")
-                if (words := line.split()) and not words[0].startswith("#"):
-                    yield words
+        for line in read_lines(self.path, RecordingError):
+            self.number += 1
+            if "\0" in line:
+                raise self.error("this is not plain text. Save the file as UTF-8.")
+            if (words := line.split()) and not words[0].startswith("#"):
+                yield words
 
     def __iter__(self) -> Iterator[list[str]]:
         return self._lines

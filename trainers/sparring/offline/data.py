@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
+import itertools
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from sparring.offline.columns import MAX_CATEGORIES, Column
 from sparring.rollout.demonstrations import Demonstrations, read_demonstrations
 from sparring.settings import SettingsError
 from sparring.settings.offline import OfflineSettings
 from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorSpec
-from sparring_bridge.arrays import Bools, Floats, Ints
-from sparring_bridge.formats.tables import Row, column_name, read_table
+from sparring_bridge.arrays import Array, Bools, Ints
+from sparring_bridge.formats.tables import column_name, read_table
+
+__all__ = ["MAX_CATEGORIES", "Dataset", "held_out_rows", "read_dataset"]
 
 MAX_TABLE_BYTES = 2**28
-MAX_CATEGORIES = 256
 _EPISODE = "episode"
-_NUMERIC = re.compile(r"[-−+]?[\d.,]+(e[-+]?\d+)?|[-+]?(nan|inf(inity)?)", re.IGNORECASE)
+_ROWS_AT_ONCE = 1024
 
 
 class Dataset(NamedTuple):
@@ -33,12 +36,34 @@ class Dataset(NamedTuple):
     """Each branch's choices, by the branch's name."""
 
     def take(self, rows: Bools) -> Dataset:
-        """Select examples."""
+        """Return a copy of some examples."""
+        return self._select(rows, lambda values: values[rows])
+
+    def split(self, is_held: Bools) -> tuple[Dataset, Dataset]:
+        """Return the examples to learn from, and those held out. To save memory, this spoils `self`."""
+        held, is_kept = self.take(is_held), ~is_held
+        return self._select(is_kept, lambda values: _compact(values, is_kept)), held
+
+    def _select(self, rows: Bools, select: Callable[[Array], Array]) -> Dataset:
         spec, features, actions, ended, lengths = self.examples
-        kept = np.unique(np.repeat(np.arange(len(lengths)), lengths)[rows], return_counts=True)[1]
-        return self._replace(
-            examples=Demonstrations(spec, features[rows], actions.take(rows), ended[rows], kept)
+        ends = np.cumsum(lengths)
+        kept = np.array(
+            [np.count_nonzero(rows[a:b]) for a, b in zip(ends - lengths, ends, strict=True)], np.int64
         )
+        examples = Demonstrations(
+            spec, select(features), Actions(*map(select, actions)), select(ended), kept[kept > 0]
+        )
+        return self._replace(examples=examples)
+
+
+def _compact(values: Array, is_kept: Bools) -> Array:
+    """Move the kept rows to the front, a few at a time, so that a large table is never held twice."""
+    count = 0
+    for start in range(0, len(values), _ROWS_AT_ONCE):
+        part = values[start : start + _ROWS_AT_ONCE][is_kept[start : start + _ROWS_AT_ONCE]]
+        values[count : count + len(part)] = part
+        count += len(part)
+    return values[:count]
 
 
 def read_dataset(settings: OfflineSettings) -> Dataset:
@@ -60,83 +85,60 @@ def read_dataset(settings: OfflineSettings) -> Dataset:
 
 
 def _read_csv(path: Path, settings: OfflineSettings) -> Dataset:
+    """Pass over the file twice: once to learn what each column holds, and once to fill the arrays."""
     choices, values = (
         [column_name(name) for name in names or ()] for names in (settings.choices, settings.values)
     )
     if not choices + values or len({*choices, *values}) < len(choices + values):
         raise SettingsError(f"Name each column of {path} that is a decision once, under choices or values.")
-    rows = list(read_table(path, [*choices, *values], MAX_TABLE_BYTES, optional=None))
-    observed = [name for name in rows[0].cells if name not in (*choices, *values, _EPISODE)] if rows else []
+    columns: dict[str, Column] = {}
+    episodes = Counter[str]()
+    for row in read_table(path, [*choices, *values], MAX_TABLE_BYTES, optional=None):
+        columns = columns or {
+            name: Column(name) for name in row.cells if name != _EPISODE or name in choices + values
+        }
+        episodes[row.cells.get(_EPISODE, "").lower()] += 1
+        for column in columns.values():
+            column.count(row)
+    observed = [column for name, column in columns.items() if name not in (*choices, *values)]
     if not observed:
         raise SettingsError(f"{path} needs rows, and a column of observations beside the decisions.")
-    inputs, columns = [], []
-    for name in observed:
-        if _is_numeric(rows, name):
-            inputs.append(name)
-            columns.append(_numbers(rows, name))
-        else:
-            words, codes = _words(rows, name)
-            inputs += [f"{name}={word}" for word in words]
-            columns += [codes == code for code in range(len(words))]
-    branches = {name: _choices(rows, name) for name in choices}
-    actions = Actions(
-        np.array([_numbers(rows, name) for name in values], np.float32).reshape(-1, len(rows)).T,
-        np.array([codes for _, codes in branches.values()], np.int64).reshape(-1, len(rows)).T,
-    )
+
+    names = [column.input_names() for column in observed]
+    inputs, firsts = list(itertools.chain(*names)), [0, *itertools.accumulate(map(len, names))]
+    lengths = np.array([episodes[name] for name in sorted(episodes)])
+    next_rows = dict(zip(sorted(episodes), (np.cumsum(lengths) - lengths).tolist(), strict=True))
+    count = int(lengths.sum())
+    features = np.zeros((count, len(inputs)), np.float32)
+    actions = Actions(np.zeros((count, len(values)), np.float32), np.zeros((count, len(choices)), np.int64))
+    # A live game's log can have grown since the first pass.
+    for row in itertools.islice(read_table(path, [*choices, *values], MAX_TABLE_BYTES, optional=None), count):
+        index = next_rows[episode := row.cells.get(_EPISODE, "").lower()]
+        next_rows[episode] += 1
+        for column, first in zip(observed, firsts, strict=False):
+            if column.words:
+                features[index, first + column.choice(row)] = 1
+            else:
+                features[index, first] = column.number(row)
+        actions.continuous[index] = [columns[name].number(row) for name in values]
+        actions.discrete[index] = [columns[name].choice(row) for name in choices]
+
+    # A number is the index of a discrete action, and stays so even if some were never taken.
+    branches = {
+        name: list(columns[name].words or map(str, range(taken.max() + 1)))
+        for name, taken in zip(choices, actions.discrete.T, strict=True)
+    }
     spec = BehaviorSpec(
-        (SensorSpec("", (len(inputs),)),),
-        ActionSpec(len(values), tuple(len(words) for words, _ in branches.values())),
+        (SensorSpec("", (len(inputs),)),), ActionSpec(len(values), tuple(map(len, branches.values())))
     )
-    episodes = np.unique([row.cells.get(_EPISODE, "").lower() for row in rows], return_inverse=True)[1]
-    order, features = np.argsort(episodes, kind="stable"), np.column_stack(columns).astype(np.float32)
-    examples = Demonstrations(
-        spec, features[order], actions.take(order), np.zeros(len(rows), np.bool_), np.bincount(episodes)
-    )
-    return Dataset(examples, inputs, values, {name: words for name, (words, _) in branches.items()})
-
-
-def _is_numeric(rows: list[Row], name: str) -> bool:
-    """By the majority, so that one slip in a column of numbers is an error and not a category."""
-    return 2 * sum(bool(_NUMERIC.fullmatch(row.cells[name])) for row in rows) > len(rows)
-
-
-def _numbers(rows: list[Row], name: str) -> Floats:
-    numbers = np.array([row.number(name) for row in rows])
-    if abs(numbers[worst := np.abs(numbers).argmax()]) > 1e12:
-        raise rows[worst].error(f"{name} is {numbers[worst]:g}. Keep numbers within 1e12.")
-    return numbers
-
-
-def _words(rows: list[Row], name: str) -> tuple[list[str], Ints]:
-    """Return the column's words in alphabetical order, and each row's place."""
-    for row in (row for row in rows if not row.cells[name]):
-        raise row.error(f"{name} is empty. Fill it in, or remove the line.")
-    cells = [unicodedata.normalize("NFKC", row.cells[name]).casefold() for row in rows]
-    words = sorted(set(cells))
-    if len(words) > MAX_CATEGORIES:
-        raise rows[0].error(
-            f"{name} has {len(words):,} different words. The limit is {MAX_CATEGORIES}: remove it."
-        )
-    places = {word: place for place, word in enumerate(words)}
-    return words, np.array([places[cell] for cell in cells])
-
-
-def _choices(rows: list[Row], name: str) -> tuple[list[str], Ints]:
-    """A number is the index of a discrete action, and stays it even if some were never taken."""
-    if not _is_numeric(rows, name):
-        return _words(rows, name)
-    numbers = _numbers(rows, name)
-    for row in np.flatnonzero((numbers % 1 != 0) | (numbers < 0) | (numbers >= MAX_CATEGORIES)):
-        raise rows[row].error(
-            f"{name} is {numbers[row]:g}. A choice is a word, or a whole number from 0 to "
-            f"{MAX_CATEGORIES - 1}. List a quantity under values."
-        )
-    return list(map(str, range(int(numbers.max()) + 1))), numbers.astype(np.int64)
+    examples = Demonstrations(spec, features, actions, np.zeros(count, np.bool_), lengths)
+    return Dataset(examples, inputs, values, branches)
 
 
 def held_out_rows(lengths: Ints, share: float, rng: np.random.Generator) -> Bools:
     """Choose whole episodes, since neighbouring steps are near copies. Of only one, choose its end."""
     if len(lengths) == 1:
-        return np.arange(lengths[0]) >= max(round(lengths[0] * (1 - share)), 1)
+        kept = max(round(lengths[0] * (1 - share)), 1)
+        return np.repeat([False, True], [kept, lengths[0] - kept])
     count = int(np.clip(round(share * len(lengths)), share > 0, len(lengths) - 1))
     return np.repeat(rng.permutation(len(lengths)) < count, lengths)
