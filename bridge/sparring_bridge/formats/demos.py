@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from sparring_bridge.arrays import Ints
-from sparring_bridge.core.specs import BehaviorKey, BehaviorSpec, SensorSpec
+from sparring_bridge.arrays import Floats, Ints
+from sparring_bridge.core.specs import BehaviorKey, BehaviorSpec, SensorKind, SensorSpec
 from sparring_bridge.core.steps import Actions, Steps
 from sparring_bridge.errors import ProtocolError
 from sparring_bridge.wire import messages
@@ -18,6 +18,9 @@ from sparring_bridge.wire.messages import Message
 
 _BRAIN_OFFSET = 33
 _OUR_NAME = "Sparring (CHW)"  # says how the floats of its images lie, which nothing else in a file does
+_ORDER_IN_NAME = {".chw": True, ".hwc": False}
+_CLEARLY_SMOOTHER = 0.6  # noise and scattered grid cells give a ratio near 1, and camera images about 1 / 3
+_FRAMES_COMPARED = 64
 MAX_DEMO_BYTES = 2**31
 
 
@@ -32,6 +35,8 @@ class Demonstration:
     actions: Actions
     has_legacy_actions: bool
     predates_teams: bool
+    guesses_image_order: bool = False
+    """True if nothing shows how its uncompressed images lie. They are then read as H, W, C."""
 
     def pairs(self) -> tuple[Steps, Actions]:
         """Return each observation with the action that answered it, in the game's units."""
@@ -78,8 +83,15 @@ class _Cursor:
         return message
 
 
-def read_demo(path: Path, *, channels_first: bool = False) -> Demonstration:
-    """Read a recording. The file names no package, so set `channels_first` for those of 4.0.1 and later."""
+def read_demo(path: Path, *, channels_first: bool | None = None) -> Demonstration:
+    """Read a recording.
+
+    Uncompressed images lie as H, W, C up to package 4.0.0 and as C, H, W after it, and the file does not say
+    which. Without `channels_first`, a name that ends in `.hwc.demo` or `.chw.demo` decides, and failing that
+    the order in which the images are smoother.
+    """
+    if channels_first is None:
+        channels_first = _ORDER_IN_NAME.get(Path(path.stem).suffix.lower())
     if path.stat().st_size > MAX_DEMO_BYTES:
         raise ProtocolError(f"{path} is over the limit of {MAX_DEMO_BYTES >> 30} GiB. Record shorter files.")
     cursor = _Cursor(path.read_bytes())
@@ -91,7 +103,7 @@ def read_demo(path: Path, *, channels_first: bool = False) -> Demonstration:
         ) from None
 
 
-def _read(cursor: _Cursor, channels_first: bool) -> Demonstration:
+def _read(cursor: _Cursor, channels_first: bool | None) -> Demonstration:
     header = cursor.read(messages.DemoHeader)
     if header.api_version not in (0, 1) or cursor.offset > _BRAIN_OFFSET:
         raise ProtocolError("its header is not a demonstration's")
@@ -114,11 +126,16 @@ def _read(cursor: _Cursor, channels_first: bool) -> Demonstration:
 
     first = records[0].entry
     labelled_first = any(list(o.dimension_properties) == CHANNELS_FIRST for o in first.observations)
-    channels_first |= header.name == _OUR_NAME
-    decoder = StepDecoder(brain, first, labelled_channels_first=labelled_first, channels_first=channels_first)
+    if header.name == _OUR_NAME:
+        channels_first = True
+    elif channels_first is None and not labelled_first:  # a shape of (H, W, C) is from before package 3.0
+        channels_first = False
+    decoder = StepDecoder(
+        brain, first, labelled_channels_first=labelled_first, channels_first=bool(channels_first)
+    )
     actions = [record.action for record in records]
     legacy = not any(action.continuous or action.discrete for action in actions)
-    return Demonstration(
+    demo = Demonstration(
         name=header.name,
         behavior=BehaviorKey.parse(brain.key),
         spec=decoder.spec,
@@ -126,6 +143,36 @@ def _read(cursor: _Cursor, channels_first: bool) -> Demonstration:
         actions=decode_actions(actions, decoder.spec.actions, legacy),
         has_legacy_actions=legacy,
         predates_teams="?team=" not in brain.key,
+    )
+    raw_images = [
+        index
+        for index, (sensor, sent) in enumerate(zip(demo.spec.sensors, first.observations, strict=True))
+        if sensor.kind is SensorKind.IMAGE
+        and sent.compression != messages.PNG
+        and 1 < sensor.shape[0] < sensor.size
+    ]
+    return _in_smoother_order(demo, raw_images) if channels_first is None and raw_images else demo
+
+
+def _in_smoother_order(demo: Demonstration, raw_images: list[int]) -> Demonstration:
+    """Take images that were read as H, W, C, and read them as C, H, W if that is clearly smoother."""
+    observations, verdicts = list(demo.records.observations), set()
+    for index in raw_images:
+        as_hwc = observations[index]
+        observations[index] = as_hwc.transpose(0, 2, 3, 1).reshape(as_hwc.shape)
+        hwc, chw = _roughness(as_hwc), _roughness(observations[index])
+        if min(hwc, chw) < _CLEARLY_SMOOTHER * max(hwc, chw):
+            verdicts.add(chw < hwc)
+    if verdicts == {True}:
+        return replace(demo, records=demo.records._replace(observations=tuple(observations)))
+    return replace(demo, guesses_image_order=len(verdicts) != 1)
+
+
+def _roughness(images: Floats) -> float:
+    """Return how much neighbouring pixels of [N, C, H, W] differ, along the side where they differ more."""
+    sample = images[:: len(images) // _FRAMES_COMPARED + 1]
+    return max(
+        float(np.square(np.diff(sample, axis=axis)).mean()) for axis in (2, 3) if sample.shape[axis] > 1
     )
 
 

@@ -36,8 +36,11 @@ def demo_paths(settings: BehaviorSettings) -> dict[str, str]:
     return {**paths, "behavioral_cloning": cloning.demo_path} if cloning else paths
 
 
-def read_demonstrations(text: str, *, channels_first: bool = False, warns: bool = True) -> Demonstrations:
-    """Read a `.demo`, or all of those in a folder."""
+def read_demonstrations(text: str, *, game_sends_hwc: bool = False, warns: bool = True) -> Demonstrations:
+    """Read a `.demo`, or all of those in a folder. Without `warns`, only check that they can be read.
+
+    `game_sends_hwc` is for a game on package 4.0.0 or earlier, whose recordings are no newer than it is.
+    """
     path = Path(text).expanduser()
     files = (
         sorted(each for each in path.iterdir() if each.suffix.lower() == ".demo") if path.is_dir() else [path]
@@ -46,7 +49,7 @@ def read_demonstrations(text: str, *, channels_first: bool = False, warns: bool 
         raise SettingsError(
             f"There is no .demo at {path.absolute()}. Record one in Unity, or with 'sparring record'."
         )
-    parts = [_read_file(file, channels_first, warns) for file in files]
+    parts = [_read_file(file, game_sends_hwc, warns) for file in files]
     for file, part in zip(files, parts, strict=True):
         if faults := misfits(part.spec, parts[0].spec, files[0].name):
             raise SettingsError(f"{file} does not fit its folder: {'; '.join(faults)}. Move it elsewhere.")
@@ -57,8 +60,14 @@ def read_demonstrations(text: str, *, channels_first: bool = False, warns: bool 
     )
 
 
-def _read_file(path: Path, channels_first: bool, warns: bool) -> Demonstrations:
-    demo = read_demo(path, channels_first=channels_first)
+def _read_file(path: Path, game_sends_hwc: bool, warns: bool) -> Demonstrations:
+    demo = read_demo(path)
+    if warns and demo.guesses_image_order and not game_sends_hwc:
+        raise SettingsError(
+            f"{path} has uncompressed images, and does not show in which order Unity wrote their pixels. "
+            f"Rename it {path.stem}.hwc.demo if ML-Agents package 4.0.0 or earlier recorded it, "
+            f"or {path.stem}.chw.demo if 4.0.1 or later did."
+        )
     records, rows, (steps, actions) = demo.records, demo.answered_rows(), demo.pairs()
     # A game's Heuristic can write any number, and real recordings have some that no model can choose.
     is_inside = (actions.discrete >= 0) & (actions.discrete < demo.spec.actions.branches)

@@ -40,11 +40,14 @@ def find_teacher(
 def find_demos(
     spec: BehaviorSpec, settings: BehaviorSettings, package: UnityPackage | None, channels_first: bool | None
 ) -> dict[str, Demonstrations]:
-    """Return its demonstrations. A file does not name its Unity package, so the game's is assumed."""
+    """Return its demonstrations. `channels_first` overrides how the game is taken to send images."""
     paths = demo_paths(settings)
-    if channels_first is None:
-        channels_first = bool(package and package.writes_channels_first)
-    read = {path: read_demonstrations(path, channels_first=channels_first) for path in set(paths.values())}
+    if channels_first is None and package:
+        channels_first = package.writes_channels_first
+    read = {
+        path: read_demonstrations(path, game_sends_hwc=channels_first is False)
+        for path in set(paths.values())
+    }
     for path, examples in read.items():
         if faults := misfits(examples.spec, spec, "the game"):
             raise UnsuitedError(f"{path} does not fit: {'; '.join(faults)}. Record it again in this scene.")
