@@ -11,7 +11,7 @@ from sparring.policies.base import Resources
 from sparring.settings import BehaviorSettings
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorSpec
 from sparring_bridge.errors import ModelError
-from sparring_bridge.formats.onnx_model import OnnxPolicy, open_session
+from sparring_bridge.formats.onnx_model import OnnxPolicy, declared_constants, open_session
 from tests.support.data import real
 from tests.support.wire import make_steps
 
@@ -19,6 +19,7 @@ CONTINUOUS, DISCRETE, HYBRID = ActionSpec(2), ActionSpec(0, (3, 2)), ActionSpec(
 CASES = [(a, "standard") for a in (CONTINUOUS, DISCRETE, HYBRID)] + [
     (CONTINUOUS, "legacy"),
     (DISCRETE, "legacy"),
+    (HYBRID, "legacy"),
 ]
 # What the official exporter emits for such policies. Barracuda 1.0 lacks the last.
 OPERATORS = {
@@ -146,6 +147,23 @@ def test_the_check_notices_a_change_to_any_weight_or_statistic(actions, model_fo
                 verify_model(data, policy)
 
 
-def test_what_the_legacy_format_cannot_hold_is_refused():
-    with pytest.raises(ModelError, match="both continuous and discrete"):
-        export_model(make_policy(HYBRID), "legacy")
+def test_mixed_actions_for_package_1_7_are_final_values_and_logits():
+    model = onnx.load_from_string(export_model(make_policy(HYBRID), "legacy"))
+    outputs = signature(model.graph.output)
+    assert outputs["continuous_actions"] == (TensorProto.FLOAT, ["B", 2])
+    assert outputs["discrete_actions"] == (TensorProto.FLOAT, ["B", 5])
+    assert declared_constants(model, "") == {
+        "version_number": [2],
+        "memory_size": [0],
+        "continuous_action_output_shape": [2],
+        "discrete_action_output_shape": [5],
+    }
+
+
+def test_package_1_always_samples_the_first_of_equally_good_choices_that_is_allowed():
+    policy = make_policy(DISCRETE, sizes=(3,), deterministic=True)
+    policy.load_state({name: values * ("actor" not in name) for name, values in policy.state().items()})
+    steps = make_steps(range(200), np.ones((200, 3)), choices=5)
+    steps.allowed[:, 0] = False
+    played = OnnxPolicy(onnx.load_from_string(export_model(policy, "legacy")), policy.spec).act(steps)
+    assert played.discrete.tolist() == [[1, 0]] * 200

@@ -77,6 +77,11 @@ def _cross(a: Floats, b: Floats) -> Floats:
     return a[..., [1, 2, 0]] * b[..., [2, 0, 1]] - a[..., [2, 0, 1]] * b[..., [1, 2, 0]]
 
 
+def is_estimate(spec: BehaviorSpec) -> bool:
+    """Whether a behavior's action is a reading of arousal, to which sampling would add only noise."""
+    return any(Feature.of_sensor(sensor.name) for sensor in spec.sensors)
+
+
 def windows(samples: Floats, stride: int = 1) -> Floats:
     """Return every `stride`-th full observation [W, 100] of samples [N, 2]."""
     if len(samples) < SAMPLES:

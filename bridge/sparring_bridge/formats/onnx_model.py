@@ -36,8 +36,18 @@ def open_session(model: onnx.ModelProto, label: str) -> Any:
         raise ModelError(f"{label} cannot be run: {error}") from None
 
 
+def refuse_barracuda_file(path: Path) -> None:
+    """Raise `ModelError` for a `.nn`, which would otherwise be taken for a damaged file."""
+    if path.suffix.lower() == ".nn":
+        raise ModelError(
+            f"{path} is in Barracuda's own format, which ML-Agents wrote while it trained with TensorFlow. "
+            "Sparring does not read .nn files. Use the run's .onnx if it has one, or train the agent again."
+        )
+
+
 def load_model(path: Path) -> onnx.ModelProto:
     """Read a model file."""
+    refuse_barracuda_file(path)
     if not path.is_file():
         raise ModelError(
             f"There is no model at {path}. A run leaves its own in results/RUN_ID/BEHAVIOR.onnx."
@@ -95,7 +105,8 @@ def _declared_actions(constants: Mapping[str, list[int]]) -> ActionSpec:
     return ActionSpec(size) if any(constants.get("is_continuous_control", [])) else ActionSpec(0, (size,))
 
 
-def _input_shapes(model: onnx.ModelProto) -> dict[str, tuple[int, ...]]:
+def input_shapes(model: onnx.ModelProto) -> dict[str, tuple[int, ...]]:
+    """Return the shape of each input, without the batch."""
     stored = {each.name for each in model.graph.initializer}
     inputs = (each for each in model.graph.input if each.name not in stored)
     return {
@@ -103,16 +114,22 @@ def _input_shapes(model: onnx.ModelProto) -> dict[str, tuple[int, ...]]:
     }
 
 
+def transposed_buffers(model: onnx.ModelProto) -> set[str]:
+    """Return the buffer sensors' inputs that are only read transposed, as mlagents wrote for Barracuda."""
+    buffers = {name for name, shape in input_shapes(model).items() if "obs" in name and len(shape) == 2}
+    return buffers - {name for node in model.graph.node if node.op_type != "Transpose" for name in node.input}
+
+
 def declared_constants(model: onnx.ModelProto, label: str) -> dict[str, list[int]]:
     """Return the outputs by which Unity knows a model."""
-    feeds = {name: np.ones((1, *shape), np.float32) for name, shape in _input_shapes(model).items()}
+    feeds = {name: np.ones((1, *shape), np.float32) for name, shape in input_shapes(model).items()}
     return _read_constants(open_session(model, label), label, feeds)
 
 
 def declared_spec(model: onnx.ModelProto, label: str) -> BehaviorSpec:
     """Return the behavior that a model is for, as far as it says. Version 2 joins sensors, and branches."""
     kinds = {1: SensorKind.VECTOR, 2: SensorKind.ENTITIES, 3: SensorKind.IMAGE}
-    shapes = {name: shape for name, shape in _input_shapes(model).items() if "obs" in name}
+    shapes = {name: shape for name, shape in input_shapes(model).items() if "obs" in name}
     if all(name.removeprefix("obs_").isdecimal() for name in shapes):  # an empty sensor may have no input
         count = min(max((int(name.removeprefix("obs_")) + 1 for name in shapes), default=0), 4 * len(shapes))
         shapes = {f"obs_{index}": shapes.get(f"obs_{index}", (0,)) for index in range(count)}
@@ -142,6 +159,7 @@ class OnnxPolicy:
         onnxruntime.set_seed(seed)  # read when a session is made
         self._session = open_session(_without_noise(model) if deterministic else model, label)
         self._inputs = {each.name: each.shape for each in self._session.get_inputs()}
+        self._transposed = transposed_buffers(model)
         memory_shape = self._inputs.get("recurrent_in", [])[1:]
         self._memories = Memories(*(size if isinstance(size, int) else 1 for size in memory_shape))
         self._check_inputs()
@@ -204,6 +222,9 @@ class OnnxPolicy:
         self, observations: Sequence[Floats], allowed: Bools, memories: Floats | None = None
     ) -> dict[str, Array]:
         feeds = model_inputs(self.spec, observations, allowed)
+        for name in self._transposed & feeds.keys():  # lay the rows out as Barracuda finds them
+            count, entities, size = feeds[name].shape
+            feeds[name] = feeds[name].reshape(count, size, entities).transpose(0, 2, 1)
         if "epsilon" in self._inputs:
             shape = len(allowed), self.spec.actions.continuous
             noise = np.zeros(shape) if self._rng is None else self._rng.standard_normal(shape)

@@ -14,6 +14,7 @@ from sparring.networks.state import State, nest, part_of
 from sparring.policies.base import Policy, Resources
 from sparring.settings import BehaviorSettings
 from sparring.settings.support import require_supported
+from sparring_bridge.arousal.features import is_estimate
 
 
 def learner_arrays(learner: Learner) -> State:
@@ -81,7 +82,9 @@ def restore_policy(checkpoint: Checkpoint) -> Policy:
 
 def export_checkpoint(checkpoint: Checkpoint, model_format: ModelFormat) -> bytes:
     """Return the model file of a checkpoint's policy."""
-    return export_model(restore_policy(checkpoint), model_format)
+    policy = restore_policy(checkpoint)
+    policy.samples &= not is_estimate(policy.spec)
+    return export_model(policy, model_format)
 
 
 def is_sound(policy: Policy) -> bool:

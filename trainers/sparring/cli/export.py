@@ -11,10 +11,11 @@ from sparring.checkpoints.format import SUFFIX, CheckpointError, read_checkpoint
 from sparring.checkpoints.official import is_official, read_official
 from sparring.checkpoints.text_network import is_text_network, network_text, read_network
 from sparring.cli.package_flags import add_model_format_flag
+from sparring.export.formats import describe_packages, packages_for
 from sparring.files import write_whole
+from sparring_bridge.formats.onnx_model import refuse_barracuda_file
 
 _MARKS = {"point": ".", "comma": ","}
-_READERS = {"standard": "Unity package 2.x to 4.x", "legacy": "Unity package 1.0.x", "text": "Gravity Run"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> dict[str, Any]:
     """Export."""
     source, output = args.checkpoint.expanduser(), args.output.expanduser()
+    refuse_barracuda_file(source)
     as_text = is_text_network(output)
     if not as_text and output.suffix.lower() != ".onnx":
         raise CheckpointError(
@@ -69,6 +71,9 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         "behavior": header.behavior,
         "steps": header.step,
         "format": model_format,
+        "for_package": None
+        if as_text
+        else describe_packages(packages_for(header.spec, args.model_format or header.model_format)),
     }
 
 
@@ -86,4 +91,5 @@ def _find_checkpoint(path: Path) -> Path:
 def describe(result: dict[str, Any]) -> str:
     """Say what was written."""
     step = f" at step {result['steps']:,}" if result["steps"] else ""
-    return f"Wrote {result['model']}: '{result['behavior']}'{step}, for {_READERS[result['format']]}."
+    reader = f"Unity package {result['for_package']}" if result["for_package"] else "Gravity Run"
+    return f"Wrote {result['model']}: '{result['behavior']}'{step}, for {reader}."

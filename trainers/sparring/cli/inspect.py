@@ -8,13 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 
 from sparring.checkpoints.format import SUFFIX, read_checkpoint
 from sparring.checkpoints.official import read_official
+from sparring.export.formats import between, describe_packages, packages_for
+from sparring.export.rules import broken_rules
 from sparring.settings import SettingsError
 from sparring_bridge import BehaviorSpec
 from sparring_bridge.formats.demos import read_demo
-from sparring_bridge.formats.onnx_model import declared_constants, declared_spec, load_model
+from sparring_bridge.formats.onnx_model import (
+    declared_constants,
+    declared_spec,
+    load_model,
+    refuse_barracuda_file,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +34,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     """Read it."""
     path = args.file.expanduser()
     readers = {".demo": _demo, ".onnx": _model, SUFFIX: _checkpoint, ".pt": _official}
+    refuse_barracuda_file(path)
     if path.suffix.lower() not in readers:
         raise SettingsError(f"{path} is not a file that ends in one of: {', '.join(readers)}.")
     return readers[path.suffix.lower()](path)
@@ -56,11 +65,18 @@ def _demo(path: Path) -> dict[str, Any]:
 def _model(path: Path) -> dict[str, Any]:
     model = load_model(path)
     constants = declared_constants(model, str(path))
+    # Packages 1.x load only version 2. Later ones load it too, but a model of theirs is always version 3.
+    meant = between((1, 0), (1, 9)) if constants["version_number"][0] < 3 else between((2, 0))
+    spec = declared_spec(model, str(path))
+    if "is_continuous_control" not in constants:
+        meant = tuple(each for each in meant if each >= (1, 7))
+    faults = broken_rules(onnx.load(path, "protobuf", load_external_data=False), meant)
     return {
         "kind": "model",
         "written_by": f"{model.producer_name} {model.producer_version}",
-        "for_package": "1.x" if constants["version_number"][0] < 3 else "2.x to 4.x",
-        **_spec(declared_spec(model, str(path))),
+        "for_package": describe_packages(set(meant).difference(*(fault.packages for fault in faults))),
+        "fails_in": list(map(str, faults)),
+        **_spec(spec),
         "memory_size": sum(constants.get("memory_size", [])),
         "weights": sum(int(np.prod(each.dims)) for each in model.graph.initializer),
         "operators": ", ".join(sorted({node.op_type for node in model.graph.node})),
@@ -73,6 +89,7 @@ def _checkpoint(path: Path) -> dict[str, Any]:
         "kind": "checkpoint",
         "trainer_type": header.settings.trainer_type,
         **header.model_dump(include={"behavior", "step", "updates", "lessons", "mean_return", "elo"}),
+        "for_package": describe_packages(packages_for(header.spec, header.model_format)),
         **_spec(header.spec),
     }
 

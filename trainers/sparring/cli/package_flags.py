@@ -10,7 +10,7 @@ def add_model_format_flag(parser: argparse.ArgumentParser, default: str) -> None
     parser.add_argument(
         "--model-format",
         choices=("standard", "legacy"),
-        help=f"for Unity package 2.x to 4.x, or for 1.0.x (default: {default})",
+        help=f"for Unity package 2.0 to 4.x, or for 1.x (default: {default})",
     )
 
 

@@ -3,4 +3,4 @@
 from typing import Literal, TypeAlias
 
 ModelFormat: TypeAlias = Literal["standard", "legacy"]
-"""Standard is for packages 2.x to 4.x, and legacy for 1.0.x."""
+"""Standard is for packages 2.0 to 4.x, and legacy for 1.x."""

@@ -19,6 +19,7 @@ OPSET = 9
 IR_VERSION = 4
 BATCH = "batch"
 NOISE_INPUT = "epsilon"
+_LARGEST = 1e38
 FORBIDDEN = -1e8
 """The logit of a masked choice. It is finite, so that a branch with nothing allowed gives no NaN."""
 
@@ -108,6 +109,10 @@ class Graph:
         # 1 - x is written as the official exporter writes it, in case an engine swaps Sub's operands.
         forbidden = self.node("Add", self.node("Mul", masks, self.constant(-1)), self.constant(1))
         return self.node("Add", kept, self.node("Mul", forbidden, self.constant(FORBIDDEN)))
+
+    def copy(self, values: str) -> str:
+        """Return the same floats from a node that an engine cannot merge with the original."""
+        return self.node("Clip", values, min=-_LARGEST, max=_LARGEST)
 
     def noise_like(self, values: str, width: int) -> str:
         """Draw normal [B, width]. `values` must depend on an input, or Barracuda freezes the draw."""

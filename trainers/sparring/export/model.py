@@ -2,37 +2,36 @@
 
 from __future__ import annotations
 
-import copy
 import json
 from collections.abc import Mapping
 
+import numpy as np
+import onnx
 from onnx import TensorProto, helper
 
 from sparring.export import ModelFormat
+from sparring.export.formats import packages_for
 from sparring.export.graph import Exportable, Graph, Graphable
+from sparring.export.rules import broken_rules, miscounted_dense_layers
 from sparring.export.verify import verify_model
 from sparring.rollout.features import vector_size
-from sparring_bridge import SensorKind
-from sparring_bridge.arousal.features import Feature
+from sparring_bridge import SensorKind, SensorSpec
 from sparring_bridge.errors import ModelError
 from sparring_bridge.formats.onnx_model import SENSORS_KEY
 
 _NEVER = 1e-30  # keeps the logarithm of a forbidden action's probability finite
-_SHARPNESS = (
-    1e8  # package 1.x always samples from the logits; scaled by this, all but the best have no chance
-)
+_CERTAIN = 32  # a logit that trails by this much is never sampled
 
 
 def export_model(
     policy: Graphable, model_format: ModelFormat, metadata: Mapping[str, str] | None = None
 ) -> bytes:
-    """Return a model file's bytes, after running them and comparing the results with the policy's."""
+    """Return a model file's bytes, once they keep the engines' rules and give the policy's results."""
     names = [sensor.name for sensor in policy.spec.sensors]
-    if any(map(Feature.of_sensor, names)):  # arousal is an estimate, to which sampling adds only noise
-        policy = copy.copy(policy)
-        policy.samples = False
-    model = (_legacy_graph(policy) if model_format == "legacy" else _standard_graph(policy)).model()
+    model = _legacy_model(policy) if model_format == "legacy" else _standard_model(policy)
     helper.set_model_props(model, {SENSORS_KEY: json.dumps(names), **(metadata or {})})
+    for fault in broken_rules(model, packages_for(policy.spec, model_format)):
+        raise ModelError(f"The model was not written, because it would fail in Unity's {fault}")
     data = model.SerializeToString()
     if isinstance(policy, Exportable):
         verify_model(data, policy)
@@ -44,32 +43,54 @@ def _masks(graph: Graph, policy: Graphable) -> str:
     return graph.input("action_masks", [choices]) if choices else ""
 
 
-def _standard_graph(policy: Graphable) -> Graph:
-    graph, actions = Graph(), policy.spec.actions
-    sensors = [graph.input(f"obs_{index}", sensor.shape) for index, sensor in enumerate(policy.spec.sensors)]
-    graph.sensors = {i: sensors[i] for i, sensor in enumerate(policy.spec.sensors) if len(sensor.shape) > 1}
-    vectors = [
-        sensors[i] for i, sensor in enumerate(policy.spec.sensors) if sensor.size and i not in graph.sensors
-    ]
+def _sensor_input(graph: Graph, name: str, sensor: SensorSpec) -> str:
+    values = graph.input(name, sensor.shape)
+    if sensor.kind is not SensorKind.ENTITIES or 1 in sensor.shape:
+        return values
+    # Packages on Barracuda write a buffer sensor's rows into a tensor that Barracuda reads by columns.
+    # Those on Sentis do not. One file serves both, since Barracuda is also the one engine that skips Cast:
+    # a quarter, cast to a whole number and back, is still a quarter there and 0 everywhere else.
+    whole = graph.node("Cast", graph.constant(0.25), to=TensorProto.INT32)
+    on_barracuda = graph.node("Mul", graph.node("Cast", whole, to=TensorProto.FLOAT), graph.constant(4))
+    elsewhere = graph.node("Add", graph.node("Mul", on_barracuda, graph.constant(-1)), graph.constant(1))
+    reordered = graph.reshape(graph.node("Transpose", values, perm=[0, 2, 1]), *sensor.shape)
+    return graph.node("Add", graph.node("Mul", values, elsewhere), graph.node("Mul", reordered, on_barracuda))
+
+
+def _standard_model(policy: Graphable) -> onnx.ModelProto:
+    graph, actions, vectors = Graph(), policy.spec.actions, []
+    for index, sensor in enumerate(policy.spec.sensors):
+        values = _sensor_input(graph, f"obs_{index}", sensor)
+        if len(sensor.shape) > 1:
+            graph.sensors[index] = values
+        elif sensor.size:
+            vectors.append(values)
     nodes = policy.export(graph, graph.join(vectors) if vectors else "", _masks(graph, policy))
     graph.constant_output("version_number", 3)
     graph.constant_output("memory_size", policy.memory_size)
     if nodes.memory:
         graph.output("recurrent_out", nodes.memory, 1, policy.memory_size)
     if actions.continuous:
-        graph.output(
-            "continuous_actions", nodes.sampled if policy.samples else nodes.greedy, actions.continuous
-        )
+        sampled = nodes.sampled if policy.samples else graph.copy(nodes.greedy)
+        graph.output("continuous_actions", sampled, actions.continuous)
         graph.constant_output("continuous_action_output_shape", actions.continuous)
         graph.output("deterministic_continuous_actions", nodes.greedy, actions.continuous)
     if actions.branches:
         branches = [graph.columns(nodes.logits, branch) for branch in actions.branch_slices]
-        greedy = graph.join([graph.node("ArgMax", logits, axis=1, keepdims=1) for logits in branches])
-        sampled = graph.join([_sample(graph, logits) for logits in branches]) if policy.samples else greedy
-        graph.output("discrete_actions", sampled, len(branches), kind=TensorProto.INT64)
+        greedy = [_best(graph, logits) for logits in branches]
+        chosen = [
+            _sample(graph, each) if policy.samples else _best(graph, graph.copy(each)) for each in branches
+        ]
+        graph.output("discrete_actions", graph.join(chosen), len(branches), kind=TensorProto.INT64)
         graph.constant_output("discrete_action_output_shape", [actions.branches])
-        graph.output("deterministic_discrete_actions", greedy, len(branches), kind=TensorProto.INT64)
-    return graph
+        graph.output(
+            "deterministic_discrete_actions", graph.join(greedy), len(branches), kind=TensorProto.INT64
+        )
+    return graph.model()
+
+
+def _best(graph: Graph, logits: str) -> str:
+    return graph.node("ArgMax", logits, axis=1, keepdims=1)
 
 
 def _sample(graph: Graph, logits: str) -> str:
@@ -78,29 +99,65 @@ def _sample(graph: Graph, logits: str) -> str:
     return graph.node("Multinomial", graph.node("Log", probabilities), dtype=TensorProto.INT64, sample_size=1)
 
 
-def _legacy_graph(policy: Graphable) -> Graph:
-    graph, actions = Graph(noise_is_input=policy.samples), policy.spec.actions
-    beyond = {
-        "both continuous and discrete actions": actions.continuous and actions.branches,
-        "memory": policy.memory_size,
-        "a variable-length sensor": any(each.kind is SensorKind.ENTITIES for each in policy.spec.sensors),
-    }
-    for what in filter(beyond.get, beyond):
+def _legacy_model(policy: Graphable) -> onnx.ModelProto:
+    """Package 1.x supplies the noise of continuous actions, and samples discrete ones from logits itself."""
+    has_buffer = any(sensor.kind is SensorKind.ENTITIES for sensor in policy.spec.sensors)
+    if policy.memory_size or has_buffer:
+        what = "a variable-length sensor" if has_buffer else "memory"
         raise ModelError(
             f"A model for Unity package 1.x cannot have {what}. "
             "Use package 2.0 or later, and the standard format."
         )
+    graph, actions = Graph(noise_is_input=policy.samples), policy.spec.actions
     vectors = graph.input("vector_observation", [size]) if (size := vector_size(policy.spec)) else ""
     for index, sensor in enumerate(policy.spec.sensors):
         if sensor.kind is SensorKind.IMAGE:
             graph.sensors[index] = graph.input(f"visual_observation_{len(graph.sensors)}", sensor.shape)
     nodes = policy.export(graph, vectors, _masks(graph, policy))
-    if nodes.logits and not policy.samples:
-        nodes = nodes._replace(logits=graph.node("Mul", nodes.logits, graph.constant(_SHARPNESS)))
-    width = actions.continuous or actions.choices
-    graph.output("action", nodes.logits or (nodes.sampled if policy.samples else nodes.greedy), width)
+    continuous, logits = nodes.sampled if policy.samples else nodes.greedy, nodes.logits
+    if logits and not policy.samples:
+        logits = graph.join([_only_best(graph, logits, branch) for branch in actions.branch_slices])
     graph.constant_output("version_number", 2)
     graph.constant_output("memory_size", 0)
-    graph.constant_output("is_continuous_control", bool(actions.continuous))
-    graph.constant_output("action_output_shape", width)
-    return graph
+    if actions.continuous and actions.branches:
+        graph.output("continuous_actions", continuous, actions.continuous)
+        graph.constant_output("continuous_action_output_shape", actions.continuous)
+        graph.output("discrete_actions", logits, actions.choices)
+        graph.constant_output("discrete_action_output_shape", actions.choices)
+    else:
+        graph.output("action", logits or continuous, actions.continuous or actions.choices)
+        graph.constant_output("is_continuous_control", bool(actions.continuous))
+        graph.constant_output("action_output_shape", actions.continuous or actions.choices)
+    model = graph.model()
+    for node in miscounted_dense_layers(model):
+        _write_as_convolution(model.graph, node)
+    return model
+
+
+def _only_best(graph: Graph, logits: str, branch: slice) -> str:
+    """Return logits from which sampling takes the branch's first best choice, as ArgMax would."""
+    own, size = graph.columns(logits, branch), branch.stop - branch.start
+    is_best = graph.is_zero(graph.node("Sub", graph.node("ReduceMax", own, axes=[1], keepdims=1), own))
+    lead = graph.node("Mul", is_best, graph.constant(_CERTAIN * size))
+    return graph.node("Add", lead, graph.constant(-_CERTAIN * np.arange(size)))
+
+
+def _write_as_convolution(graph: onnx.GraphProto, dense: onnx.NodeProto) -> None:
+    """Replace a Gemm by the same sums as a 1 x 1 convolution, whose weights Barracuda 1.0 leaves alone."""
+    values, weights, biases = dense.input
+    name, stored = dense.output[0], next(each for each in graph.initializer if each.name == weights)
+    outputs, inputs = stored.dims[:2]
+    stored.dims[:] = outputs, inputs, 1, 1
+    for suffix, shape in ("in", [-1, inputs, 1, 1]), ("out", [-1, outputs]):
+        graph.initializer.append(
+            helper.make_tensor(f"{name}_{suffix}", TensorProto.INT64, [len(shape)], shape)
+        )
+    pixel, sums, place = f"{name}_pixel", f"{name}_sums", list(graph.node).index(dense)
+    dense.CopyFrom(helper.make_node("Reshape", [sums, f"{name}_out"], [name], name))
+    graph.node.insert(
+        place,
+        helper.make_node(
+            "Conv", [pixel, weights, biases], [sums], sums, kernel_shape=[1, 1], strides=[1, 1], pads=[0] * 4
+        ),
+    )
+    graph.node.insert(place, helper.make_node("Reshape", [values, f"{name}_in"], [pixel], pixel))

@@ -40,14 +40,11 @@ def verify_model(data: bytes, policy: Exportable) -> None:
         _compare("deterministic actions", results.get("deterministic_continuous_actions", greedy), greedy)
     for index, branch in enumerate(actions.branch_slices):
         expected = probabilities[:, branch]
-        is_legacy = "action" in results
+        if is_legacy := results["version_number"][0] < 3:
+            logits = results["discrete_actions" if actions.continuous else "action"][:, branch]
         if policy.samples:
-            logits = results["action"][:, branch] if is_legacy else opened[sampled_from[index]]
-            _compare("probabilities", softmax(logits), expected)
-        if is_legacy:
-            best = results["action"][:, branch].argmax(axis=1)
-        else:
-            best = results["deterministic_discrete_actions"][:, index]
+            _compare("probabilities", softmax(logits if is_legacy else opened[sampled_from[index]]), expected)
+        best = logits.argmax(axis=1) if is_legacy else results["deterministic_discrete_actions"][:, index]
         _compare("deterministic choices", expected[np.arange(_AGENTS), best], expected.max(axis=1))
 
 

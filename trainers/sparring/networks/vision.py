@@ -77,7 +77,7 @@ class ConvolutionStack(nn.Module):
         """Add the same to a graph."""
         for layer in self._layers:
             images = graph.node("LeakyRelu", layer.export(graph, images), alpha=_LEAK)
-        flat = graph.node("Flatten", images, axis=1)
+        flat = graph.reshape(images, self.dense.weight.shape[1])
         return graph.node("LeakyRelu", self.dense.export(graph, flat), alpha=_LEAK)
 
 
@@ -109,9 +109,8 @@ class ResNet(nn.Module):
             for first, second in blocks[:2], blocks[2:]:
                 change = second.export(graph, graph.swish(first.export(graph, graph.swish(images))))
                 images = graph.node("Add", images, change)
-        return graph.node(
-            "Relu", self.dense.export(graph, graph.node("Flatten", graph.swish(images), axis=1))
-        )
+        flat = graph.reshape(graph.swish(images), self.dense.weight.shape[1])
+        return graph.node("Relu", self.dense.export(graph, flat))
 
 
 def image_encoder(

@@ -1,0 +1,185 @@
+"""What Unity's engines demand of a model's graph, beyond being valid ONNX.
+
+Packages 1.x and 2.x run models on Barracuda, 3.0 on Sentis, and 4.x on Inference Engine. ONNX Runtime runs
+a model that breaks these rules without complaint, so only they can tell. docs/models.md has the evidence.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from onnx import ModelProto, NodeProto, TensorProto
+
+from sparring.export.formats import PACKAGES, Package, between, describe_packages
+from sparring_bridge.formats.onnx_model import input_shapes, transposed_buffers
+
+# The operators that each generation of importer added.
+_BARRACUDA_1 = """Abs Add And AveragePool BatchNormalization Cast Ceil Clip Concat Constant Conv
+ConvTranspose DepthToSpace Div Dropout Elu Equal Exp Expand Flatten Floor Gather Gemm GlobalAveragePool
+GlobalMaxPool Greater Identity ImageScaler InstanceNormalization LRN LSTM LeakyRelu Less Log LogSoftmax
+MatMul Max MaxPool Mean Min Mul Multinomial Neg Not OneHot Or PRelu Pad Pow RandomNormal RandomNormalLike
+RandomUniform RandomUniformLike Reciprocal ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape
+Resize Round Selu Shape Sigmoid Slice Softmax SpaceToDepth Sqrt Squeeze Sub Sum Swish Tanh Transpose
+Unsqueeze Upsample Xor"""
+_BARRACUDA_2 = """Acos Acosh ArgMax ArgMin Asin Asinh Atan Atanh ConstantOfShape Cos Cosh LessOrEqual
+NonMaxSuppression NonZero Range Sign Sin Sinh Softplus Split Tan Tile TopK Where"""
+_BARRACUDA_3 = "Erf HardSigmoid RoiAlign ScatterND"
+_SENTIS = """Bernoulli CastLike Celu Compress CumSum Einsum GatherElements GatherND Gelu GreaterOrEqual
+GridSample HardSwish Hardmax IsInf IsNaN LayerNormalization Mod ReduceL1 ReduceL2 ReduceLogSum
+ReduceLogSumExp ReduceSumSquare Scatter ScatterElements Shrink Size Softsign ThresholdedRelu Trilu"""
+_INFERENCE_ENGINE = "Mish"
+_OPERATORS_SINCE = {
+    operator: package
+    for package, operators in {
+        (1, 0): _BARRACUDA_1,
+        (2, 0): _BARRACUDA_2,
+        (2, 3): _BARRACUDA_3,
+        (3, 0): _SENTIS,
+        (4, 0): _INFERENCE_ENGINE,
+    }.items()
+    for operator in operators.split()
+}
+_FLOAT_OUTPUTS = (
+    "version_number",
+    "memory_size",
+    "continuous_action_output_shape",
+    "discrete_action_output_shape",
+)
+_ON_BARRACUDA, _ON_SENTIS = between((1, 0), (2, 3)), between((3, 0))
+
+
+class Fault(NamedTuple):
+    """A rule that a model breaks."""
+
+    packages: tuple[Package, ...]
+    reason: str
+
+    def __str__(self) -> str:
+        return f"package {describe_packages(self.packages)}: {self.reason}"
+
+
+def broken_rules(model: ModelProto, packages: Collection[Package] = PACKAGES) -> list[Fault]:
+    """Return each reason why a model fails, or acts wrongly, in one of `packages`."""
+    faults = (fault for rule in _RULES for fault in rule(model))
+    return [
+        Fault(among, fault.reason)
+        for fault in faults
+        if (among := tuple(each for each in fault.packages if each in packages))
+    ]
+
+
+def _operators(model: ModelProto) -> Iterator[Fault]:
+    for operator in sorted({node.op_type for node in model.graph.node}):
+        since = _OPERATORS_SINCE.get(operator)
+        if lacking := tuple(each for each in PACKAGES if since is None or each < since):
+            yield Fault(lacking, f"its engine does not import the operator {operator}.")
+
+
+def _axes_as_inputs(model: ModelProto) -> Iterator[Fault]:
+    takes_axes = "Reduce", "Squeeze", "Unsqueeze", "Split"
+    if any(node.op_type.startswith(takes_axes) and len(node.input) > 1 for node in model.graph.node):
+        yield Fault(_ON_BARRACUDA, "Barracuda reads axes only from attributes, as opset 9 gives them.")
+
+
+def _external_weights(model: ModelProto) -> Iterator[Fault]:
+    if any(each.data_location == TensorProto.EXTERNAL for each in model.graph.initializer):
+        yield Fault(_ON_BARRACUDA, "Barracuda cannot read weights from a second file.")
+
+
+def _output_types(model: ModelProto) -> Iterator[Fault]:
+    for output in model.graph.output:
+        is_float = output.type.tensor_type.elem_type == TensorProto.FLOAT
+        if output.name == "action" and not any(o.name.endswith("_actions") for o in model.graph.output):
+            yield Fault(_ON_SENTIS, "the package throws on a model with only the outputs of package 1.0.")
+        elif output.name in _FLOAT_OUTPUTS and not is_float:
+            yield Fault(_ON_SENTIS, f"the package throws unless the output {output.name} is float.")
+
+
+def _equal_outputs(model: ModelProto) -> Iterator[Fault]:
+    """Sentis merges nodes that do the same to the same inputs, and then cannot name one of them twice."""
+    stored = {each.name for each in model.graph.initializer}
+    first_names: dict[object, str] = {}
+    merged: dict[str, str] = {}
+    for node in model.graph.node:
+        inputs = tuple(merged.get(name, name) for name in node.input)
+        if node.op_type == "Constant" or stored.issuperset(node.input):
+            stored.update(node.output)
+        elif node.op_type == "Identity":
+            merged[node.output[0]] = inputs[0]
+        elif not node.op_type.startswith(("Random", "Multinomial")):
+            work = node.op_type, inputs, tuple(each.SerializeToString() for each in node.attribute)
+            merged[node.output[0]] = first_names.setdefault(work, node.output[0])
+    results = [merged.get(each.name, each.name) for each in model.graph.output]
+    if len(set(results)) < len(results):
+        yield Fault(between((3, 0), (3, 0)), "Sentis 2.1.0 cannot import a model with two equal outputs.")
+
+
+def _flattened_images(model: ModelProto) -> Iterator[Fault]:
+    operators = {node.op_type for node in model.graph.node}
+    if {"Conv", "Flatten"} <= operators:
+        reason = "Barracuda takes Flatten after a convolution for a change of layout, and acts wrongly."
+        yield Fault(between((1, 8), (2, 1)), reason)
+
+
+def _buffer_layout(model: ModelProto) -> Iterator[Fault]:
+    by_columns = transposed_buffers(model)
+    transposed = {node.input[0] for node in model.graph.node if node.op_type == "Transpose"}
+    for name, shape in input_shapes(model).items():
+        if name.startswith("obs_") and len(shape) == 2 and 1 not in shape:
+            if name in by_columns:
+                yield Fault(_ON_SENTIS, f"the buffer sensor {name} is read in the order of package 2.x.")
+            elif name not in transposed:
+                yield Fault(_ON_BARRACUDA, f"the buffer sensor {name} is read in the order of package 3.0.")
+
+
+def _variable_products(model: ModelProto) -> Iterator[Fault]:
+    nodes = model.graph.node
+    stored = {each.name for each in model.graph.initializer}
+    stored.update(node.output[0] for node in nodes if node.op_type == "Constant")
+    if any(node.op_type == "MatMul" and node.input[1] not in stored for node in nodes):
+        yield Fault(between((1, 0), (1, 7)), "Barracuda imports MatMul only with constant weights.")
+
+
+def _dense_layers(model: ModelProto) -> Iterator[Fault]:
+    if miscounted_dense_layers(model):
+        reason = "Barracuda takes the joined inputs of a dense layer for an image, and reorders its weights."
+        yield Fault(between((1, 0), (1, 7)), reason)
+
+
+def miscounted_dense_layers(model: ModelProto) -> list[NodeProto]:
+    """Return the Gemm nodes whose weights Barracuda 1.0 would wrongly reorder.
+
+    It gives each result as many channels as the node's first input had, even after Concat or Slice.
+    A Gemm with any other number of inputs, it takes to follow a flattened image of that many channels.
+    """
+    shapes = input_shapes(model)
+    channels = {name: shape[0] for name, shape in shapes.items() if shape}
+    images = {name for name, shape in shapes.items() if len(shape) == 3}
+    weights = {each.name: tuple(each.dims) for each in model.graph.initializer}
+    miscounted = []
+    for node in (node for node in model.graph.node if node.input):
+        source, result, count = node.input[0], node.output[0], channels.get(node.input[0], 1)
+        if node.op_type in ("Gemm", "Conv") and len(sizes := weights.get(node.input[1], ())) >= 2:
+            is_transposed = any(each.name == "transB" and each.i for each in node.attribute)
+            outputs, inputs = sizes[:2] if is_transposed or node.op_type == "Conv" else sizes[1::-1]
+            if node.op_type == "Gemm" and source not in images and count not in (1, inputs):
+                miscounted.append(node)
+            count = outputs
+        channels[result] = count
+        if source in images and node.op_type not in ("Gemm", "Concat", "Slice"):
+            images.add(result)
+    return miscounted
+
+
+_RULES: tuple[Callable[[ModelProto], Iterator[Fault]], ...] = (
+    _operators,
+    _axes_as_inputs,
+    _external_weights,
+    _output_types,
+    _equal_outputs,
+    _flattened_images,
+    _buffer_layout,
+    _variable_products,
+    _dense_layers,
+)
