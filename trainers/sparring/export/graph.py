@@ -36,11 +36,11 @@ class ActionNodes(NamedTuple):
 class Graph:
     """Values are named by strings. Nodes come out in the order added, which is a topological one."""
 
-    def __init__(self, *, noise_is_input: bool = False) -> None:
-        """With `noise_is_input`, Unity supplies the noise, as package 1.0 expects to."""
+    def __init__(self, *, legacy: bool = False) -> None:
+        """`legacy` is for package 1.x, which supplies the noise as an input."""
         self.sensors: dict[int, str] = {}
         """The inputs of the sensors that are not vectors, by index."""
-        self._noise_is_input = noise_is_input
+        self._legacy = legacy
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
@@ -101,7 +101,11 @@ class Graph:
 
     def join(self, parts: Sequence[str]) -> str:
         """Put [B, n] values side by side."""
-        return parts[0] if len(parts) == 1 else self.node("Concat", *parts, axis=1)
+        if len(parts) == 1:
+            return parts[0]
+        joined = self.node("Concat", *parts, axis=1)
+        # Barracuda 1.0 to 1.2 lends a Concat's memory out twice, unless arithmetic is the first to read it.
+        return self.node("Mul", joined, self.constant(1)) if self._legacy else joined
 
     def mask(self, logits: str, masks: str) -> str:
         """Put `FORBIDDEN` wherever `masks` is 0."""
@@ -116,11 +120,7 @@ class Graph:
 
     def noise_like(self, values: str, width: int) -> str:
         """Draw normal [B, width]. `values` must depend on an input, or Barracuda freezes the draw."""
-        return (
-            self.input(NOISE_INPUT, [width])
-            if self._noise_is_input
-            else self.node("RandomNormalLike", values)
-        )
+        return self.input(NOISE_INPUT, [width]) if self._legacy else self.node("RandomNormalLike", values)
 
     def output(self, name: str, value: str, *shape: int, kind: int = TensorProto.FLOAT) -> None:
         """Declare a result of [B, *shape]."""

@@ -108,7 +108,7 @@ def _legacy_model(policy: Graphable) -> onnx.ModelProto:
             f"A model for Unity package 1.x cannot have {what}. "
             "Use package 2.0 or later, and the standard format."
         )
-    graph, actions = Graph(noise_is_input=policy.samples), policy.spec.actions
+    graph, actions = Graph(legacy=True), policy.spec.actions
     vectors = graph.input("vector_observation", [size]) if (size := vector_size(policy.spec)) else ""
     for index, sensor in enumerate(policy.spec.sensors):
         if sensor.kind is SensorKind.IMAGE:
