@@ -8,7 +8,7 @@ from sparring_bridge.core.steps import SOURCE_SHIFT
 from sparring_bridge.errors import PlayerError
 from sparring_bridge.unity import Build, LaunchOptions, RestartLimits
 from sparring_bridge.unity.executables import find_command
-from sparring_bridge.wire.listener import CompletionQueuePoller
+from sparring_bridge.wire.server import make_poller
 from sparring_mock.player.launcher import write_build
 from tests.support.commands import FAULTY, is_running
 from tests.support.data import ROOT
@@ -94,11 +94,11 @@ def test_a_build_gets_unitys_flags_and_no_proxy_and_is_ended_if_it_never_connect
 
 
 def test_a_pool_keeps_agents_apart_and_does_not_wait_for_a_stalled_build(faulty):
-    board = CompletionQueuePoller()
+    poller = make_poller()
     paths = faulty("stalled", fault="hang", at=2), faulty("quick", fault="none")
     counts = {0: 0, 1: 0}
     with Pool(
-        [Build(LaunchOptions(path), 0, index=i, board=board) for i, path in enumerate(paths)], board
+        [Build(LaunchOptions(path), 0, index=i, poller=poller) for i, path in enumerate(paths)], poller
     ) as pool:
         while counts[0] < 2 or counts[1] < 50:
             tick = next_steps(pool)

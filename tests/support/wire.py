@@ -102,11 +102,9 @@ def step_request(entries, key="B?team=0", brain=None):
 class Caller(contextlib.AbstractContextManager):
     """Sends single messages, as a Unity that we script."""
 
-    def __init__(self, link):
+    def __init__(self, link, host="127.0.0.1"):
         self._link = link
-        self._channel = grpc.insecure_channel(
-            f"127.0.0.1:{link.port}", [("grpc.use_local_subchannel_pool", 1)]
-        )
+        self._channel = grpc.insecure_channel(f"{host}:{link.port}", [("grpc.use_local_subchannel_pool", 1)])
         self._call = self._channel.unary_unary("/communicator_objects.UnityToExternalProto/Exchange")
 
     def begin(self, request):

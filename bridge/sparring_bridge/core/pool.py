@@ -14,7 +14,7 @@ from sparring_bridge.core.steps import Actions, Steps
 from sparring_bridge.core.versions import UnityPackage
 from sparring_bridge.errors import PlayerError
 from sparring_bridge.side_channel.samplers import Sampler
-from sparring_bridge.wire.listener import CompletionQueuePoller
+from sparring_bridge.wire.listener import Poller
 
 
 def adopt_spec(specs: dict[str, BehaviorSpec], name: str, spec: BehaviorSpec, source: int) -> None:
@@ -30,13 +30,13 @@ def adopt_spec(specs: dict[str, BehaviorSpec], name: str, spec: BehaviorSpec, so
 class Pool(Environment):
     """Joins the entries of whichever members are ready, so that one inference serves them all.
 
-    Builds must have been given the same `board`, so that they can be waited for together.
+    Builds must have been given the same `poller`, so that they can be waited for together.
     """
 
-    def __init__(self, members: Sequence[Environment], board: CompletionQueuePoller | None = None) -> None:
+    def __init__(self, members: Sequence[Environment], poller: Poller | None = None) -> None:
         self.specs = {}
         self._members = list(members)
-        self._board: CompletionQueuePoller | threading.Event = board or threading.Event()
+        self._poller: Poller | threading.Event = poller or threading.Event()
         self._waiting: dict[int, dict[BehaviorKey, int]] = {}
 
     @property
@@ -53,9 +53,9 @@ class Pool(Environment):
         """Wait for at least one member, and take all that are ready by then."""
         deadline = time.monotonic() + timeout
         while True:
-            self._board.clear()
+            self._poller.clear()
             ticks = {index: tick for index, member in enumerate(self._members) if (tick := member.receive(0))}
-            if ticks or not self._board.wait(max(0.0, deadline - time.monotonic())):
+            if ticks or not self._poller.wait(max(0.0, deadline - time.monotonic())):
                 return self._merge(ticks)
 
     def _merge(self, ticks: Mapping[int, Tick]) -> Tick:

@@ -15,7 +15,7 @@ from sparring_bridge.errors import PlayerError, ProtocolError
 from sparring_bridge.unity.executables import find_command
 from sparring_bridge.unity.link import NO_DECISIONS_HINT, Link, LinkOptions, Stage
 from sparring_bridge.unity.process import PlayerProcess
-from sparring_bridge.wire.listener import CompletionQueuePoller
+from sparring_bridge.wire.listener import Poller
 from sparring_bridge.wire.session import SpecChangedError
 
 log = logging.getLogger(__name__)
@@ -68,11 +68,11 @@ class Build(Link):
         options: LinkOptions | None = None,
         *,
         index: int = 0,
-        board: CompletionQueuePoller | None = None,
+        poller: Poller | None = None,
     ) -> None:
         """`index` names the player in messages and log files."""
         self._command = find_command(launch.path, sys.platform)
-        super().__init__(port, options or LinkOptions(), board)
+        super().__init__(port, options or LinkOptions(), poller)
         self._launch = launch
         self._index = index
         self._restarts: list[float] = []

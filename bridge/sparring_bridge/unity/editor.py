@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ipaddress
 import logging
 import math
+import time
 
 from sparring_bridge.errors import PlayerError, ProtocolError
 from sparring_bridge.unity.link import NO_DECISIONS_HINT, Link, LinkOptions, Stage
 from sparring_bridge.wire.messages import EDITOR_PORT
+from sparring_bridge.wire.server import LOOPBACK
 from sparring_bridge.wire.session import SpecChangedError
 
 log = logging.getLogger(__name__)
@@ -16,8 +19,13 @@ _PROXY_HINT = (
     "If Play is already running, press it again: Unity dials only once. If Unity has http_proxy in its "
     "environment, set no_proxy=localhost there too."
 )
+_EXPOSED_WARNING = (
+    "Listening on %s, where other machines may reach port %d. The protocol has no password and no "
+    "encryption: whoever connects can pose as your game, spoil the training and see the policy's actions."
+)
 _PROXY_HINT_SECONDS = 60.0
 _CONNECTION_CHECK_SECONDS = 1.0
+_TAKEOVER_SECONDS = 2.0
 
 
 class Editor(Link):
@@ -28,11 +36,20 @@ class Editor(Link):
         port: int = EDITOR_PORT,
         options: LinkOptions | None = None,
         *,
+        host: str = LOOPBACK,
         first_play_timeout: float = math.inf,
         pause_seconds: float = 5.0,
     ) -> None:
-        """`pause_seconds` is how long a silence must last to be mentioned."""
-        super().__init__(port, options or LinkOptions())
+        """`host` is the IPv4 address to listen on. A silence of `pause_seconds` is mentioned in the log."""
+        try:
+            is_exposed = not ipaddress.IPv4Address(host).is_loopback
+        except ValueError:
+            raise PlayerError(
+                f"Cannot listen on '{host}'. Give an IPv4 address of this machine, such as {LOOPBACK}."
+            ) from None
+        super().__init__(port, options or LinkOptions(), host=host)
+        if is_exposed:
+            log.warning(_EXPOSED_WARNING, host, self.port)
         self._first_play_timeout = first_play_timeout
         self._pause_seconds = pause_seconds
         self._connection_is_visible = False
@@ -65,8 +82,15 @@ class Editor(Link):
         else:
             log.error("Ended this Play, because %s. Waiting: press Play to carry on.", error)
 
-    def _on_rival(self) -> None:
-        self._drop_if_gone()
+    def _on_second_client(self) -> None:
+        if self._connection_is_visible:
+            self._drop_if_gone()
+            return
+        # A crash then looks like a pause. Whoever pressed Play last is taken to be the one to serve.
+        patience = self._quiet_since + _TAKEOVER_SECONDS - time.monotonic()
+        if not self._server.wait_for_peer(self._peer, max(0.0, patience)):
+            self._drop()
+            log.warning("The Unity that was connected has gone quiet, so this Play takes its place.")
 
     def _drop_if_gone(self) -> None:
         if self._connection_is_visible and not self._server.is_connected(self._peer):

@@ -18,9 +18,9 @@ from sparring_bridge.side_channel import SideChannel, SideChannels
 from sparring_bridge.side_channel.built_in import EngineChannel, EngineConfig, ParametersChannel, StatsChannel
 from sparring_bridge.side_channel.samplers import Sampler
 from sparring_bridge.wire import messages
-from sparring_bridge.wire.listener import Call, CompletionQueuePoller
+from sparring_bridge.wire.listener import Call, Poller
 from sparring_bridge.wire.messages import Message
-from sparring_bridge.wire.server import Server
+from sparring_bridge.wire.server import LOOPBACK, Server
 from sparring_bridge.wire.session import Session, is_hello
 
 log = logging.getLogger(__name__)
@@ -58,7 +58,9 @@ class Stage(Enum):
 class Link(Environment):
     """Holds one session at a time and turns every other caller away."""
 
-    def __init__(self, port: int, options: LinkOptions, board: CompletionQueuePoller | None = None) -> None:
+    def __init__(
+        self, port: int, options: LinkOptions, poller: Poller | None = None, host: str = LOOPBACK
+    ) -> None:
         self.specs = {}
         self._options = options
         self._engine, self._parameters, self._stats = EngineChannel(), ParametersChannel(), StatsChannel()
@@ -71,7 +73,7 @@ class Link(Environment):
         self._reset_wanted = False
         self._abandoned = self._disconnected = False
         self._quiet_since = time.monotonic()
-        self._server = Server(port, board)
+        self._server = Server(port, poller, host)
 
     @property
     def port(self) -> int:
@@ -95,7 +97,7 @@ class Link(Environment):
     def _on_silence(self, seconds: float) -> None:
         """Check on a game that owes a call, and has made none for so long."""
 
-    def _on_rival(self) -> None:
+    def _on_second_client(self) -> None:
         """Before a second client is refused, drop the first if it is really gone."""
 
     def receive(self, timeout: float) -> Tick:
@@ -148,7 +150,7 @@ class Link(Environment):
         if self._peer == call.peer:
             self._drop()  # gRPC can carry a new Play over the old connection
         elif self._peer:
-            self._on_rival()
+            self._on_second_client()
         if self._peer:
             raise ProtocolError("another Unity is already connected; give each its own trainer and port")
         self._peer = call.peer

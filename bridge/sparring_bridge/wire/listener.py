@@ -1,21 +1,21 @@
-"""One gRPC method, served by whichever thread asks for the next event.
-
-`grpc.server` passes each call among three threads, which costs more than all else in a quick game's step.
-This uses the layer beneath it, which is private but the same in grpcio 1.48 and 1.86. CI runs both.
-"""
+"""What a server needs from gRPC, and how `grpc.server` provides it. `completion_queue.py` is a faster way."""
 
 from __future__ import annotations
 
+import queue
 import threading
-import time
 from collections.abc import Callable
+from concurrent.futures import Executor, Future
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from grpc._cython import cygrpc
+import grpc
 
-# gRPC drops an oversized request without a word, so the owner checks sizes.
-_OPTIONS = (b"grpc.so_reuseport", 0), (b"grpc.max_receive_message_length", 2**31 - 1)
+from sparring_bridge.wire.messages import METHOD, SERVICE
+
+# gRPC drops an oversized request without a word, so `Link` checks sizes instead.
+OPTIONS = ("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", 2**31 - 1)
+_HANDLER_THREADS = 4  # Unity has one call open at a time; the others are for clients to be turned away
 
 
 class Call(NamedTuple):
@@ -26,108 +26,105 @@ class Call(NamedTuple):
     answer: Callable[[bytes], None]
 
 
-class CompletionQueuePoller:
-    """The events of any number of listeners. Nothing arrives unless some thread attends to it."""
+class Listener(Protocol):
+    """One open port."""
 
-    def __init__(self) -> None:
-        self.events = cygrpc.CompletionQueue()
-        self.lock = threading.Lock()
-        self._has_rung = False
+    port: int
 
-    def _pump(self, deadline: float) -> bool:
-        """Deal with one event, if there is one in time. Its tag is its handler."""
-        left = deadline - time.monotonic()
-        event = self.events.poll(time.time() + left if left > 0 else 0)
-        if event.completion_type != cygrpc.CompletionType.operation_complete:
-            return False
-        if event.tag:
-            event.tag(event)
-        return True
+    def close(self, grace: float) -> None:
+        """Give open calls `grace` seconds to finish, then free the port."""
 
-    def attend(self, until: Callable[[], bool], timeout: float) -> bool:
-        """Deal with events until a condition holds, or time is up. Return whether it holds."""
-        deadline = time.monotonic() + timeout
-        with self.lock:
-            while not until() and self._pump(deadline):
-                pass
-        return until()
 
-    def tend(self) -> None:
-        """Deal with the events that are there, unless another thread is at it."""
-        if self.lock.acquire(blocking=False):
-            try:
-                while self._pump(0):
-                    pass
-            finally:
-                self.lock.release()
+class Poller(Protocol):
+    """Opens ports, and waits for a call on any of them."""
 
-    def ring(self) -> None:
-        """Say that a request has come."""
-        self._has_rung = True
+    def listen(self, address: str, on_call: Callable[[Call], None]) -> Listener:
+        """Open `HOST:PORT`, or raise `RuntimeError`. `on_call` may be called from any thread."""
+
+    def wait_until(self, condition: Callable[[], bool], timeout: float) -> bool:
+        """Take in calls until `condition` holds or `timeout` seconds have passed. Return whether it holds."""
 
     def clear(self) -> None:
-        """Take in the requests that have come, and forget having rung for them."""
-        self.tend()
-        self._has_rung = False
+        """Take in the calls that have come, so that `wait` waits for a later one."""
 
     def wait(self, timeout: float) -> bool:
-        """Return whether a request has come since `clear`, waiting so many seconds for one."""
-        return self.attend(lambda: self._has_rung, timeout)
+        """Return whether a call has come since `clear`, waiting up to `timeout` seconds for one."""
 
 
-class Listener:
-    """One port."""
+class ThreadedPoller:
+    """A `Poller` on grpcio's public interface, whose own threads take in the calls."""
 
-    def __init__(
-        self, board: CompletionQueuePoller, address: str, method: str, on_request: Callable[[Call], None]
-    ) -> None:
-        """Raise `RuntimeError` if the address cannot be had."""
-        self._board, self._method, self._on_request = board, method.encode(), on_request
-        self._server = cygrpc.Server(_OPTIONS, False)
-        self._server.register_completion_queue(board.events)
-        self.port: int = self._server.add_http2_port(address.encode())
-        if not self.port:
-            raise RuntimeError(address)
-        self._is_closing = False
+    def __init__(self) -> None:
+        self._arrival = threading.Condition()
+        self._has_call = False
+
+    def listen(self, address: str, on_call: Callable[[Call], None]) -> Listener:
+        """Start a `grpc.server`."""
+
+        def exchange(request: bytes, context: grpc.ServicerContext) -> bytes:
+            replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+            if not context.add_callback(partial(replies.put, b"")):  # frees this thread if the caller goes
+                return b""
+            on_call(Call(context.peer(), request, replies.put))
+            with self._arrival:
+                self._has_call = True
+                self._arrival.notify_all()
+            return replies.get()
+
+        return _ThreadedListener(address, exchange)
+
+    def wait_until(self, condition: Callable[[], bool], timeout: float) -> bool:
+        """Test `condition` after each call."""
+        with self._arrival:
+            return self._arrival.wait_for(condition, min(timeout, threading.TIMEOUT_MAX))
+
+    def clear(self) -> None:
+        """Forget the calls so far."""
+        self._has_call = False
+
+    def wait(self, timeout: float) -> bool:
+        """Wait for a call since `clear`."""
+        return self.wait_until(lambda: self._has_call, timeout)
+
+
+class _ThreadedListener:
+    def __init__(self, address: str, exchange: Callable[[bytes, grpc.ServicerContext], bytes]) -> None:
+        methods = {METHOD: grpc.unary_unary_rpc_method_handler(exchange)}
+        self._threads = _DaemonThreads()
+        self._server = grpc.server(
+            self._threads, [grpc.method_handlers_generic_handler(SERVICE, methods)], options=OPTIONS
+        )
+        self.port: int = self._server.add_insecure_port(address)
+        self._threads.start()
         self._server.start()
-        self._expect_call()
 
-    def _expect_call(self) -> None:
-        if not self._is_closing:
-            self._server.request_call(self._board.events, self._board.events, self._begin)
-
-    def _begin(self, event: Any) -> None:
-        if event.success and event.call_details.method == self._method:
-            event.call.start_server_batch(
-                [cygrpc.ReceiveMessageOperation(0)], partial(self._read, event.call)
-            )
-        elif event.success:
-            event.call.cancel(cygrpc.StatusCode.unimplemented, b"This is an ML-Agents trainer.")
-        self._expect_call()
-
-    def _read(self, call: Any, event: Any) -> None:
-        if (data := event.batch_operations[0].message()) is not None:  # else the caller has gone
-            self._on_request(Call(call.peer().decode(), data, partial(_reply, call)))
-            self._board.ring()
-
-    def close(self, patience: float) -> None:
-        """Give open calls so many seconds, and free the port."""
-        if self._is_closing:
-            return
-        ended = threading.Event()
-        with self._board.lock:  # or another thread could expect a call of a server that has shut down
-            self._is_closing = True
-            self._server.shutdown(self._board.events, lambda _: ended.set())
-        while not self._board.attend(ended.is_set, patience):
-            self._server.cancel_all_calls()
-        self._server.destroy()
+    def close(self, grace: float) -> None:
+        self._server.stop(grace).wait()
+        self._threads.stop()
 
 
-def _reply(call: Any, data: bytes) -> None:
-    operations = [
-        cygrpc.SendInitialMetadataOperation(None, 0),
-        cygrpc.SendMessageOperation(data, 0),
-        cygrpc.SendStatusFromServerOperation(None, cygrpc.StatusCode.ok, b"", 0),
-        cygrpc.ReceiveCloseOnServerOperation(0),
-    ]
-    call.start_server_batch(operations, None)
+class _DaemonThreads(Executor):
+    """Python waits for a `ThreadPoolExecutor` on exit, so a program that left a call open would never end."""
+
+    def __init__(self) -> None:
+        self._jobs: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = queue.SimpleQueue()
+
+    def start(self) -> None:
+        for _ in range(_HANDLER_THREADS):
+            threading.Thread(target=self._work, name="sparring-grpc", daemon=True).start()
+
+    def stop(self) -> None:
+        for _ in range(_HANDLER_THREADS):
+            self._jobs.put(None)
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        self._jobs.put((future, partial(function, *args, **kwargs)))
+        return future
+
+    def _work(self) -> None:
+        for future, job in iter(self._jobs.get, None):
+            try:
+                future.set_result(job())
+            except Exception as error:
+                future.set_exception(error)

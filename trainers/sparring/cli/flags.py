@@ -14,6 +14,7 @@ from sparring.settings.document import Text, placed
 from sparring.settings.overrides import RUN_SECTIONS
 from sparring.settings.section import Section
 from sparring_bridge.wire.messages import EDITOR_PORT
+from sparring_bridge.wire.server import LOOPBACK
 
 log = logging.getLogger(__name__)
 
@@ -60,10 +61,12 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--behavior", metavar="NAME", help="which to play, if the model fits several")
 
 
-def add_environment_flags(parser: argparse.ArgumentParser, *, takes_gym: bool = True) -> None:
-    """Add the flags that choose a mock or a task."""
+def add_environment_flags(
+    parser: argparse.ArgumentParser, *, takes_gym: bool = True, takes_editor: bool = True
+) -> None:
+    """Add the flags that choose a mock or a task, or say where to wait for the editor."""
     parser.add_argument("--mock", metavar="GAME", help=f"play a mock in this process: {', '.join(GAMES)}")
-    parser.set_defaults(gym=None)
+    parser.set_defaults(gym=None, listen=LOOPBACK)
     if takes_gym:
         parser.add_argument(
             "--gym", metavar="ID", help="play a Gymnasium task; --num-envs is the number of copies"
@@ -71,6 +74,13 @@ def add_environment_flags(parser: argparse.ArgumentParser, *, takes_gym: bool = 
     parser.add_argument(
         "--option", action="append", default=[], metavar="KEY=VALUE", help="set an option of the mock or task"
     )
+    if takes_editor:
+        parser.add_argument(
+            "--listen",
+            metavar="ADDRESS",
+            help=f"where to wait for the editor, from inside Docker or WSL (default: {LOOPBACK}). There is "
+            "no password: whoever can reach the address can pose as your game",
+        )
 
 
 def add_set_flag(parser: argparse.ArgumentParser) -> None:
@@ -100,7 +110,9 @@ def read_environment_spec(
 ) -> EnvironmentSpec:
     """Return what the flags say about where to play."""
     editor_port = EDITOR_PORT if args.base_port is None else settings.env_settings.base_port
-    return EnvironmentSpec(args.mock, read_options(args), editor_port, channels_first, args.gym)
+    return EnvironmentSpec(
+        args.mock, read_options(args), editor_port, channels_first, args.gym, editor_host=args.listen
+    )
 
 
 def read_settings(args: argparse.Namespace, config: Path | None, extra: Sequence[str] = ()) -> RunSettings:

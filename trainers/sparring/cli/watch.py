@@ -23,7 +23,7 @@ _SPEEDS = 0.05, 1000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the model, the game and the film's length."""
     add_model_flags(parser)
-    add_environment_flags(parser, takes_gym=False)
+    add_environment_flags(parser, takes_gym=False, takes_editor=False)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the .gif to write")
     parser.add_argument(
         "--seconds", type=float, default=20, metavar="S", help="the film's length (default: 20)"

@@ -23,8 +23,9 @@ from sparring_bridge.core.survey import Finding, SceneStats
 from sparring_bridge.errors import ModelError, suggest
 from sparring_bridge.side_channel.built_in import EngineConfig
 from sparring_bridge.unity import Build, Editor, LaunchOptions, LinkOptions, RestartLimits
-from sparring_bridge.wire.listener import CompletionQueuePoller
+from sparring_bridge.wire.listener import Poller
 from sparring_bridge.wire.messages import EDITOR_PORT
+from sparring_bridge.wire.server import LOOPBACK, make_poller
 from sparring_mock.batched import BatchedGame
 from sparring_mock.checking import baseline_stats
 from sparring_mock.checking.differences import scene_differences
@@ -67,6 +68,7 @@ class EnvironmentSpec:
     channels_first: bool | None = None
     gym: str | None = None
     base_env: object = None
+    editor_host: str = LOOPBACK
 
 
 def find_config(mock: str | None, name: str | None) -> Path | None:
@@ -165,7 +167,13 @@ def open_environment(
     }
     if len(given := [f"{name} {value}" for name, value in places.items() if value is not None]) > 1:
         raise SettingsError(f"Both {given[0]} and {given[1]} were given. Choose one.")
+    if given and env_spec.editor_host != LOOPBACK:
+        raise SettingsError(
+            f"--listen is for the Unity editor, and does not apply to {given[0]}. Leave it out."
+        )
     not_unity = "base_port", "timeout_wait", *EngineSettings.model_fields, *_BUILD_KEYS
+    if given and not env.env_path and env_spec.channels_first is not None:
+        log.warning("--raw-image-order is for Unity, and does not apply to %s.", given[0])
     if env_spec.base_env is not None:
         _mention_unused(settings, (*not_unity, "num_envs", "num_areas"), "a BaseEnv")
         return BaseEnvAdapter(env_spec.base_env)
@@ -181,17 +189,19 @@ def open_environment(
     )
     options = LinkOptions(env.seed, env.num_areas, config, channels_first=env_spec.channels_first)
     if env.env_path:
+        if engine.no_graphics or env.num_envs == 1:
+            place = "builds with no_graphics" if engine.no_graphics else "a single build"
+            _mention_unused(settings, ["no_graphics_monitor"], place)
         return _launch_builds(env, engine, options, log_folder, share)
     if env.num_envs > 1:
         raise SettingsError(
             f"num_envs is {env.num_envs}, but there is only one editor. Give a build with --env."
         )
     # As in mlagents-learn, a config's base_port is for builds: every configuration.yaml has one.
-    _mention_unused(
-        settings, _BUILD_KEYS + ("base_port",) * (env_spec.editor_port != env.base_port), "the editor"
-    )
+    unused_port = ["base_port"] if env_spec.editor_port != env.base_port else []
+    _mention_unused(settings, [*_BUILD_KEYS, "width", "height", *unused_port], "the editor")
     patience = math.inf if _is_default(env, "timeout_wait") else env.timeout_wait
-    return Editor(env_spec.editor_port, options, first_play_timeout=patience)
+    return Editor(env_spec.editor_port, options, host=env_spec.editor_host, first_play_timeout=patience)
 
 
 def _open_task(task: str, options: Mapping[str, str], env: EnvSettings, share: range) -> Environment:
@@ -217,7 +227,7 @@ def _launch_builds(
             f"{env.num_envs} builds from port {env.base_port} pass {_LAST_PORT}. Lower --base-port."
         )
     limits = restart_limits(env)
-    board, builds = CompletionQueuePoller() if len(share) > 1 else None, []
+    poller, builds = make_poller() if len(share) > 1 else None, []
     with contextlib.ExitStack() as on_failure:
         for index in share:
             no_graphics = engine.no_graphics or (engine.no_graphics_monitor and index > 0)
@@ -230,11 +240,11 @@ def _launch_builds(
                 env.base_port and env.base_port + index,
                 own_options,
                 index=index,
-                board=board,
+                poller=poller,
             )
             builds.append(on_failure.enter_context(build))
         on_failure.pop_all()
-    return _together(builds, board)
+    return _together(builds, poller)
 
 
 def restart_limits(env: EnvSettings) -> RestartLimits:
@@ -242,8 +252,8 @@ def restart_limits(env: EnvSettings) -> RestartLimits:
     return RestartLimits(*(getattr(env, key) for key in _RESTART_KEYS))
 
 
-def _together(members: Sequence[Environment], board: CompletionQueuePoller | None = None) -> Environment:
-    return members[0] if len(members) == 1 else Pool(members, board)
+def _together(members: Sequence[Environment], poller: Poller | None = None) -> Environment:
+    return members[0] if len(members) == 1 else Pool(members, poller)
 
 
 def _is_default(section: EnvSettings | EngineSettings, key: str) -> bool:
