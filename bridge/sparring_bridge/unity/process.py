@@ -33,9 +33,9 @@ class PlayerProcess:
             stdout=subprocess.PIPE,
             stderr=self._console,
             env={**os.environ, "no_proxy": no_proxy},
-            # Out of reach of the terminal's Ctrl-C, which is the trainer's to handle.
+            # Out of reach of Ctrl-C and of the terminal's closing, which are the trainer's to handle.
             start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
 
     def ending(self) -> str | None:

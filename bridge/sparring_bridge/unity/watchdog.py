@@ -6,6 +6,7 @@ the standard library, to start fast and stay small.
 """
 
 import contextlib
+import ctypes
 import os
 import signal
 import subprocess
@@ -15,12 +16,21 @@ import threading
 _TERMINATE_SECONDS = 2
 
 
+def _join_job_object() -> None:
+    """Have Windows end every process started from here on when this one ends, however it ends."""
+    if sys.platform == "win32":
+        kernel32 = ctypes.WinDLL("kernel32")
+        kernel32.CreateJobObjectW.restype = kernel32.GetCurrentProcess.restype = ctypes.c_void_p
+        job = ctypes.c_void_p(kernel32.CreateJobObjectW(None, None))
+        limits = (ctypes.c_uint32 * 36)()  # JOBOBJECT_EXTENDED_LIMIT_INFORMATION, on 64 bits
+        limits[4] = 0x2000  # LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+        kernel32.SetInformationJobObject(job, 9, limits, ctypes.sizeof(limits))  # 9 names that structure
+        kernel32.AssignProcessToJobObject(job, ctypes.c_void_p(kernel32.GetCurrentProcess()))
+
+
 def _end_tree(player: "subprocess.Popen[bytes]") -> None:
     if sys.platform == "win32":
-        if player.poll() is None:
-            subprocess.run(
-                ["taskkill", "/F", "/T", "/PID", str(player.pid)], capture_output=True, check=False
-            )
+        player.kill()  # the job object ends its children; even without one, the player itself ends
     else:
         # macOS reports a group of zombies as a permission error.
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -30,7 +40,8 @@ def _end_tree(player: "subprocess.Popen[bytes]") -> None:
             os.killpg(player.pid, signal.SIGKILL)
 
 
-def _keep(command: list[str]) -> str:
+def _run_player(command: list[str]) -> str:
+    _join_job_object()
     try:
         player = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=sys.stderr, start_new_session=True
@@ -57,6 +68,6 @@ def _keep(command: list[str]) -> str:
 
 
 if __name__ == "__main__":
-    report = _keep(sys.argv[1:])
+    report = _run_player(sys.argv[1:])
     with contextlib.suppress(OSError):  # the trainer may be gone
         os.write(sys.stdout.fileno(), report.encode("utf-8"))
