@@ -1,9 +1,11 @@
 """Running the command line: in this process, which is quick, or as a real one, for signals."""
 
 import contextlib
+import ctypes
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -73,15 +75,28 @@ def is_running(process):
         return False
 
 
+def send_console_event(process, event):
+    """Run a process's console handlers in a new thread of it, as Windows does. Return when they have.
+
+    Windows' own call for this would reach every process of the console, the tests among them.
+    """
+    if sys.prefix != sys.base_prefix:  # a virtual environment's python.exe only launches the real one
+        process = next(each for each in psutil.Process(process.pid).children() if "python" in each.name())
+    kernel32 = ctypes.WinDLL("kernel32")
+    handle = kernel32.OpenProcess(0x1FFFFF, False, process.pid)  # PROCESS_ALL_ACCESS
+    thread = kernel32.CreateRemoteThread(handle, None, 0, kernel32.CtrlRoutine, event, 0, None)
+    assert thread and kernel32.WaitForSingleObject(thread, PATIENCE * 1000) == 0
+
+
 class Trainer(contextlib.AbstractContextManager):
     """`sparring learn`, as a process of its own."""
 
-    def __init__(self, *arguments):
+    def __init__(self, *arguments, program=("-m", "sparring", "learn")):
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "sparring", "learn", "--json", *map(str, arguments)],
+            [sys.executable, *program, "--json", *map(str, arguments)],
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            text=True,
+            encoding="utf-8",
             env={**os.environ, "PYTHONPATH": str(ROOT)},
         )
         self._lines = []
@@ -99,9 +114,12 @@ class Trainer(contextlib.AbstractContextManager):
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
-    def finish(self, signal=None):
-        if signal:
-            self.process.send_signal(signal)
+    def finish(self, stop=None):
+        """Send the signal `stop`, and wait. On Windows, SIGINT is Ctrl-C and any other is Ctrl-Break."""
+        if stop and sys.platform == "win32":
+            send_console_event(self.process, int(stop != signal.SIGINT))
+        elif stop:
+            self.process.send_signal(stop)
         self.process.wait(PATIENCE)
         self._reader.join(PATIENCE)
         return Outcome(self.process.returncode, self.process.stdout.read(), self.said)

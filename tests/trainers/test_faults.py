@@ -7,7 +7,6 @@ import random
 import re
 import shutil
 import signal
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -26,14 +25,12 @@ from tests.support.wire import Play, free_port, wait_until
 RUN = Path("results/ppo")
 CHECKPOINT = RUN / "Reach/checkpoint.safetensors"
 ENDLESS = quick(max_steps=1e9)
-posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these signals to one process")
 
 
 def saved_step(path=CHECKPOINT):
     return read_checkpoint(path).header.step
 
 
-@posix
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_a_stop_saves_ends_the_players_and_frees_the_port(tmp_path, name):
     port, build = free_port(), write_build(tmp_path, "reach", [])
@@ -89,7 +86,6 @@ def test_after_a_kill_at_any_moment_the_run_is_whole_and_no_player_is_left(tmp_p
         before = after
 
 
-@posix
 def test_the_editor_can_stop_change_its_scene_change_it_back_and_carry_on():
     port, checkpoint = free_port(), RUN / "Match/checkpoint.safetensors"
     with Trainer("--base-port", port, *ENDLESS) as trainer:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import io
 import json
 import logging
-import os
 import sys
 from collections.abc import Sequence
 
 import sparring
+from sparring.cli.streams import print_result, standard_streams
 from sparring_bridge import SparringError
 
 COMMANDS = {
@@ -32,7 +31,7 @@ _MODULES = {"eval": "evaluate"}
 
 
 class _StandardError(logging.Handler):
-    """Looks the stream up for each line, because the live table stands in for it."""
+    """Looks up `sys.stderr` for each line, because the live table replaces it while it is shown."""
 
     def emit(self, record: logging.LogRecord) -> None:
         label = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}.get(record.levelno, "")
@@ -50,7 +49,14 @@ def add_common_flags(parser: argparse.ArgumentParser, default: object = False) -
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit code."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    with standard_streams():
+        try:
+            return _run(list(sys.argv[1:] if arguments is None else arguments))
+        except KeyboardInterrupt:  # also while the command's modules load
+            return 130
+
+
+def _run(arguments: list[str]) -> int:
     name = _choose_command(arguments[:1])
     if name == "mock":
         from sparring.environments.factory import run_mock_player
@@ -61,8 +67,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add_common_flags(parser)
     command.add_arguments(parser)
     args = parser.parse_args(arguments[1:])
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # on Windows, a pipe is not UTF-8
 
     log, handler = logging.getLogger("sparring"), _StandardError()
     loggers = log, logging.getLogger("sparring_bridge")
@@ -71,20 +75,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         logger.setLevel(logging.INFO)
     try:
         result = command.run(args)
-        print(json.dumps(result, indent=2) if args.json else command.describe(result), flush=True)
+        print_result(json.dumps(result, indent=2) if args.json else command.describe(result))
     except SparringError as error:
         log.error("%s", error, exc_info=args.debug)
-    except BrokenPipeError:  # the reader has what it wanted, as with `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except OSError as error:
         log.error(
             "Cannot use %s (%s).", error.filename or "a file", error.strerror or error, exc_info=args.debug
         )
     except MemoryError:
         log.error("Out of memory. Use fewer agents, or a smaller buffer_size.", exc_info=args.debug)
-    except KeyboardInterrupt:
-        return 130
     else:
         return int(hasattr(command, "has_failed") and command.has_failed(result))
     finally:
