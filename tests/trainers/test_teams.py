@@ -64,13 +64,13 @@ def test_ratings_and_the_pool_worked_by_hand():
     make = lambda: make_learner("ppo", ActionSpec(1)).policy  # noqa: E731
     settings = SelfPlaySettings(window=2, save_steps=10, swap_steps=5, play_against_latest_model_ratio=0)
     opponents, latest = OpponentPool(settings, make, np.random.default_rng(0)), make()
-    opponents.remember(latest, 0)
+    opponents.save_snapshot(latest, 0)
     latest.actor.log_deviation.data += 1
     assert opponents.ghost(1, 1, latest).actor.log_deviation.item() == 0
     rate(opponents, [opponents], 1)
     assert (opponents.rating, opponents.ratings) == (1200.5, [1199.5])
     for step in 9, 10, 20:
-        opponents.remember(latest, step)
+        opponents.save_snapshot(latest, step)
     assert opponents.ratings == [1200.5, 1200.5]
     assert [opponents.ghost(1, 4, latest).actor.log_deviation.item() for _ in range(2)] == [0, 1]
 

@@ -25,7 +25,7 @@ from sparring_bridge import BehaviorKey, BehaviorSpec, Environment, SparringErro
 from sparring_bridge.core.versions import UnityPackage
 from sparring_bridge.side_channel.samplers import Sampler
 
-_BATCH_SECONDS = 0.25  # so that a slow game's stats, and its weights, are never much older
+_ROLLOUT_SECONDS = 0.25  # so that a slow game's stats, and its weights, are never much older
 
 
 class WorkerConfig(NamedTuple):
@@ -42,7 +42,7 @@ class WorkerConfig(NamedTuple):
 
 
 class RolloutRequest(NamedTuple):
-    """How to play the next batch."""
+    """How to play the next rollout."""
 
     policies: dict[BehaviorKey, Snapshot]
     parameters: dict[str, Sampler]
@@ -52,11 +52,11 @@ class RolloutRequest(NamedTuple):
 
 
 class Rollout(NamedTuple):
-    """What came of an order. Ids are the run's, not the worker's."""
+    """What a worker played for one request. Ids are the run's, not the worker's."""
 
-    turns: list[tuple[Tick, dict[BehaviorKey, Decision]]]
-    question: Tick | None
-    """Entries that wait for the next order, because nobody in the cast answers them."""
+    ticks: list[tuple[Tick, dict[BehaviorKey, Decision]]]
+    unanswered: Tick | None
+    """Entries of a new behavior or team. They come again once a request has brought its policy."""
     specs: dict[str, BehaviorSpec]
     package: UnityPackage | None
     waiting_for: str
@@ -64,7 +64,7 @@ class Rollout(NamedTuple):
 
 
 class Worker:
-    """Plays on order. Between orders its games wait, as they do for any trainer."""
+    """Plays one rollout for each request. Between requests its games wait, as they do for any trainer."""
 
     def __init__(self, config: WorkerConfig) -> None:
         self._config = config
@@ -99,7 +99,7 @@ class Worker:
             environment.reset()
         for key in request.policies.keys() & self._policies.keys():
             self._policies[key].follow(request.policies[key])
-        turns, decided, deadline = [], 0, time.monotonic() + _BATCH_SECONDS
+        ticks, decided, deadline = [], 0, time.monotonic() + _ROLLOUT_SECONDS
         while decided < request.decisions and (left := deadline - time.monotonic()) > 0:
             tick, self._held = self._held or environment.receive(left), None
             if tick.steps.keys() - request.policies.keys():
@@ -109,12 +109,12 @@ class Worker:
                 decisions = self._decide(tick, request, environment)
             environment.send({key: decision.actions for key, decision in decisions.items()})
             decided += sum(len(decision.actions.discrete) for decision in decisions.values())
-            turns += [(self._renumbered(tick), decisions)] if tick else []
-        question = self._renumbered(Tick(self._held.steps)) if self._held else None
+            ticks += [(self._renumbered(tick), decisions)] if tick else []
+        unanswered = self._renumbered(Tick(self._held.steps)) if self._held else None
         records = [self._records.get() for _ in range(self._records.qsize())]
         notices = [(record.levelno, record.getMessage()) for record in records]
         state = environment.specs, environment.package, environment.waiting_for
-        return pickle.dumps(Rollout(turns, question, *state, notices))
+        return pickle.dumps(Rollout(ticks, unanswered, *state, notices))
 
     def _decide(
         self, tick: Tick, request: RolloutRequest, environment: Environment
@@ -126,15 +126,10 @@ class Worker:
             spec = environment.specs[key.name]
             steps.require_finite(key.name, spec)
             if key not in self._policies:
-                seed = (
-                    self._config.settings.env_settings.seed,
-                    self._config.share.start,
-                    request.policies[key].version,
-                )
+                config, snapshot = self._config, request.policies[key]
+                seed = config.settings.env_settings.seed, config.share.start, snapshot.version
                 rng = np.random.default_rng([*seed, zlib.crc32(str(key).encode())])
-                self._policies[key] = RemotePolicy(
-                    spec, request.policies[key], Resources(rng, torch.device("cpu"))
-                )
+                self._policies[key] = RemotePolicy(spec, snapshot, Resources(rng, torch.device("cpu")))
         return {key: self._policies[key].respond(steps) for key, steps in tick.steps.items()}
 
     def _renumbered(self, tick: Tick) -> Tick:

@@ -6,6 +6,7 @@ import logging
 import pickle
 import time
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -17,10 +18,10 @@ from sparring.distributed.remote_policy import Snapshot, policy_of
 from sparring.distributed.worker import Rollout, RolloutRequest, Worker, WorkerConfig
 from sparring.environments.factory import restart_limits
 from sparring.policies.base import Decider, Decision
+from sparring.run.collector import Actors, Collector
 from sparring.run.options import RunOptions
-from sparring.run.remote_environment import RemoteEnvironment
 from sparring.run.trainer import BehaviorTrainer
-from sparring_bridge import BehaviorKey, SparringError, Tick
+from sparring_bridge import Actions, BehaviorKey, Environment, SparringError, Tick
 from sparring_bridge.core.pool import adopt_spec
 from sparring_bridge.core.versions import UnityPackage
 from sparring_bridge.errors import PlayerError
@@ -32,7 +33,7 @@ log = logging.getLogger(__name__)
 _SNAPSHOT_SECONDS = 0.1  # a normalizer, an opponent or the exploration can change without an update
 _QUIT_SECONDS = 15
 _STARTING = "a Ray worker to start"
-_BATCHES_PER_BUFFER = 4  # from each worker, so at most a quarter of a buffer is played by older weights
+_ROLLOUTS_PER_BUFFER = 4  # from each worker, so at most a quarter of a buffer is played by older weights
 
 
 @dataclass
@@ -43,23 +44,23 @@ class _WorkerSlot:
     actor: Any = None
     restarts: list[float] = field(default_factory=list)
     unsent: dict[str, Sampler] = field(default_factory=dict)
-    owes_reset: bool = False
+    needs_reset: bool = False
     waiting_for: str = ""
 
 
-class WorkerPool(RemoteEnvironment):
-    """Each worker has one order at a time, and batches are taken as they come, so none waits for another."""
+class WorkerPool(Environment, Collector):
+    """Workers answer their own games, and the loop takes their rollouts as they come, tick by tick."""
 
     def __init__(self, run_options: RunOptions, log_folder: Path | None) -> None:
-        self.specs = {}
+        self.specs, self.environment = {}, self
         self._env = env = run_options.settings.env_settings
         self._package: UnityPackage | None = None
         self._parameters: dict[str, Sampler] = {}
         self._policies: dict[BehaviorKey, tuple[Decider, BehaviorTrainer]] = {}
         self._snapshots: dict[Decider, tuple[float, Snapshot]] = {}
-        self._turns: deque[tuple[Tick, dict[BehaviorKey, Decision]]] = deque()
+        self._ticks: deque[tuple[Tick, dict[BehaviorKey, Decision]]] = deque()
         self._decisions: dict[BehaviorKey, Decision] = {}
-        self._busy: dict[Any, _WorkerSlot] = {}  # by the batch to come, oldest first
+        self._busy: dict[Any, _WorkerSlot] = {}  # by the rollout to come, oldest first
         self._first_notices: set[str] = set()
         count = min(
             env.num_envs, run_options.ray_workers or max(1, int(ray.available_resources().get("CPU", 0)))
@@ -90,54 +91,53 @@ class WorkerPool(RemoteEnvironment):
         env = self._env.model_copy(update={"seed": self._env.seed + RESEED_STRIDE * len(slot.restarts)})
         config = slot.config._replace(settings=slot.config.settings.model_copy(update={"env_settings": env}))
         slot.actor = ray.remote(Worker).options(num_cpus=1, scheduling_strategy="SPREAD").remote(config)
-        slot.unsent, slot.owes_reset, slot.waiting_for = dict(self._parameters), False, _STARTING
+        slot.unsent, slot.needs_reset, slot.waiting_for = dict(self._parameters), False, _STARTING
 
     def _request_rollout(self, slot: _WorkerSlot) -> None:
         policies = {key: self._snapshot(*role) for key, role in self._policies.items()}
-        ahead = min((behavior.most_waiting for _, behavior in self._policies.values()), default=0)
-        decisions = max(1, ahead // (_BATCHES_PER_BUFFER * len(self._slots)))
-        self._busy[
-            slot.actor.play.remote(RolloutRequest(policies, slot.unsent, slot.owes_reset, decisions))
-        ] = slot
-        slot.unsent, slot.owes_reset = {}, False
+        ahead = min((trainer.max_steps_ahead for _, trainer in self._policies.values()), default=0)
+        decisions = max(1, ahead // (_ROLLOUTS_PER_BUFFER * len(self._slots)))
+        request = RolloutRequest(policies, slot.unsent, slot.needs_reset, decisions)
+        self._busy[slot.actor.play.remote(request)] = slot
+        slot.unsent, slot.needs_reset = {}, False
 
-    def _snapshot(self, decider: Decider, behavior: BehaviorTrainer) -> Snapshot:
+    def _snapshot(self, decider: Decider, trainer: BehaviorTrainer) -> Snapshot:
         now, (then, snapshot) = time.monotonic(), self._snapshots.get(decider, (0, None))
         if not snapshot or snapshot.version != policy_of(decider).version or now - then > _SNAPSHOT_SECONDS:
-            snapshot = Snapshot.of(decider, behavior.settings)
+            snapshot = Snapshot.of(decider, trainer.settings)
             self._snapshots[decider] = now, snapshot
         return snapshot
 
     def receive(self, timeout: float) -> Tick:
-        """Return the next tick of the current batch, or else wait for a batch."""
-        if not self._turns:
+        """Return the next tick of the current rollout, or else wait for a rollout."""
+        if not self._ticks:
             while self._idle:
                 self._request_rollout(self._idle.pop())
             for ready in ray.wait(list(self._busy), timeout=timeout)[0]:
                 self._collect(ready, self._busy.pop(ready))
-        tick, self._decisions = self._turns.popleft() if self._turns else (Tick(), {})
+        tick, self._decisions = self._ticks.popleft() if self._ticks else (Tick(), {})
         return tick
 
     def _collect(self, ready: Any, slot: _WorkerSlot) -> None:
         try:
-            batch: Rollout = pickle.loads(ray.get(ready))
+            rollout: Rollout = pickle.loads(ray.get(ready))
         except ray.exceptions.RayTaskError as error:
             raise error.cause if isinstance(error.cause, SparringError) else error from None
         except ray.exceptions.RayError as error:
             self._replace(slot, error)
             return
-        for level, notice in batch.notices:
+        for level, notice in rollout.notices:
             if notice not in self._first_notices:
                 log.log(level, "%s", notice)
         if slot.waiting_for == _STARTING:  # all workers say the same of the settings
-            self._first_notices.update(notice for _, notice in batch.notices)
-        for name, spec in batch.specs.items():
+            self._first_notices.update(notice for _, notice in rollout.notices)
+        for name, spec in rollout.specs.items():
             adopt_spec(self.specs, name, spec, slot.config.share.start)
-        self._package, slot.waiting_for = self._package or batch.package, batch.waiting_for
-        self.is_late = bool(slot.unsent)
-        if not slot.owes_reset:  # else it is of episodes that have been abandoned since
-            self._turns += [*batch.turns, (batch.question, {})] if batch.question else batch.turns
-        if batch.question:
+        self._package, slot.waiting_for = self._package or rollout.package, rollout.waiting_for
+        self.is_stale = bool(slot.unsent)
+        if not slot.needs_reset:  # else it is of episodes that have been abandoned since
+            self._ticks += [*rollout.ticks, (rollout.unanswered, {})] if rollout.unanswered else rollout.ticks
+        if rollout.unanswered:
             self._idle.append(slot)
         else:
             self._request_rollout(slot)
@@ -152,26 +152,26 @@ class WorkerPool(RemoteEnvironment):
         slot.restarts.append(now)
         self._start_worker(slot)
         self._request_rollout(slot)
-        self._turns.append((Tick(abandoned=tuple(slot.config.share), disconnected=True), {}))
+        self._ticks.append((Tick(abandoned=tuple(slot.config.share), disconnected=True), {}))
 
-    def appoint(self, key: BehaviorKey, decider: Decider, behavior: BehaviorTrainer) -> None:
-        """Send its snapshots with the orders."""
-        self._policies[key] = decider, behavior
-
-    def decisions(self) -> dict[BehaviorKey, Decision]:
-        """Return those that the worker made."""
+    def act(self, tick: Tick, actors: Actors) -> dict[BehaviorKey, Decision]:
+        """Return the worker's decisions, and send the actors' weights with later requests."""
+        self._policies.update(actors)
         return self._decisions
+
+    def send(self, actions: Mapping[BehaviorKey, Actions]) -> None:
+        """Nothing to send: the worker has already given its actions to its game."""
 
     def reset(self) -> None:
         """Drop all that is on its way. After a change of teams, the wrong policies played it."""
         self._policies, self._snapshots = {}, {}
-        self._turns = deque([(Tick(abandoned=tuple(range(self._env.num_envs))), {})])
+        self._ticks = deque([(Tick(abandoned=tuple(range(self._env.num_envs))), {})])
         for slot in self._slots:
-            slot.owes_reset = True
+            slot.needs_reset = True
 
     def set_parameter(self, name: str, sampler: Sampler) -> None:
-        """Send it with each worker's next order."""
-        self._parameters[name], self.is_late = sampler, True
+        """Send it with each worker's next request."""
+        self._parameters[name], self.is_stale = sampler, True
         for slot in self._slots:
             slot.unsent[name] = sampler
 

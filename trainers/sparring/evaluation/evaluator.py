@@ -1,4 +1,4 @@
-"""Playing a contestant and measuring its return. Needs no torch."""
+"""Playing a policy and measuring its return. Needs no torch."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.evaluation.policies import Bound, EvaluationPolicy, RandomPolicy
+from sparring.evaluation.policies import BoundPolicy, EvaluationPolicy, RandomPolicy
 from sparring.rollout.episodes import Episodes, EpisodeTracker, split_repeated_agents
 from sparring_bridge import Actions, BehaviorSpec, Environment, Steps, Tick
 from sparring_bridge.arrays import Bools
@@ -37,12 +37,12 @@ class Evaluation:
         behavior: str | None = None,
         on_start: Callable[[str], None] | None = None,
     ) -> None:
-        """`on_start` hears which behavior is played, once that is known."""
+        """`on_start` is told which behavior is played, once that is known."""
         self._on_start = on_start or (lambda name: log.info("Playing %d episodes of '%s'.", episodes, name))
-        self._evaluation_policy, self._chance = evaluation_policy, RandomPolicy(seed)
+        self._evaluation_policy, self._random_policy = evaluation_policy, RandomPolicy(seed)
         self._wanted_name, self._seed = behavior, seed
         self._behavior: str | None = None
-        self._policy: Bound | None = None
+        self._policy: BoundPolicy | None = None
         self._misfits: dict[str, ModelError] = {}
         self._tracker = EpisodeTracker()
         self._episodes = self._serial_limit = episodes
@@ -64,7 +64,7 @@ class Evaluation:
                 spec, is_scored = environment.specs[key.name], key.name == self._behavior
                 steps.require_finite(key.name, spec)
                 policy = self._policy if is_scored else None
-                actions[key] = (policy or self._chance.bind(key.name, spec)).act(steps)
+                actions[key] = (policy or self._random_policy.bind(key.name, spec)).act(steps)
                 if is_scored:
                     self._enter(steps, actions[key])
             environment.send(actions)
@@ -80,7 +80,7 @@ class Evaluation:
         }
 
     def _find_behavior(self, specs: dict[str, BehaviorSpec], ticks: int) -> None:
-        fits: dict[str, Bound] = {}
+        fits: dict[str, BoundPolicy] = {}
         for name in sorted(specs.keys() - self._misfits.keys()):
             if self._wanted_name in (None, name):
                 try:

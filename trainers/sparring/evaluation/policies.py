@@ -1,4 +1,4 @@
-"""What MODEL means on the command line: an `.onnx` file, a network in text, a game's heuristic, or chance."""
+"""What MODEL means on the command line: an `.onnx` file, a network in text, a game's heuristic, or random."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ from sparring_bridge.formats.onnx_model import OnnxPolicy, load_model
 Answer = Callable[[Sequence[Floats], Bools], Actions]
 
 
-class Bound(Protocol):
-    """A contestant that plays one behavior."""
+class BoundPolicy(Protocol):
+    """An evaluation policy that has been fitted to one behavior."""
 
     def act(self, steps: Steps) -> Actions:
         """Answer the entries that ask for a decision."""
@@ -55,7 +55,7 @@ class EvaluationPolicy(ABC):
     label: str
 
     @abstractmethod
-    def bind(self, behavior: str, spec: BehaviorSpec) -> Bound:
+    def bind(self, behavior: str, spec: BehaviorSpec) -> BoundPolicy:
         """Return its player of a behavior, or raise `ModelError` to say why it has none."""
 
 
@@ -67,7 +67,7 @@ class RandomPolicy(EvaluationPolicy):
     def __init__(self, seed: int) -> None:
         self._rng = np.random.default_rng([seed, 1])
 
-    def bind(self, behavior: str, spec: BehaviorSpec) -> Bound:
+    def bind(self, behavior: str, spec: BehaviorSpec) -> BoundPolicy:
         """It fits any."""
         return _Memoryless(lambda _, allowed: Actions.random(allowed, spec.actions, self._rng))
 
@@ -78,7 +78,7 @@ class _Heuristic(EvaluationPolicy):
     def __init__(self, game: str | None, seed: int, deterministic: bool) -> None:
         self._game, self._rng = game, None if deterministic else np.random.default_rng([seed, 2])
 
-    def bind(self, behavior: str, spec: BehaviorSpec) -> Bound:
+    def bind(self, behavior: str, spec: BehaviorSpec) -> BoundPolicy:
         heuristic = find_heuristic(self._game, behavior, spec)
         return _Memoryless(lambda observations, allowed: heuristic(observations, allowed, self._rng))
 
@@ -88,7 +88,7 @@ class _ModelFile(EvaluationPolicy):
         self.label, self._path, self._seed, self._deterministic = path.name, path, seed, deterministic
         self._model = read_network(path) if is_text_network(path) else load_model(path)
 
-    def bind(self, behavior: str, spec: BehaviorSpec) -> Bound:
+    def bind(self, behavior: str, spec: BehaviorSpec) -> BoundPolicy:
         model = self._model
         if not isinstance(model, onnx.ModelProto):
             from sparring.checkpoints.restoring import export_checkpoint  # loads torch

@@ -86,15 +86,8 @@ class EpisodeTracker:
         # An agent that begins beside an ending belongs to its group's next episode.
         outlived = (groups != 0) & np.isin(groups, self._groups) if np.count_nonzero(groups) else groups != 0
         self._groups[slots] = steps.group_ids * ~steps.done
-        episodes = (
-            self._returns[ended],
-            self._group_returns[ended],
-            self._entries[ended] - 1,
-            self._serials[ended],
-            rows,
-            outlived,
-        )
-        return slots, Episodes(*episodes) if len(ended) else None
+        totals = self._returns[ended], self._group_returns[ended], self._entries[ended] - 1
+        return slots, Episodes(*totals, self._serials[ended], rows, outlived) if len(ended) else None
 
     def serials_of(self, slots: Ints) -> Ints:
         """Return the serials of the episodes in these slots."""
@@ -104,15 +97,10 @@ class EpisodeTracker:
         if (lacking := len(newcomers) - len(self._free)) > 0:
             capacity = self.capacity + max(lacking, self.capacity // 2)
             self._free += range(capacity - 1, self.capacity - 1, -1)
-            self._returns, self._group_returns = (
-                zero_padded(self._returns, capacity),
-                zero_padded(self._group_returns, capacity),
+            tables = self._returns, self._group_returns, self._entries, self._serials, self._groups
+            self._returns, self._group_returns, self._entries, self._serials, self._groups = (
+                zero_padded(table, capacity) for table in tables
             )
-            self._entries, self._serials = (
-                zero_padded(self._entries, capacity),
-                zero_padded(self._serials, capacity),
-            )
-            self._groups = zero_padded(self._groups, capacity)
         taken = [self._free.pop() for _ in newcomers]
         self._slots.update(zip(newcomers, taken, strict=True))
         slots = np.array(taken, np.int64)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from sparring.algorithms.base import Stages, finish
+from sparring.algorithms.base import Stages
 from sparring.algorithms.registry import TRAINER_TYPES
 from sparring.checkpoints.format import Checkpoint, Header
 from sparring.checkpoints.restoring import is_sound, learner_arrays, load_learner
@@ -19,8 +19,9 @@ from sparring.networks.state import nest, part_of
 from sparring.policies.base import Decider, Decision, Policy, Resources
 from sparring.rollout.episodes import Episodes
 from sparring.rollout.trajectories import TrajectoryBuffer
-from sparring.run.background import Background
+from sparring.run.best_model import BestModel
 from sparring.run.summary import Summary
+from sparring.run.updaters import StagedUpdater, ThreadedUpdater, Updater
 from sparring.self_play.opponents import OpponentPool
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import BatchSettings
@@ -30,96 +31,85 @@ from sparring_bridge.errors import NonFiniteError
 
 log = logging.getLogger(__name__)
 
-RECENT_EPISODES = 100
-EPISODES_TO_JUDGE = 10
-_MOST_WAITING_FOR_REPLAY = 2048
+_OFF_POLICY_STEPS_AHEAD = 2048
 
 
 class BehaviorTrainer:
-    """Acts, records, learns and keeps score."""
+    """Joins a behavior's trajectory buffer, learner, statistics and best model."""
 
     def __init__(
-        self, name: str, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources, *, learns: bool
+        self,
+        name: str,
+        spec: BehaviorSpec,
+        settings: BehaviorSettings,
+        resources: Resources,
+        start: Checkpoint | None = None,
+        *,
+        learns: bool,
+        resume: bool = False,
+        staged: bool = False,
     ) -> None:
+        """`start` gives the networks, and with `resume` the step too. `staged` asks for a `StagedUpdater`."""
         self.name, self.spec, self.settings = name, spec, settings
+        self._resources, self._learns = resources, learns
         self.learner = TRAINER_TYPES[settings.trainer_type].learner(spec, settings, resources)
         self.learner.set_progress(0)
         self.policy = self.learner.policy
         self.buffer = TrajectoryBuffer(
             spec, settings.time_horizon, with_groupmates=self.learner.needs_groupmates
         )
-        self.summary = Summary()
-        self.step = self.first_step = self.summarised_step = self.numbered_step = 0
+        self.step = start.step if start and resume else 0
         """Counts a trajectory's steps when it closes, as `mlagents-learn` does."""
+        self.first_step = self.last_summary_step = self.last_checkpoint_step = self.step
         self.decisions = 0
         self.model_format: ModelFormat = "standard"
-        self.best: Header | None = None
-        self.unsaved_best: Checkpoint | None = None
         self.is_broken = False
+        """An update failed or is unfinished, so the networks must not be saved."""
         self.on_update: Callable[[str, Mapping[str, float]], None] = lambda name, stats: None
-        self._learns = learns
-        self._stages: Stages | None = None
-        self._recent_returns: deque[float] = deque(maxlen=RECENT_EPISODES)
-        self._trial_total, self._trial_episodes, self._trial_first_serial = 0.0, 0, 0
-        self._recent_group_returns: deque[float] = deque(maxlen=RECENT_EPISODES)
+        self.summary = Summary()
+        self.best_model = BestModel(self._snapshot)
+        self._returns: deque[float] = deque(maxlen=100)
+        self._group_returns: deque[float] = deque(maxlen=100)
+        self._unscored: list[float] = []
+        self._lesson_start = 0
         self._has_group_rewards = settings.trainer_type == "poca"
-
-        def make_policy() -> Policy:
-            own = dataclasses.replace(resources, rng=np.random.default_rng(resources.rng.integers(2**63)))
-            return TRAINER_TYPES[settings.trainer_type].policy(spec, settings, own)
-
-        self.opponents = self._background = None
+        self.opponents = None
         if learns and settings.self_play:
-            self.opponents = OpponentPool(
-                settings.self_play, make_policy, np.random.default_rng(resources.rng.integers(2**63))
-            )
+            self.opponents = OpponentPool(settings.self_play, self._new_policy, self._new_rng())
+        if start:
+            load_learner(self.learner, start, settings)
+        if start and resume:
+            self._resume(start)
+        self.updater = (StagedUpdater if staged else Updater)(self.learner, self._report_update)
         if learns and settings.threaded and isinstance(settings.hyperparameters, BatchSettings):
-            self._background = Background(self.learner, make_policy(), self.most_waiting)
+            self.updater = ThreadedUpdater(
+                self.learner, self._report_update, self._new_policy(), self.max_steps_ahead
+            )
+
+    def _new_rng(self) -> np.random.Generator:
+        return np.random.default_rng(self._resources.rng.integers(2**63))
+
+    def _new_policy(self) -> Policy:
+        resources = dataclasses.replace(self._resources, rng=self._new_rng())
+        return TRAINER_TYPES[self.settings.trainer_type].policy(self.spec, self.settings, resources)
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        header = checkpoint.header
+        self.policy.version, self.model_format = header.updates, header.model_format
+        self.learner.set_progress(self.progress)
+        if self.opponents and (saved := part_of(checkpoint.arrays, "opponents")):
+            self.opponents.load_state(saved)
+        elif self.opponents:
+            self.opponents.team_step = self.step
+            self.opponents.rating = self.opponents.rating if header.elo is None else header.elo
 
     @property
-    def most_waiting(self) -> int:
-        """How many steps may be played ahead of the learner."""
+    def max_steps_ahead(self) -> int:
+        """How many steps may be played with weights that an update is about to replace."""
         own = self.settings.hyperparameters
-        return (
-            own.buffer_size
-            if isinstance(own, BatchSettings) and not own.replays
-            else _MOST_WAITING_FOR_REPLAY
-        )
-
-    def start_from(self, checkpoint: Checkpoint, *, resume: bool) -> None:
-        """Take a checkpoint's networks, and if resuming its place in the run too."""
-        load_learner(self.learner, checkpoint, self.settings)
-        if resume:
-            header = checkpoint.header
-            self.step = self.first_step = self.summarised_step = self.numbered_step = header.step
-            self.policy.version, self.model_format = header.updates, header.model_format
-            self.learner.set_progress(self.progress)
-            if self.opponents and (saved := part_of(checkpoint.arrays, "opponents")):
-                self.opponents.load_state(saved)
-            elif self.opponents:
-                self.opponents.team_step = self.step
-                self.opponents.rating = self.opponents.rating if header.elo is None else header.elo
-        if self._background:
-            self._background.publish()
-
-    @property
-    def acting(self) -> Policy:
-        """The latest weights that no update is changing."""
-        return self._background.acting if self._background else self.policy
-
-    @property
-    def elo(self) -> float | None:
-        """Its rating, under self-play."""
-        return self.opponents.rating if self.opponents else None
-
-    @property
-    def mean_group_return(self) -> float | None:
-        """Over the latest episodes, if it gets group rewards."""
-        return statistics.fmean(self._recent_group_returns) if self._recent_group_returns else None
-
-    def abandon(self, source: int) -> None:
-        """Drop the open episodes of one environment from what was recorded."""
-        self.buffer.abandon(source)
+        if isinstance(own, BatchSettings) and not own.replays:
+            return own.buffer_size
+        return _OFF_POLICY_STEPS_AHEAD
 
     @property
     def progress(self) -> float:
@@ -128,26 +118,61 @@ class BehaviorTrainer:
 
     @property
     def is_learning(self) -> bool:
-        """A behavior that has finished plays on for those that have not."""
+        """False once it has had its `max_steps`. It then plays on while other behaviors train."""
         return self._learns and (self.step < self.settings.max_steps or not self.learner.is_settled)
+
+    @property
+    def is_recording(self) -> bool:
+        """Whether its steps and episodes are still counted."""
+        return self.is_learning or not self._learns
+
+    @property
+    def is_checkpoint_due(self) -> bool:
+        """Whether another `checkpoint_interval` has passed."""
+        interval = self.settings.checkpoint_interval
+        return self.step // interval > self.last_checkpoint_step // interval
+
+    @property
+    def acting_policy(self) -> Policy:
+        """The latest weights that no update is changing."""
+        return self.updater.acting_policy
 
     @property
     def decider(self) -> Decider:
         """What acts now."""
-        return self.learner.exploration_policy if self.is_learning and not self._background else self.acting
+        return self.updater.exploration_policy if self.is_learning else self.acting_policy
 
     @property
-    def is_counted(self) -> bool:
-        """Whether its steps and episodes are still recorded."""
-        return self.is_learning or not self._learns
+    def elo(self) -> float | None:
+        """Its rating, under self-play."""
+        return self.opponents.rating if self.opponents else None
 
     @property
     def mean_return(self) -> float | None:
         """Over the latest episodes."""
-        return statistics.fmean(self._recent_returns) if self._recent_returns else None
+        return statistics.fmean(self._returns) if self._returns else None
+
+    @property
+    def mean_group_return(self) -> float | None:
+        """Over the latest episodes, if it gets group rewards."""
+        return statistics.fmean(self._group_returns) if self._group_returns else None
+
+    @property
+    def best(self) -> Header | None:
+        """The header of the best model."""
+        return self.best_model.header
+
+    @property
+    def unsaved_best(self) -> Checkpoint | None:
+        """The best model, until it is written."""
+        return self.best_model.unsaved
+
+    @unsaved_best.setter
+    def unsaved_best(self, checkpoint: Checkpoint | None) -> None:
+        self.best_model.unsaved = checkpoint
 
     def record(self, steps: Steps, decision: Decision) -> list[float]:
-        """Take a message's entries and our answer. Return the returns of the episodes that ended."""
+        """Take a message's entries and their answer. Return the returns of the episodes that ended."""
         if decision.recorded is not None:
             steps = decision.recorded
             if steps.size == 0:
@@ -155,19 +180,16 @@ class BehaviorTrainer:
         if asked := steps.decision_count:
             self.decisions += asked
             self.summary.add_means(decision.stats, asked)
-        version = self.acting.version if decision.version is None else decision.version
-        trajectories, episodes = self.buffer.add(steps, decision.actions, decision.outputs, version)
-        for experience in trajectories:
-            self.step += experience.size
-            if self._background and self._background.is_busy:
-                self._background.hold(experience)
-            elif self._learns:
+        version = self.acting_policy.version if decision.version is None else decision.version
+        closed, episodes = self.buffer.add(steps, decision.actions, decision.outputs, version)
+        for trajectories in closed:
+            self.step += trajectories.size
+            if self._learns:
                 with naming(self.name, self.settings):
-                    self.learner.add_trajectories(experience)
-                self.learner.set_progress(self.progress)
-        return [each for ended in episodes for each in self._score(ended)]
+                    self.updater.add(trajectories, self.progress)
+        return [each for ended in episodes for each in self._add_episodes(ended)]
 
-    def _score(self, episodes: Episodes) -> list[float]:
+    def _add_episodes(self, episodes: Episodes) -> list[float]:
         if not self._has_group_rewards and np.count_nonzero(episodes.group_returns):
             self._has_group_rewards = True
             log.warning(
@@ -179,86 +201,34 @@ class BehaviorTrainer:
             episodes, extrinsic.strength if extrinsic else None, has_groups=self._has_group_rewards
         )
         if self._has_group_rewards:
-            self._recent_group_returns.extend(episodes.group_returns[~episodes.outlived].tolist())
-        returns: list[float] = episodes.returns.tolist()
-        self._recent_returns.extend(returns)
-        in_this_lesson = (episodes.returns + episodes.group_returns)[
-            episodes.serials >= self._trial_first_serial
-        ]
-        self._trial_total += float(in_this_lesson.sum())
-        self._trial_episodes += len(in_this_lesson)
-        return returns
+            self._group_returns.extend(episodes.group_returns[~episodes.outlived].tolist())
+        self._returns.extend(episodes.returns.tolist())
+        totals = episodes.returns + episodes.group_returns
+        self._unscored += totals[episodes.serials >= self._lesson_start].tolist()
+        return episodes.returns.tolist()
 
     def begin_lesson(self) -> None:
-        """From now on, judge only episodes that begin in the new lesson."""
-        self._trial_total, self._trial_episodes, self._trial_first_serial = 0.0, 0, self.buffer.tracker.begun
+        """From now on, count only episodes that begin in the new lesson."""
+        self._unscored, self._lesson_start = [], self.buffer.tracker.begun
 
-    def judge(self, lessons: Mapping[str, int]) -> None:
-        """Keep the networks if the episodes since the last verdict are the best of the latest lesson."""
+    def update_best(self, lessons: Mapping[str, int]) -> None:
+        """Offer the current weights as the best model."""
         score, self.learner.score = self.learner.score, None
-        if not self.learner.scores_itself and self._trial_episodes >= EPISODES_TO_JUDGE:
-            score = self._trial_total / self._trial_episodes
-            self._trial_total, self._trial_episodes = 0.0, 0
-        if score is None:
-            return
-        best = self.best
-        record = (
-            None
-            if best is None or best.lessons != lessons
-            else best.elo
-            if self.opponents
-            else best.mean_return
-        )
-        # Where returns have a ceiling, the later of two that reach it has learned for longer.
-        if record is None or (self.opponents.rating if self.opponents else score) >= record:
-            self.settle()
-            if not self.is_broken:
-                self.unsaved_best = self.checkpoint(lessons).with_header(mean_return=score)
-                self.best = self.unsaved_best.header
+        if not self.learner.scores_itself and len(self._unscored) >= 10:
+            score, self._unscored = statistics.fmean(self._unscored), []
+        if score is not None:
+            self.best_model.offer(score, self.elo, lessons)
 
-    def learn(self, stopping: Callable[[], bool], *, in_stages: bool = False) -> bool:
-        """Update if that is due, or with `threaded` begin to. Return whether anything was done.
-
-        `in_stages` leaves what no decision needs to later calls, which come while the game computes a step.
-        """
-        has_ended = self.settle(wait=False)
-        if (self._background and self._background.is_busy) or not self.learner.is_ready:
-            return self._go_on() or has_ended
-        self.settle()
-        stages = self._update(self.progress, stopping)
-        if self._background:
-            self._background.start(lambda: finish(stages))
-        else:
-            self._stages = stages
-            self._go_on()
-            self.settle(wait=not in_stages)
+    def update(self, stopping: Callable[[], bool]) -> bool:
+        """Start an update if one is due, or go on with an unfinished one. Return whether there was work."""
+        has_worked = self.updater.poll()
+        if not self.updater.is_due:
+            return has_worked
+        self.updater.wait()
+        self.updater.start(self._checked_update(self.progress, stopping))
         return True
 
-    def _go_on(self) -> bool:
-        stages, self._stages = self._stages, None
-        if stages:
-            try:
-                next(stages)
-                self._stages = stages
-            except StopIteration as end:
-                self._hear(end.value)
-        return stages is not None
-
-    def settle(self, *, wait: bool = True) -> bool:
-        """End any update that is under way. Return whether one in the background ended."""
-        while wait and self._go_on():
-            pass
-        stats = self._background.collect(wait=wait) if self._background else None
-        if stats is not None:
-            self._hear(stats)
-        return stats is not None
-
-    def _hear(self, stats: dict[str, float]) -> None:
-        self.summary.add_means(stats)
-        self.on_update(self.name, stats)
-
-    def _update(self, progress: float, stopping: Callable[[], bool]) -> Stages:
-        """If this fails in any way, the networks are never saved again."""
+    def _checked_update(self, progress: float, stopping: Callable[[], bool]) -> Stages:
         self.is_broken = True
         try:
             stats = yield from self.learner.stages(progress, stopping)
@@ -272,6 +242,14 @@ class BehaviorTrainer:
         self.is_broken = False
         return stats
 
+    def _report_update(self, stats: dict[str, float]) -> None:
+        self.summary.add_means(stats)
+        self.on_update(self.name, stats)
+
+    def _snapshot(self, lessons: Mapping[str, int]) -> Checkpoint | None:
+        self.updater.wait()
+        return None if self.is_broken else self.checkpoint(lessons)
+
     def checkpoint(self, lessons: Mapping[str, int], serial: int = 0) -> Checkpoint:
         """Return a copy of all that resuming needs."""
         arrays = {
@@ -281,7 +259,7 @@ class BehaviorTrainer:
         return Checkpoint(self.header(lessons, serial), arrays)
 
     def header(self, lessons: Mapping[str, int], serial: int = 0) -> Header:
-        """Return where it stands."""
+        """Return the header of a checkpoint made now."""
         return Header(
             behavior=self.name,
             spec=self.spec,

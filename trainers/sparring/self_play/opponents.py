@@ -31,18 +31,14 @@ def match_results(tracker: EpisodeTracker, steps: Steps) -> Iterator[tuple[float
     for part, _ in split_repeated_agents(steps):
         if ended := tracker.enter(part)[1]:
             rows = ended.rows[~ended.outlived].tolist()
-            for row in {
-                (part.group_ids[row], 0 if part.group_ids[row] else row): row for row in rows
-            }.values():
-                is_cut = bool(part.interrupted[row])
-                yield (
-                    0.5 if is_cut else float(np.sign(part.rewards[row] + part.group_rewards[row]) + 1) / 2,
-                    is_cut,
-                )
+            matches = {(part.group_ids[row], 0 if part.group_ids[row] else row): row for row in rows}
+            for row in matches.values():
+                sign = float(np.sign(part.rewards[row] + part.group_rewards[row]))
+                yield (0.5, True) if part.interrupted[row] else ((sign + 1) / 2, False)
 
 
 class OpponentPool:
-    """One behavior's rating, its earlier selves with theirs, and those of them that now play."""
+    """One behavior's ELO rating, and snapshots of its earlier policies with theirs."""
 
     def __init__(
         self, settings: SelfPlaySettings, make_policy: Callable[[], Policy], rng: np.random.Generator
@@ -55,44 +51,44 @@ class OpponentPool:
         """The steps at which it last joined the pool, and at which its team's turn began."""
         self.ghosts: dict[int, Policy] = {}
         self._make_policy, self._rng = make_policy, rng
-        self._cast: dict[int, int | None] = {}  # by team: a place in the pool, or None for the latest
+        self._playing: dict[int, int | None] = {}  # by team: a place in the pool, or None for the latest
         self._played: Counter[int] = Counter()
 
-    def remember(self, latest: Policy, step: int) -> None:
+    def save_snapshot(self, latest: Policy, step: int) -> None:
         """Add the policy to the pool, if that is due, in place of the oldest."""
         if self.pool and step - self.saved_step < self.settings.save_steps:
             return
         dropped = max(len(self.pool) + 1 - self.settings.window, 0)
-        self.pool, self.ratings = (
-            [*self.pool[dropped:], latest.state()],
-            [*self.ratings[dropped:], self.rating],
-        )
-        self._cast = {t: None if n is None or n < dropped else n - dropped for t, n in self._cast.items()}
+        self.pool = [*self.pool[dropped:], latest.state()]
+        self.ratings = [*self.ratings[dropped:], self.rating]
+        self._playing = {
+            t: None if n is None or n < dropped else n - dropped for t, n in self._playing.items()
+        }
         self.saved_step = step
 
     def ghost(self, team: int, decisions: int, latest: Policy) -> Policy:
-        """Return who makes a resting team's next decisions. That changes every `swap_steps` of them."""
+        """Return the policy for an opposing team's next decisions. It is swapped every `swap_steps`."""
         if team not in self.ghosts:
             self.ghosts[team] = self._make_policy()
-        if team not in self._cast or self._played[team] >= self.settings.swap_steps:
+        if team not in self._playing or self._played[team] >= self.settings.swap_steps:
             is_latest = not self.pool or self._rng.random() < self.settings.play_against_latest_model_ratio
-            place = self._cast[team] = None if is_latest else int(self._rng.integers(len(self.pool)))
+            place = self._playing[team] = None if is_latest else int(self._rng.integers(len(self.pool)))
             self.ghosts[team].load_state(latest.state() if place is None else self.pool[place])
             self._played[team] = 0
         self._played[team] += decisions
         return self.ghosts[team]
 
-    def begin_turn(self, team: int, step: int) -> None:
-        """Hear that another team learns from now on."""
-        self.learning_team, self.team_step, self._cast = team, step, {}
+    def change_team(self, team: int, step: int) -> None:
+        """Let another team learn from now on, against newly drawn opponents."""
+        self.learning_team, self.team_step, self._playing = team, step, {}
 
     def ghost_ratings(self) -> list[float]:
-        """Return the ratings of those who play for the resting teams."""
-        return [self.rating if place is None else self.ratings[place] for place in self._cast.values()]
+        """Return the ratings of the policies that play for the opposing teams."""
+        return [self.rating if place is None else self.ratings[place] for place in self._playing.values()]
 
-    def pay(self, points: float, *, to_itself: bool) -> None:
-        """Take rating from those who play for the resting teams."""
-        for place in self._cast.values():
+    def lower_ghost_ratings(self, points: float, *, to_itself: bool) -> None:
+        """Take rating points from the policies that play for the opposing teams."""
+        for place in self._playing.values():
             if place is not None:
                 self.ratings[place] -= points
             elif not to_itself:
@@ -100,11 +96,7 @@ class OpponentPool:
 
     def state(self) -> State:
         """Return the pool, the ratings, and whose turn it is."""
-        turn = [
-            self.saved_step,
-            self.team_step,
-            *([] if self.learning_team is None else [self.learning_team]),
-        ]
+        turn = [each for each in (self.saved_step, self.team_step, self.learning_team) if each is not None]
         pool = nest(**{f"pool.{place}": state for place, state in enumerate(self.pool)})
         return {"ratings": np.array([self.rating, *self.ratings]), "turn": np.array(turn, np.int64), **pool}
 
@@ -122,4 +114,4 @@ def rate(own: OpponentPool, everyone: Collection[OpponentPool], score: float) ->
         points = score - expected_score(own.rating, sum(ratings) / len(ratings))
         own.rating += points
         for pool in everyone:
-            pool.pay(points / len(ratings), to_itself=pool is own)
+            pool.lower_ghost_ratings(points / len(ratings), to_itself=pool is own)

@@ -22,7 +22,7 @@ class SamplerParameters(Section):
 
     @abstractmethod
     def sampler(self, seed: int) -> Sampler:
-        """Return the sampler, with the seed that was settled on."""
+        """Return the sampler, with this seed."""
 
 
 class ConstantParameters(SamplerParameters):
