@@ -37,7 +37,7 @@ def test_the_folder_and_the_tensorboard_tags_are_those_of_mlagents():
     outcome = learn("--set=environment_parameters.bonus=0", checkpoint_interval=1000, keep_checkpoints=2)
     assert {re.sub(r"tfevents.*", "", path.relative_to(RUN).as_posix()) for path in contents(RUN)} == {
         *("Match.onnx", "Match.best.onnx", "configuration.yaml", "Match/events.out.", "report.html"),
-        *("run_logs/timers.json", "run_logs/training_status.json", "run_logs/mock.json"),
+        *("run_logs/timers.json", "run_logs/training_status.json", "run_logs/mock.json", "run_logs/run.json"),
         *("Match/checkpoint.safetensors", "Match/best.safetensors"),
         *(f"Match/Match-{step}.{suffix}" for step in (2016, 3008) for suffix in ("onnx", "safetensors")),
     }
@@ -109,7 +109,10 @@ def test_a_resumed_run_waits_for_a_late_behavior_that_has_steps_to_go():
         (["--initialize-from=ppo", "--run-id=b", "--set=num_layers=3"], "num_layers was 2 and is now 3"),
         (["--force", "--initialize-from=typo"], "nothing to initialize from"),
         (["--force", "--option=typo=1"], "has no option 'typo'"),
-        (["--force", "--model-format=legacy"], "cannot have both continuous and discrete"),
+        (
+            ["--force", "--model-format=legacy", "--set=memory={memory_size: 8, sequence_length: 4}"],
+            "cannot have memory",
+        ),
         (["--force", "--run-id=.."], "cannot be a folder's name"),
         (["--inference"], "Add --resume"),
     ],
@@ -131,9 +134,7 @@ def test_a_resume_that_a_build_fails_leaves_not_even_a_players_log(tmp_path):
 def test_a_run_of_the_official_trainer_in_another_scene_is_left_alone():
     shutil.copytree(real("official-run/dice-ppo-001"), RUN, copy_function=shutil.copyfile)
     before = contents(RUN)
-    assert (
-        "no checkpoint of the game's behavior" in learn("--resume").refusal and "is in use" in learn().refusal
-    )
+    assert "the game's behavior 'Match'" in learn("--resume").refusal and "is in use" in learn().refusal
     assert contents(RUN) == before
 
 

@@ -2,56 +2,66 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
+import dataclasses
 import json
 import logging
 import os
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
+import numpy as np
 import onnx
+import pydantic
 
 from sparring.checkpoints.folder import RunFolder
 from sparring.checkpoints.format import SUFFIX, read_checkpoint
+from sparring.checkpoints.record import RunRecord
 from sparring.distributed.start import open_worker_pool, require_suited_to_ray
-from sparring.environments.factory import EnvironmentSpec, find_config, open_environment
+from sparring.environments.factory import EnvironmentSpec, open_environment
 from sparring.evaluation.evaluator import Evaluation
 from sparring.evaluation.policies import open_evaluation_policy
+from sparring.export import ModelFormat
 from sparring.files import write_whole
 from sparring.report.page import report_page
 from sparring.report.runs import read_run
 from sparring.run.learn import learn, open_local_environment
-from sparring.run.options import RunOptions, settle_start, with_seed
-from sparring.settings import RunSettings, SettingsError, load_settings
+from sparring.run.options import RunOptions, ignore, with_seed
+from sparring.run.request import RunRequest, resolve
+from sparring.settings import SettingsError, load_settings
+from sparring.settings.document import Text, fold
+from sparring.settings.overrides import RUN_PATHS
 from sparring_bridge import SparringError
+from sparring_bridge.errors import suggest
 from sparring_bridge.formats.onnx_model import OnnxPolicy, declared_spec, load_model
+from sparring_bridge.wire.messages import EDITOR_PORT
 
 log = logging.getLogger(__name__)
 File: TypeAlias = str | os.PathLike[str]
+_GAME_SECTIONS = ("env_settings", "engine_settings", "environment_parameters")
 
 
-def _describe(
-    config: Path | None,
-    mock: str | None,
-    gym: str | None,
-    env: Any,
-    options: Mapping[str, Any] | None,
-    settings: Mapping[str, Any],
-) -> tuple[RunSettings, EnvironmentSpec]:
-    is_build = isinstance(env, (str, os.PathLike))
-    changes = {**settings, "env_path": env} if is_build else settings
-    loaded, notices = load_settings(
-        config,
-        [
-            f"{key}={json.dumps(value, default=os.fspath, ensure_ascii=False)}"
-            for key, value in changes.items()
-        ],
-    )
-    for notice in notices:
-        log.warning("%s", notice)
-    texts = {key: str(value) for key, value in (options or {}).items()}
-    env_spec = EnvironmentSpec(mock, texts, gym=gym, base_env=None if is_build else env)
-    return with_seed(settle_start(loaded)), env_spec
+def _assignments(env: Any, settings: Mapping[str, Any]) -> list[str]:
+    """Return keywords as `--set` takes them."""
+    changes = {**settings, "env_path": env} if _is_build(env) else settings
+    return [
+        f"{key}={json.dumps(value, default=_plain, ensure_ascii=False)}" for key, value in changes.items()
+    ]
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, (np.generic, np.ndarray)) else str(value)
+
+
+def _is_build(env: Any) -> bool:
+    return isinstance(env, (str, os.PathLike))
+
+
+def _texts(options: Mapping[str, Any] | None) -> dict[str, str]:
+    return {key: str(value) for key, value in (options or {}).items()}
 
 
 def train(
@@ -61,26 +71,67 @@ def train(
     gym: str | None = None,
     env: Any = None,
     options: Mapping[str, Any] | None = None,
+    model_format: ModelFormat | None = None,
+    raw_image_order: Literal["chw", "hwc"] | None = None,
+    autosave: float | None = None,
     ray: str | None = None,
     ray_workers: int | None = None,
-    on_update: Callable[[str, Mapping[str, float]], None] = lambda behavior, stats: None,
-    on_summary: Callable[[str, int, Mapping[str, float]], None] = lambda behavior, step, stats: None,
+    on_update: Callable[[str, Mapping[str, float]], None] = ignore,
+    on_summary: Callable[[str, int, Mapping[str, float]], None] = ignore,
     stopping: Callable[[], bool] = lambda: False,
     **settings: Any,
 ) -> dict[str, Any]:
     """Do as `sparring learn --json`. `env` is a build's path or a `BaseEnv`; other keywords are as `--set`.
 
     The callbacks get numbers by TensorBoard tag. Once `stopping` returns True, the run is saved and ends.
+    Ctrl-C, or an error in a callback, is raised once the run is saved.
     """
-    loaded, env_spec = _describe(
-        find_config(mock, None if config is None else os.fspath(config)), mock, gym, env, options, settings
+    base_env = None if _is_build(env) else env
+    if raw_image_order not in (None, "chw", "hwc"):
+        raise SettingsError(f"raw_image_order is {raw_image_order!r}. Give 'chw' or 'hwc'.")
+    if settings.get("debug"):
+        log.warning("debug has no effect in Python, where every error has its traceback.")
+    try:
+        given = RunRecord(
+            mock=mock,
+            gym=gym,
+            options=_texts(options),
+            base_env=base_env is not None,
+            channels_first=None if raw_image_order is None else raw_image_order == "chw",
+            model_format=model_format,
+            autosave_seconds=autosave,
+            ray=ray,
+            ray_workers=ray_workers,
+        )
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        raise SettingsError(f"{first['loc'][0]} is {first['input']!r}. {first['msg']}.") from None
+    # As the flag does, and a config does not, this moves the editor's port too.
+    flags = {"base_port": Text(settings["base_port"])} if "base_port" in settings else {}
+    request = RunRequest(
+        None if config is None else os.fspath(config), _assignments(env, settings), flags, given, base_env
     )
-    return run_training(
-        RunOptions(
-            loaded, env_spec, ray=ray, ray_workers=ray_workers, on_update=on_update, on_summary=on_summary
-        ),
-        stopping,
-    )
+    run_options = dataclasses.replace(resolve(request), on_update=on_update, on_summary=on_summary)
+    with _saving_at_exit() as is_exiting:
+        return run_training(run_options, lambda: is_exiting() or stopping())
+
+
+@contextlib.contextmanager
+def _saving_at_exit() -> Iterator[Callable[[], bool]]:
+    """Yield a test for whether Python is exiting, and make it wait: it would drop a thread's run unsaved."""
+    exiting, saved = threading.Event(), threading.Event()
+
+    def wait() -> None:
+        exiting.set()
+        saved.wait()
+
+    atexit.register(wait)
+    try:
+        yield exiting.is_set
+    finally:
+        saved.set()
+        if not exiting.is_set():
+            atexit.unregister(wait)
 
 
 def run_training(run_options: RunOptions, stopping: Callable[[], bool]) -> dict[str, Any]:
@@ -119,7 +170,16 @@ def evaluate(
     """Do as `sparring eval --json`. Other keywords, such as `seed`, are as `--set`."""
     if episodes < 1:
         raise SettingsError(f"episodes is {episodes}. Ask for at least 1.")
-    loaded, env_spec = _describe(None, mock, gym, env, options, settings)
+    for key in (fold(each.partition(".")[0]) for each in settings):
+        if (RUN_PATHS.get(key) or (key,))[0] not in _GAME_SECTIONS:
+            known = [name for name, path in RUN_PATHS.items() if (path or (name,))[0] in _GAME_SECTIONS]
+            raise SettingsError(f"evaluate has no use for '{key}'. {suggest(key, known)}")
+    loaded, notices = load_settings(None, _assignments(env, settings))
+    for notice in notices:
+        log.warning("%s", notice)
+    loaded = with_seed(loaded)
+    port = loaded.env_settings.base_port if "base_port" in settings else EDITOR_PORT
+    env_spec = EnvironmentSpec(mock, _texts(options), port, gym=gym, base_env=None if _is_build(env) else env)
     seed = loaded.env_settings.seed
     evaluation_policy = open_evaluation_policy(os.fspath(model), mock, seed, deterministic=deterministic)
     with open_environment(env_spec, loaded, None) as environment:

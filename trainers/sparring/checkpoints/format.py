@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,11 +23,15 @@ from sparring_bridge.arrays import Array
 
 FORMAT_VERSION = 2
 SUFFIX = ".safetensors"
-_HEADER_KEY = "sparring"
+_HEADER_KEY, _CHECKSUM_KEY = "sparring", "crc32"
 
 
 class CheckpointError(SparringError):
     """A checkpoint that cannot be read, or does not fit."""
+
+
+class DamagedCheckpointError(CheckpointError):
+    """A checkpoint that is cut off, or has changed since it was written."""
 
 
 class Header(pydantic.BaseModel):
@@ -45,6 +51,10 @@ class Header(pydantic.BaseModel):
     model_format: ModelFormat = "standard"
     mean_return: float | None = None
     elo: float | None = None
+    init_paths: tuple[str, ...] = ()
+    """Each `init_path` that the behavior has started from, so that resuming does not go back to it."""
+    official_checksum: str | None = None
+    """Of the `checkpoint.pt` beside it when it was written: empty if there was none, None in format 1."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +73,10 @@ class Checkpoint:
 
     def to_bytes(self) -> bytes:
         """Return the file's contents."""
-        return safetensors.numpy.save(self.arrays, {_HEADER_KEY: self.header.model_dump_json()})
+        arrays = {name: np.require(values, requirements="C") for name, values in self.arrays.items()}
+        fields = json.loads(self.header.model_dump_json())
+        fields[_CHECKSUM_KEY] = _checksum(fields, arrays)
+        return safetensors.numpy.save(arrays, {_HEADER_KEY: json.dumps(fields, separators=(",", ":"))})
 
     def with_header(self, **changes: Any) -> Checkpoint:
         """Return the same arrays under a changed header."""
@@ -93,10 +106,20 @@ def _network_shape(settings: BehaviorSettings, spec: BehaviorSpec) -> dict[str, 
     return {key: value for key, value in shape.items() if key not in own.unused_keys}
 
 
+def _checksum(fields: Mapping[str, Any], arrays: Mapping[str, Array]) -> int:
+    """Return the CRC-32 of the header and of each array's name, type, shape and bytes."""
+    total = zlib.crc32(json.dumps(fields, sort_keys=True).encode())
+    for name, values in sorted(arrays.items()):
+        total = zlib.crc32(json.dumps([name, values.dtype.name, values.shape]).encode(), total)
+        total = zlib.crc32(values.reshape(-1).view(np.uint8).data, total)
+    return total
+
+
 def read_checkpoint(path: Path, *, header_only: bool = False) -> Checkpoint:
-    """Read a checkpoint. The format has no way to hold code."""
+    """Read a checkpoint, which cannot hold code. `header_only` is quick, and does not test the checksum."""
     if not path.is_file():
         raise CheckpointError(f"There is no checkpoint at {path}.")
+    checksum = None
     try:
         with safetensors.safe_open(path, "np") as file:
             fields = json.loads((file.metadata() or {})[_HEADER_KEY])
@@ -104,12 +127,19 @@ def read_checkpoint(path: Path, *, header_only: bool = False) -> Checkpoint:
                 raise CheckpointError(
                     f"{path} has format {version}, from a later Sparring. Upgrade to read it."
                 )
-            header = Header.model_validate(fields)
             arrays = {} if header_only else {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, SettingsError, KeyError, TypeError, ValueError, RecursionError):
-        raise _damaged(path) from None
-    if not all(np.isfinite(values).all() for values in arrays.values()):
-        raise _damaged(path)
+        checksum = None if header_only else fields.pop(_CHECKSUM_KEY, None)
+        if checksum is not None and checksum != _checksum(fields, arrays):
+            raise _damaged(path, "its checksum does not match")
+        header = Header.model_validate(fields)
+    except SettingsError as error:
+        if checksum is not None:  # whole, but for example of a trainer type that is not installed
+            raise CheckpointError(f"{path} has settings that cannot be used here: {error}") from None
+        raise _damaged(path, "its settings cannot be read") from None
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError):
+        raise _damaged(path, "it is cut off or garbled") from None
+    if not all(np.isfinite(values).all() for values in arrays.values() if values.dtype.kind == "f"):
+        raise _damaged(path, "it holds NaN or infinity")
     return Checkpoint(
         header.model_copy(update={"format_version": FORMAT_VERSION}),
         migrate_arrays(arrays, version),
@@ -117,8 +147,15 @@ def read_checkpoint(path: Path, *, header_only: bool = False) -> Checkpoint:
     )
 
 
-def _damaged(path: Path) -> CheckpointError:
-    return CheckpointError(
-        f"{path} is not a whole Sparring checkpoint. If it was copied, copy it again; "
-        f"or put one of the numbered {SUFFIX} files beside it in its place."
+def read_header(path: Path) -> Header | None:
+    """Return a checkpoint's header, or None if the file is missing or no checkpoint that can be read."""
+    try:
+        return read_checkpoint(path, header_only=True).header
+    except (CheckpointError, OSError):
+        return None
+
+
+def _damaged(path: Path, reason: str) -> DamagedCheckpointError:
+    return DamagedCheckpointError(
+        f"{path} is not a whole Sparring checkpoint: {reason}. If it was copied, copy it again."
     )

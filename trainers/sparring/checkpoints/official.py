@@ -1,19 +1,18 @@
-"""Its files. Torch is loaded only when one is read."""
+"""Reading the `.pt` checkpoints of `mlagents-learn`. Torch is loaded only when one is read."""
 
 from __future__ import annotations
 
+import hashlib
 import itertools
-import json
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from sparring.checkpoints.folder import OFFICIAL, RunFolder
-from sparring.checkpoints.format import Checkpoint, CheckpointError
-from sparring.files import write_whole
+from sparring.checkpoints.folder import BehaviorFiles, RunFolder
+from sparring.checkpoints.format import Checkpoint, CheckpointError, DamagedCheckpointError
+from sparring.checkpoints.status import read_status_numbers
 from sparring.settings import BehaviorSettings, load_settings
 from sparring_bridge import BehaviorSpec, SensorSpec
 from sparring_bridge.arrays import Array
@@ -50,7 +49,7 @@ class OfficialCheckpoint:
         from sparring.checkpoints.official_weights import convert
 
         converted = convert(self.modules, name, spec, settings, str(self.path))
-        elo = read_status(self.run, "elo").get(self.behavior)
+        elo = read_status_numbers(self.run, "elo").get(self.behavior)
         return converted.with_header(step=self.step, updates=int(self.step > 0), elo=elo)
 
     def on_its_own(self) -> Checkpoint:
@@ -119,34 +118,13 @@ def read_official(path: Path) -> OfficialCheckpoint:
             return OfficialCheckpoint(path, modules, max(int(step.item()), 0))
     except Exception:  # torch's loader has no error class of its own
         pass
-    raise CheckpointError(
+    raise DamagedCheckpointError(
         f"{path} is not a whole checkpoint of mlagents-learn, or holds more than tensors. If it was copied, "
-        "copy it again; or put one of the numbered .pt files beside it in its place."
+        "copy it again."
     )
 
 
-def read_status(run: RunFolder, key: str) -> dict[str, Any]:
-    """Return one number of `training_status.json`, by behavior or parameter. A killed run has none."""
-    if not run.status.is_file():
-        return {}
-    try:
-        found = {name: part[key] for name, part in json.loads(run.status.read_bytes()).items() if key in part}
-        if all(isinstance(value, (int, float)) and abs(value) < 1e9 for value in found.values()):
-            return found
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        pass
-    raise CheckpointError(
-        f"{run.status} is damaged. Mend it, or delete it to start lessons and ratings anew."
-    )
-
-
-def back_up(run: RunFolder, checkpoints: list[OfficialCheckpoint]) -> None:
-    """Copy what resuming would replace into `official/`. A copy that is there already stays."""
-    replaced = [run.configuration, run.status, run.timers]
-    for each in checkpoints:
-        files = run.files_of(each.behavior)
-        replaced += [files.model, files.numbered(each.step)[1]]
-    for path in replaced:
-        copy = run.path / OFFICIAL / path.relative_to(run.path)
-        if path.is_file() and not copy.exists():
-            write_whole(copy, path.read_bytes())
+def official_checksum(files: BehaviorFiles) -> str:
+    """Return what tells whether `mlagents-learn` has saved a behavior again. It is empty if it never has."""
+    path = files.official_checkpoint
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""

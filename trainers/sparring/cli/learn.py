@@ -9,18 +9,20 @@ import sys
 from typing import Any
 
 from sparring.api import run_training
+from sparring.checkpoints.record import RunRecord
 from sparring.cli.flags import (
     add_environment_flags,
     add_set_flag,
     add_setting_flags,
-    read_environment_spec,
-    read_settings,
+    flag_of,
+    read_options,
 )
 from sparring.cli.interrupts import stop_requests
 from sparring.cli.package_flags import add_image_order_flag, add_model_format_flag, read_channels_first
-from sparring.environments.factory import find_config
-from sparring.run.options import RunOptions, settle_start, with_seed
+from sparring.run.options import AUTOSAVE_SECONDS
+from sparring.run.request import RunRequest, resolve
 from sparring.settings import SettingsError
+from sparring.settings.document import Text, placed
 from sparring.settings.overrides import RUN_SECTIONS
 
 log = logging.getLogger(__name__)
@@ -28,7 +30,12 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add every flag of `mlagents-learn`, and ours."""
-    parser.add_argument("config", nargs="?", metavar="CONFIG", help="a file, or a config that the mock ships")
+    parser.add_argument(
+        "config",
+        nargs="?",
+        metavar="CONFIG",
+        help="a file, or a config that the mock ships; --resume needs none",
+    )
     add_environment_flags(parser)
     add_set_flag(parser)
     parser.add_argument("--deterministic", action="store_true", help="always take the best action")
@@ -37,11 +44,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--autosave",
         type=float,
-        default=60,
         metavar="SECONDS",
-        help="the longest time between saves (default: 60)",
+        help=f"the longest time between saves (default: {AUTOSAVE_SECONDS})",
     )
-    parser.add_argument("--ray", metavar="ADDRESS", help="play on a Ray cluster: HOST:PORT, auto or local")
+    parser.add_argument(
+        "--ray", metavar="ADDRESS", help="play on a Ray cluster: HOST:PORT, auto, local or none"
+    )
     parser.add_argument("--ray-workers", type=int, metavar="N", help="default: one for each free CPU")
     parser.add_argument("--torch", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--tensorflow", action="store_true", help=argparse.SUPPRESS)
@@ -52,29 +60,33 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     """Train."""
     if args.tensorflow:
         raise SettingsError("--tensorflow is not supported: Sparring trains with torch. Leave it out.")
-    if not args.autosave >= 0:
-        raise SettingsError(f"--autosave is {args.autosave}. Give a number of seconds, 0 or more.")
-    config = find_config(args.mock, args.config)
-    settings = read_settings(args, config, ["deterministic=true"] * args.deterministic)
-    if config is None:
-        log.info("No config was given, so every behavior has the default settings.")
-    settings = with_seed(
-        settle_start(
-            settings,
-            only_flag_initializes=bool(args.initialize_from) and not (args.resume or args.load_model),
-        )
+    if args.torch:
+        log.warning("--torch has no effect: Sparring always trains with torch.")
+    given = RunRecord(
+        mock=args.mock,
+        gym=args.gym,
+        options=read_options(args),
+        channels_first=read_channels_first(args),
+        model_format=args.model_format,
+        autosave_seconds=args.autosave,
+        ray=args.ray,
+        ray_workers=args.ray_workers,
     )
-    run_options = RunOptions(
-        settings,
-        read_environment_spec(args, settings, read_channels_first(args)),
-        args.model_format,
-        args.autosave,
-        args.ray,
-        args.ray_workers,
-    )
+    assignments = [*args.set, *["deterministic=true"] * args.deterministic]
+    run_options = resolve(RunRequest(args.config, assignments, _read_setting_flags(args), given))
+    args.debug |= run_options.settings.debug
     # Ray, a task or a user's mock may print, and standard output is for the result.
     with stop_requests() as stopping, contextlib.redirect_stdout(sys.stderr):
         return run_training(run_options, stopping)
+
+
+def _read_setting_flags(args: argparse.Namespace) -> dict[str, Any]:
+    given = {name: getattr(args, name) for section in RUN_SECTIONS for name in section.model_fields}
+    return {
+        name: value if isinstance(value, list) else placed(Text(value), flag_of(name))
+        for name, value in given.items()
+        if value is not None
+    }
 
 
 def describe(result: dict[str, Any]) -> str:
@@ -92,7 +104,7 @@ def describe(result: dict[str, Any]) -> str:
         score += "" if behavior["elo"] is None else f", ELO {behavior['elo']:,.0f}"
         lines.append(f"{name}: {behavior['steps']:,} steps{score}")
         if behavior["model"]:
-            lines.append(f"  model: {behavior['model']}")
+            lines.append(f"  model: {behavior['model']} (for Unity package {behavior['for_package']})")
         if behavior["best_model"]:
             elo = behavior["best_elo"]
             merit = f"return {behavior['best_return']:.3f}" if elo is None else f"ELO {elo:,.0f}"

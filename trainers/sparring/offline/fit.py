@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +13,7 @@ import onnx
 
 from sparring.checkpoints.folder import RunFolder, run_path
 from sparring.checkpoints.loader import require_free
+from sparring.checkpoints.replacing import replacing
 from sparring.environments.factory import EnvironmentSpec
 from sparring.export.graph import Graphable
 from sparring.export.model import export_model
@@ -54,13 +56,14 @@ def fit_offline(run_options: RunOptions, stopping: Callable[[], bool] = lambda: 
                 model, result = _fit(name, block, own, run_options, stopping)
             places = folder.files_of(name)
             results[name] = {"model": str(places.model), **result}
-            files |= {places.model: model, places.folder / "fit.json": json.dumps(result, indent=2).encode()}
+            files |= {places.model: model, places.fit: json.dumps(result, indent=2).encode()}
             if result["tree"]:
-                files[places.folder / "tree.txt"] = f"{result['tree']}\n".encode()
-        if choice.force:
-            folder.clear()
-        for path, data in {**files, folder.configuration: settings.as_run_file()}.items():
-            write_whole(path, data)
+                files[places.tree] = f"{result['tree']}\n".encode()
+        if stopping():
+            raise KeyboardInterrupt
+        with replacing(folder, results, folder.player_logs()) if choice.force else contextlib.nullcontext():
+            for path, data in {folder.configuration: settings.as_run_file(), **files}.items():
+                write_whole(path, data)
     return {"run_id": choice.run_id, "seed": settings.env_settings.seed, "fits": results}
 
 

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import json
 import logging
 import shutil
 import tempfile
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
 
 import sparring
-from sparring.checkpoints.folder import BehaviorFiles, RunError, RunFolder
-from sparring.checkpoints.format import Checkpoint, CheckpointError, read_checkpoint
+from sparring.checkpoints.folder import BEFORE_RESUME, OFFICIAL, RunError, RunFolder
 from sparring.checkpoints.loader import CheckpointLoader
-from sparring.checkpoints.official import back_up
-from sparring.checkpoints.restoring import export_checkpoint
+from sparring.checkpoints.official import official_checksum
+from sparring.checkpoints.replacing import replacing
+from sparring.checkpoints.status import read_status
 from sparring.export.model import export_model
-from sparring.files import write_whole
+from sparring.files import PATIENCE_SECONDS, FileBatch, FileInUseError, leftovers, remove_files
+from sparring.run.behavior_saver import BehaviorSaver
 from sparring.run.events import EventWriter
 from sparring.run.options import RunOptions
 from sparring.run.summary import Summary
@@ -28,6 +29,7 @@ from sparring.run.trainer import BehaviorTrainer
 log = logging.getLogger(__name__)
 
 _SPACE_WAIT_SECONDS = 600
+_LAST_PATIENCE_SECONDS = 20
 
 
 class CheckpointManager:
@@ -38,45 +40,81 @@ class CheckpointManager:
     ) -> None:
         """`old_logs` are those of earlier players."""
         self.folder = folder
-        self._settings, self._env_spec = run_options.settings, run_options.env_spec
-        self._serial, self._old_logs, self._official = loader.serial, old_logs, loader.official
+        self._run_options, self._loader, self._old_logs = run_options, loader, old_logs
+        self._serial = loader.serial
+        self._status = read_status(folder) if loader.resumes else {}  # for behaviors that appear later
+        self._savers: dict[str, BehaviorSaver] = {}
         self._events: dict[str, EventWriter] = {}
-        self._is_failing = False
+        self._complaints: set[object] = set()
+        self._failing: set[str] = set()
 
     def admit(self, newcomers: Collection[BehaviorTrainer], lessons: Mapping[str, int]) -> None:
         """Try each newcomer's export and a first save, so that neither can fail only after hours."""
-        names = [*self._events]
+        is_first, names = not self._savers, [*self._savers]
         for behavior in newcomers:
             export_model(behavior.policy, behavior.model_format)
             files = self.folder.files_of(behavior.name)
             if twin := next((name for name in names if files.clashes_with(self.folder.files_of(name))), None):
                 raise RunError(f"The behaviors '{twin}' and '{behavior.name}' would share files. Rename one.")
             names.append(behavior.name)
-        is_first = not self._events
-        with contextlib.nullcontext() if is_first else self._bearing_failure():
-            if is_first and self._official:
-                back_up(self.folder, self._official)
-            if is_first and self._settings.checkpoint_settings.force:
-                self._replace_old_run()
-            for behavior in newcomers:
-                self._events[behavior.name] = EventWriter(
-                    self.folder.files_of(behavior.name).folder, behavior.step
-                )
-            self._write_behaviors(self.folder, [each for each in newcomers if each.step == 0], lessons, ())
+        folders = [self.folder.files_of(behavior.name).folder for behavior in newcomers]
+        for folder in folders + [self.folder.path, self.folder.logs] * is_first:
+            remove_files(leftovers(folder))
+        if self._loader.resumes:
+            self._back_up(newcomers)
+        forces = is_first and self._run_options.settings.checkpoint_settings.force
+        with replacing(self.folder, names, self._old_logs) if forces else contextlib.nullcontext():
+            batch = FileBatch()
             if is_first:
-                self._write_configuration(self.folder)
+                self._run_options.write_to(self.folder, batch)
+            for behavior in newcomers:
+                saver = self._savers[behavior.name] = self._saver(self.folder, behavior)
+                if self._loader.best_of(behavior.name):
+                    saver.mend_best_model()
+            unsaved = [each for each in newcomers if not self._loader.is_up_to_date(each.name)]
+            self._write(batch, unsaved, lessons, (), PATIENCE_SECONDS)
+            for path, error in batch.failures.items() if is_first else ():
+                if not (isinstance(error, FileInUseError) and path.suffix == ".onnx"):
+                    raise RunError(_why(path, error))
+        self._report(batch, unsaved)
+        for behavior, folder in zip(newcomers, folders, strict=True):
+            self._events[behavior.name] = EventWriter(folder, behavior.step)
 
-    def _replace_old_run(self) -> None:
-        self.folder.clear()
-        for path in self._old_logs:
-            path.unlink(missing_ok=True)
+    def _saver(self, folder: RunFolder, behavior: BehaviorTrainer) -> BehaviorSaver:
+        files, own = folder.files_of(behavior.name), self.folder.files_of(behavior.name)
+        origin = {
+            "init_paths": self._loader.init_paths(behavior.name),
+            "official_checksum": official_checksum(own),
+        }
+        return BehaviorSaver(behavior, files, origin)
+
+    def _back_up(self, newcomers: Collection[BehaviorTrainer]) -> None:
+        """Copy the files that resuming will replace with something other than their continuation."""
+        folder, loader = self.folder, self._loader
+        paths = [folder.configuration, folder.status, folder.timers] * (loader.official and not self._savers)
+        for behavior in newcomers:
+            files = folder.files_of(behavior.name)
+            if not loader.is_up_to_date(behavior.name):
+                paths += [files.checkpoint, files.model, files.best_checkpoint, files.best_model]
+                paths.append(files.numbered(behavior.step)[1])
+            elif not loader.best_of(behavior.name):
+                paths.append(files.best_model)
+        if place := folder.back_up(paths, OFFICIAL if loader.official else BEFORE_RESUME):
+            log.info("The files that this run replaces were copied to %s.", place)
 
     def add_summary(self, behavior: str, step: int, summary: Summary) -> None:
         """Log one period for TensorBoard."""
         self._events[behavior].add(step, summary)
-        if not self._is_failing:
-            with self._bearing_failure():
-                self._events[behavior].flush()
+        if behavior not in self._failing:
+            batch = FileBatch()
+            self._flush_events(batch, behavior)
+            self._complain(batch, [behavior])
+
+    def _flush_events(self, batch: FileBatch, behavior: str) -> None:
+        try:
+            self._events[behavior].flush()
+        except OSError as error:
+            batch.failures[Path(error.filename or self.folder.files_of(behavior).folder)] = error
 
     def save(
         self,
@@ -84,144 +122,117 @@ class CheckpointManager:
         lessons: Mapping[str, int],
         numbered: Collection[BehaviorTrainer] = (),
     ) -> None:
-        """Save, and keep a copy by step of those in `numbered`. A full disk does not stop the run."""
-        with self._bearing_failure():
-            self._write_run(behaviors, lessons, numbered)
-            if self._is_failing:
-                self._is_failing = False
+        """Save these behaviors, and keep a copy by step of those in `numbered`. No failure stops the run."""
+        batch = FileBatch()
+        self._write(batch, behaviors, lessons, numbered, 0 if self._failing else PATIENCE_SECONDS)
+        self._report(batch, behaviors)
+
+    def _report(self, batch: FileBatch, behaviors: Collection[BehaviorTrainer]) -> None:
+        names = [behavior.name for behavior in behaviors]
+        if batch.failures:
+            self._complain(batch, names)
+        elif self._failing:
+            self._failing.difference_update(names)
+            if not self._failing:
+                self._complaints.clear()
                 log.info("Saving works again.")
 
-    @contextlib.contextmanager
-    def _bearing_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            if not self._is_failing:
-                log.error(
-                    "%s Training goes on, the last save is whole, and saving will be tried again.",
-                    _why(error),
-                )
-            self._is_failing = True
+    def _complain(self, batch: FileBatch, behaviors: Collection[str]) -> None:
+        """Say each cause once, and not for each file and each save."""
+        for path, error in batch.failures.items():
+            self._failing.update(behaviors)
+            cause = path if isinstance(error, FileInUseError) else getattr(error, "errno", type(error))
+            if cause not in self._complaints:
+                self._complaints.add(cause)
+                log.error("%s Training goes on, and the next save tries again.", _why(path, error))
 
     def finish(
         self, behaviors: Collection[BehaviorTrainer], lessons: Mapping[str, int], timers: object
     ) -> None:
         """Save for the last time: here, or else in the temporary folder, or else once there is room."""
         deadline, has_waited = time.monotonic() + _SPACE_WAIT_SECONDS, False
+        files = [self.folder.files_of(behavior.name) for behavior in behaviors]
+        checkpoints = {path for each in files for path in (each.checkpoint, each.best_checkpoint)}
         while True:
-            try:
-                self._write_run(behaviors, lessons, behaviors)
-                write_whole(self.folder.timers, json.dumps(timers, indent=2).encode())
+            batch = FileBatch()
+            self._write(batch, behaviors, lessons, behaviors, _LAST_PATIENCE_SECONDS)
+            lost = [_why(path, error) for path, error in batch.failures.items() if path in checkpoints]
+            if not lost:
                 break
-            except OSError as error:
-                reason = _why(error)
             if rescue := self._rescue(behaviors, lessons):
                 raise RunError(
-                    f"{reason} The run was saved in {rescue} instead. Copy that over {self.folder.path}."
+                    f"{lost[0]} The run was saved in {rescue} instead. Copy that over {self.folder.path}."
                 )
             if time.monotonic() > deadline:
-                raise RunError(f"{reason} The last save that worked is whole, and --resume takes it.")
+                raise RunError(f"{lost[0]} The last save that worked is whole, and --resume takes it.")
             if not has_waited:
-                log.error("%s Waiting up to %d minutes to save the run.", reason, _SPACE_WAIT_SECONDS // 60)
+                log.error("%s Waiting up to %d minutes to save the run.", lost[0], _SPACE_WAIT_SECONDS // 60)
             has_waited = True
             time.sleep(1)
+        batch.write(self.folder.timers, json.dumps(timers, indent=2).encode())
+        sources = {each.model: each.checkpoint for each in files}
+        sources |= {each.best_model: each.best_checkpoint for each in files}
+        stale = []
+        for path, error in batch.failures.items():
+            if path in sources:
+                command = f'sparring export "{sources[path]}" -o "{path}"'
+                stale.append(f"{_why(path, error)} It is out of date; to write it later: {command}")
+            else:
+                log.warning("%s", _why(path, error))
+        if stale:  # an error, or the user would ship the old model
+            raise RunError("\n".join(["The run is saved, but not every model.", *stale]))
 
     def _rescue(self, behaviors: Collection[BehaviorTrainer], lessons: Mapping[str, int]) -> Path | None:
         try:
             shelter = RunFolder(Path(tempfile.mkdtemp(prefix="sparring-rescued-")))
         except OSError:
             return None
-        try:
-            self._write_behaviors(shelter, behaviors, lessons, ())
-            self._write_configuration(shelter)
-        except OSError:
+        batch, savers = FileBatch(), [self._saver(shelter, behavior) for behavior in behaviors]
+        for saver in savers:
+            saver.write_checkpoints(batch, self._loader.lessons | dict(lessons), self._serial, numbered=False)
+        if batch.failures:
             shutil.rmtree(shelter.path, ignore_errors=True)
             return None
+        self._run_options.write_to(shelter, batch)
+        for saver in savers:
+            saver.write_models(batch)
         return shelter.path
 
-    def _write_run(
+    def _write(
         self,
+        batch: FileBatch,
         behaviors: Collection[BehaviorTrainer],
         lessons: Mapping[str, int],
         numbered: Collection[BehaviorTrainer],
+        patience: float,
     ) -> None:
-        self._write_behaviors(self.folder, behaviors, lessons, numbered)
-        for behavior in behaviors:
-            behavior.unsaved_best = None
-            self._events[behavior.name].flush()
-        status: dict[str, Any] = {name: {"lesson_num": lesson} for name, lesson in lessons.items()}
-        status |= {
-            behavior.name: _list_checkpoints(self.folder.files_of(behavior.name)) for behavior in behaviors
-        }
-        for behavior in (each for each in behaviors if each.opponents):
-            status[behavior.name]["elo"] = behavior.elo
-        status["metadata"] = {"stats_format_version": "0.3.0", "sparring_version": sparring.__version__}
-        write_whole(self.folder.status, json.dumps(status, indent=2).encode())
-
-    def _write_behaviors(
-        self,
-        folder: RunFolder,
-        behaviors: Collection[BehaviorTrainer],
-        lessons: Mapping[str, int],
-        numbered: Collection[BehaviorTrainer],
-    ) -> None:
+        """Write every checkpoint before any model, since a model can be made again from one."""
         self._serial += 1
-        # Every checkpoint before any model: a model can be made again from one.
-        jobs: list[tuple[Checkpoint, list[tuple[Path, Path]]]] = []
-        for behavior in behaviors:
-            files = folder.files_of(behavior.name)
-            if not behavior.is_broken:
-                kept = [files.numbered(behavior.step)] if behavior in numbered else []
-                jobs.append(
-                    (behavior.checkpoint(lessons, self._serial), [(files.checkpoint, files.model), *kept])
-                )
-            if behavior.unsaved_best:
-                jobs.append((behavior.unsaved_best, [(files.best_checkpoint, files.best_model)]))
-        for checkpoint, places in jobs:
-            data = checkpoint.to_bytes()
-            for path, _ in places:
-                write_whole(path, data)
-        for checkpoint, places in jobs:
-            data = export_checkpoint(checkpoint, checkpoint.header.model_format)
-            for _, path in places:
-                write_whole(path, data)
+        lessons = self._loader.lessons | dict(
+            lessons
+        )  # a parameter that is left out for now keeps its lesson
+        savers = {behavior: self._savers[behavior.name] for behavior in behaviors}
+        for behavior, saver in savers.items():
+            saver.write_checkpoints(batch, lessons, self._serial, numbered=behavior in numbered)
+        for behavior, saver in savers.items():
+            saver.write_models(batch)
+            if behavior.name in self._events:
+                self._flush_events(batch, behavior.name)
         for behavior in numbered:
-            files = folder.files_of(behavior.name)
-            if stored := behavior.learner.replay_state():
-                write_whole(files.replay, Checkpoint(behavior.header(lessons), stored).to_bytes())
-            for step in files.numbered_steps()[: -max(behavior.settings.keep_checkpoints, 0)]:
-                for path in files.numbered(step):
-                    path.unlink(missing_ok=True)
-
-    def _write_configuration(self, folder: RunFolder) -> None:
-        write_whole(folder.configuration, self._settings.as_run_file())
-        if self._env_spec.mock:
-            write_whole(
-                folder.mock, json.dumps({"game": self._env_spec.mock, **self._env_spec.options}).encode()
-            )
-        else:
-            folder.mock.unlink(missing_ok=True)
+            savers[behavior].write_replay_buffer(batch, lessons)
+        batch.retry(patience)
+        for saver in savers.values():
+            saver.take_stock(batch)
+        self._status |= {name: {"lesson_num": lesson} for name, lesson in lessons.items()}
+        self._status |= {name: saver.status() for name, saver in self._savers.items()}
+        self._status["metadata"] = {"stats_format_version": "0.3.0", "sparring_version": sparring.__version__}
+        batch.write(self.folder.status, json.dumps(self._status, indent=2).encode(), min(patience, 1))
 
 
-def _why(error: OSError) -> str:
-    place = error.filename or "to the run"
-    return f"Cannot write {place} ({error.strerror}): make room, or check its permissions."
-
-
-def _list_checkpoints(files: BehaviorFiles) -> dict[str, Any]:
-    """In the shape that scripts written for `mlagents-learn` read."""
-    entries = []
-    for step in files.numbered_steps():
-        checkpoint, model = files.numbered(step)
-        with contextlib.suppress(CheckpointError):
-            entries.append(
-                {
-                    "steps": step,
-                    "file_path": str(model),
-                    "reward": read_checkpoint(checkpoint, header_only=True).header.mean_return,
-                    "creation_time": checkpoint.stat().st_mtime,
-                    "auxillary_file_paths": [str(checkpoint)],
-                }
-            )
-    final = {"final_checkpoint": {**entries[-1], "file_path": str(files.model)}} if entries else {}
-    return {"checkpoints": entries, **final}
+def _why(path: Path, error: Exception) -> str:
+    if isinstance(error, FileInUseError):
+        return f"Cannot replace {path}: {error.strerror}."
+    if isinstance(error, OSError):
+        advice = "make room" if error.errno == errno.ENOSPC else "check the disk and the folder's permissions"
+        return f"Cannot write {path} ({error.strerror}): {advice}."
+    return f"Cannot export {path} ({str(error).rstrip('.') or type(error).__name__})."

@@ -13,6 +13,7 @@ import numpy as np
 from tensorboard.compat.proto import event_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from sparring.checkpoints.folder import EVENT_FILES
 from sparring.run.summary import Summary
 
 _BINS = 30
@@ -22,11 +23,14 @@ class EventWriter:
     """Writes in the caller's thread, so that a full disk is the caller's to handle."""
 
     def __init__(self, folder: Path, first_step: int) -> None:
-        """TensorBoard is told to forget what an earlier process logged after `first_step`, and then lost."""
+        """Readers are told to drop what was logged here after `first_step`, since it is trained anew."""
         self._folder = folder
         self._file: Path | None = None
         self._clock = time.time()  # when the first unwritten period began, which a new file's header records
-        self._unwritten = [_event(step=first_step + 1, session_log={"status": "START"})] if first_step else []
+        has_history = first_step or any(folder.glob(EVENT_FILES))
+        self._unwritten = (
+            [_event(step=first_step + 1, session_log={"status": "START"})] if has_history else []
+        )
 
     def add(self, step: int, summary: Summary) -> None:
         """Queue one period's numbers."""

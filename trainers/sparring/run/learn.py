@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from sparring.checkpoints.folder import RunFolder, run_path
 from sparring.checkpoints.loader import CheckpointLoader
 from sparring.environments.factory import open_environment
+from sparring.export.formats import describe_packages, packages_for
 from sparring.rollout.demonstrations import demo_paths, read_demonstrations
 from sparring.run.curriculum import Curriculum
 from sparring.run.options import RunOptions
@@ -57,9 +59,10 @@ def learn(
                     path.unlink(missing_ok=True)
 
         log_folder = None if choice.inference else folder.logs
+        if not (settings.env_settings.env_path or run_options.ray):
+            _load_trainer()  # the editor would stand frozen meanwhile, while builds use the time to start
         environment = stack.enter_context(open_game(run_options, log_folder))
 
-        # Loading torch takes seconds, in which builds start and a person finds the Play button.
         from sparring.run.checkpoint_manager import CheckpointManager
         from sparring.run.loop import Training
 
@@ -67,6 +70,11 @@ def learn(
         training = Training(run_options, environment, loader, curriculum, checkpoints)
         training.run(stopping)
     return _result(training, settings, curriculum, None if choice.inference else folder)
+
+
+def _load_trainer() -> None:
+    """Do now what takes seconds only the first time."""
+    importlib.import_module("sparring.run.loop")
 
 
 def _require_something_trainable(settings: RunSettings, *, learns: bool) -> None:
@@ -99,6 +107,7 @@ def _result(
             "best_elo": behavior.best.elo if behavior.best else None,
             "best_return": behavior.best.mean_return if behavior.best else None,
             "model": str(files.model) if files else None,
+            "for_package": describe_packages(packages_for(behavior.spec, behavior.model_format)),
             "best_model": str(files.best_model) if files and behavior.best else None,
             "checkpoint": str(files.checkpoint) if files else None,
         }

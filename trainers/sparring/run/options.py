@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from sparring.checkpoints.folder import RunFolder
+from sparring.checkpoints.record import RunRecord
 from sparring.environments.factory import EnvironmentSpec
 from sparring.export import ModelFormat
+from sparring.files import FileBatch, remove_files
 from sparring.settings import RunSettings
 
 log = logging.getLogger(__name__)
+
+AUTOSAVE_SECONDS = 60
+
+
+def ignore(*_: object) -> None:
+    """Be the callback of a caller that gave none."""
 
 
 @dataclass(frozen=True)
@@ -23,17 +33,40 @@ class RunOptions:
     env_spec: EnvironmentSpec
     model_format: ModelFormat | None = None
     """By default, what the connected Unity package loads."""
-    autosave_seconds: float = 60
+    autosave_seconds: float = AUTOSAVE_SECONDS
     """The most training that a killed process can lose."""
     ray: str | None = None
     """The address of the cluster to play on, or `local`."""
     ray_workers: int | None = None
     """By default one for each free CPU. There are never more than `num_envs`."""
-    on_update: Callable[[str, Mapping[str, float]], None] = field(default=lambda behavior, stats: None)
+    on_update: Callable[[str, Mapping[str, float]], None] = field(default=ignore)
     """Hears each update's numbers, by TensorBoard tag."""
-    on_summary: Callable[[str, int, Mapping[str, float]], None] = field(
-        default=lambda behavior, step, stats: None
-    )
+    on_summary: Callable[[str, int, Mapping[str, float]], None] = field(default=ignore)
+    first_seed: int | None = None
+    """Of a resumed run."""
+
+    def write_to(self, folder: RunFolder, batch: FileBatch) -> None:
+        """Write all that `--resume` needs to carry on in the same way."""
+        spec = self.env_spec
+        record = RunRecord(
+            first_seed=self.settings.env_settings.seed if self.first_seed is None else self.first_seed,
+            mock=spec.mock,
+            gym=spec.gym,
+            options=dict(spec.options),
+            base_env=spec.base_env is not None,
+            editor_port=spec.editor_port,
+            channels_first=spec.channels_first,
+            model_format=self.model_format,
+            autosave_seconds=self.autosave_seconds,
+            ray=self.ray,
+            ray_workers=self.ray_workers,
+        )
+        batch.write(folder.record, json.dumps(record.model_dump(), indent=2).encode())
+        batch.write(folder.configuration, self.settings.as_run_file())
+        if spec.mock:
+            batch.write(folder.mock, json.dumps({**spec.options, "game": spec.mock}).encode())
+        else:
+            remove_files([folder.mock])
 
 
 def with_seed(settings: RunSettings) -> RunSettings:
