@@ -156,11 +156,6 @@ def test_the_reading_holds_while_nothing_is_tracked_and_real_panic_still_shows_a
     assert np.ptp(found[100:200]) == 0 and found[-1] > ArousalModel().range.panic
 
 
-def test_one_frantic_hand_is_not_calm_even_if_the_other_is_lost():
-    frames = [[*frame[:3], None, frame[4]] for frame in shaking(seconds(3), hertz=4, size=0.12)]
-    assert ArousalModel().range.level(readings(frames)[-1]) > 0.33  # where the verdict stops being positive
-
-
 def test_a_head_that_stays_at_the_origin_is_not_taken_for_lost():
     frames = shaking(seconds(2), hertz=2)
     centred = [

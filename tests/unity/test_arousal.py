@@ -90,6 +90,12 @@ def test_they_agree_through_lost_tracking_jumps_and_pauses(feature, project):
     assert 0 < np.count_nonzero(compare_readers(project, upset(frames_of(CLIP)), feature)[:, 1] == 0) < 50
 
 
+def test_they_agree_on_a_tracker_that_jitters(project):
+    frames = frames_of(CLIP)
+    frames[:, 8:14] += np.random.default_rng(0).normal(0, 0.003, (len(frames), 6))
+    compare_readers(project, upset(frames), Feature.TRACKING)
+
+
 def wear_headset(project, folder, frames, fixed_step=0.02):
     with project.talk("WearHeadset", folder, frames=frames, fixedStep=fixed_step) as (answer, message):
         settings, log = [], []

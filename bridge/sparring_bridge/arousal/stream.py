@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sparring_bridge.arousal.features import SAMPLES, STEP, Feature, directions, speeds, unit_vectors
+from sparring_bridge.arousal.features import SAMPLES, SCALE, STEP, Feature, directions, unit_vectors
+from sparring_bridge.arousal.jitter import JitterFilter
 from sparring_bridge.arrays import Floats
 from sparring_bridge.errors import SparringError
 
@@ -25,7 +26,6 @@ _JUMP_FACTOR, _JUMP_MARGIN = 3.0, 6.0  # the margin is in radians a second
 _TOP_SPEED_SECONDS = 0.3
 _MOST_JUMPS = 2  # in a row: out and back. A third is a real, sudden start
 _SHORTEST_FRAME = 1 / 120  # over less, tracker jitter would pass for speed
-_FADE, _RECENT = 0.98, 10
 _PAUSES_TO_DOUBT = 20  # in a row, before the clock is suspected
 _FARTHEST = 1e9
 _ROUNDING = 1e-5  # seconds; times in files have few decimals
@@ -61,7 +61,8 @@ class HandSpeeds:
         self.samples = 0
         """How many have entered the window."""
         self._hands, self._head = (_JumpFilter(), _JumpFilter()), _JumpFilter()
-        self._time = self._loader = self._seconds = math.nan
+        self._jitter = JitterFilter(), JitterFilter()
+        self._time = self._origin = self._seconds = math.nan
         self._steps = 0  # since the origin, so that rounding does not add up
         self._frame = self._sampled = self._velocity = np.full((2, 3), np.nan)  # of the directions
         self._rotation = [math.nan] * 4
@@ -89,7 +90,7 @@ class HandSpeeds:
             self._forget_jumps(frame, rotation, seconds)
             passed = self._sample(frame, time, seconds)
         else:  # the first frame, a pause, or a clock that was reset
-            self._loader, self._steps, self._sampled, self._seconds = time, 0, frame, math.nan
+            self._origin, self._steps, self._sampled, self._seconds = time, 0, frame, math.nan
             self._pauses += 1
             if self._pauses == _PAUSES_TO_DOUBT:
                 log.warning("Frames are %g apart, so nothing is read. Give the time in seconds.", seconds)
@@ -127,7 +128,7 @@ class HandSpeeds:
     def _sample(self, frame: Floats, time: float, seconds: float) -> list[tuple[float, Floats | None]]:
         """Follow a parabola through the last three frames. A line would smooth more at lower frame rates."""
         velocity, passed = (frame - self._frame) / max(seconds, _ROUNDING), []
-        while (due := self._loader + (self._steps + 1) * STEP) <= time + _ROUNDING:
+        while (due := self._origin + (self._steps + 1) * STEP) <= time + _ROUNDING:
             self._steps += 1
             now = frame + velocity * (due - time)
             if self._seconds > seconds / 2:  # over a much shorter frame, the velocity is mostly jitter
@@ -136,21 +137,18 @@ class HandSpeeds:
                 )
                 now += np.where(np.isnan(bend), 0, bend)
             now = unit_vectors(now)
-            passed.append((due, self._add(speeds(self._sampled, now))))
+            passed.append((due, self._add(now - self._sampled)))
             self._sampled = frame if due >= time - _ROUNDING else now
         self._velocity, self._seconds = velocity, seconds
         return passed
 
-    def _add(self, sample: Floats) -> Floats | None:
-        lost = [math.isnan(speed) for speed in sample.tolist()]
-        if all(lost):
+    def _add(self, steps: Floats) -> Floats | None:
+        """Take each hand's change of direction [2, 3]. If one is lost, the other stands for both."""
+        moves = [jitter.movement(step) for jitter, step in zip(self._jitter, steps.tolist(), strict=True)]
+        seen = [move / (STEP * SCALE) for move in moves if not math.isnan(move)]
+        if not seen:
             return None
-        if any(
-            lost
-        ):  # that hand goes on as it was, and fades, so that losing it calms the reading if anything
-            hand = lost.index(True)
-            sample[hand] = _FADE * min(self.window[-1, hand], self.window[-_RECENT:, hand].mean())
-        self.window = np.concatenate([self.window[1:], sample[None]], dtype=np.float32)
+        self.window = np.concatenate([self.window[1:], [[seen[0], seen[-1]]]], dtype=np.float32)
         self.samples += 1
         return self.window
 

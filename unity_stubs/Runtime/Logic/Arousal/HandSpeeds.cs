@@ -28,12 +28,12 @@ namespace Sparring.Logic
         public const double LongestFrame = 0.25;
 
         const double Scale = 15; // radians a second that read as 1
-        const double Fade = 0.98, Farthest = 1e9, Rounding = 1e-5;
-        const int Recent = 10;
+        const double Farthest = 1e9, Rounding = 1e-5;
 
         sealed class Hand
         {
             public readonly JumpFilter Jumps = new JumpFilter();
+            public readonly JitterFilter Jitter = new JitterFilter();
             public Vec Before = Vec.Unknown, Now, Sampled, Velocity, LastVelocity; // of its direction
             public double Speed;
         }
@@ -112,7 +112,7 @@ namespace Sparring.Logic
                     var bend = (due - time) * (due - lastTime) / (seconds + lastSeconds) * (hand.Velocity - hand.LastVelocity);
                     // Over a much shorter frame, the last velocity is mostly jitter.
                     direction = (lastSeconds > seconds / 2 && bend.IsKnown ? direction + bend : direction).Unit;
-                    hand.Speed = (direction - hand.Sampled).Length / (Step * Scale);
+                    hand.Speed = hand.Jitter.Movement(direction - hand.Sampled) / (Step * Scale);
                     hand.Sampled = due >= time - Rounding ? hand.Now : direction;
                 }
                 var isSeen = Add(hands[0].Speed, hands[1].Speed);
@@ -125,19 +125,11 @@ namespace Sparring.Logic
         bool Add(double left, double right)
         {
             if (double.IsNaN(left) && double.IsNaN(right)) return false;
-            left = double.IsNaN(left) ? Faded(0) : left;
-            right = double.IsNaN(right) ? Faded(1) : right;
+            left = double.IsNaN(left) ? right : left; // the hand that is seen stands for both
+            right = double.IsNaN(right) ? left : right;
             Array.Copy(Window, 2, Window, 0, WindowSize - 2);
             (Window[WindowSize - 2], Window[WindowSize - 1]) = ((float)left, (float)right);
             return true;
-        }
-
-        // A lost hand goes on as it was, and fades, so that losing it calms the reading if anything.
-        double Faded(int hand)
-        {
-            double total = 0;
-            for (var age = 1; age <= Recent; age++) total += Window[WindowSize - 2 * age + hand];
-            return Fade * Math.Min(Window[WindowSize - 2 + hand], total / Recent);
         }
     }
 }
