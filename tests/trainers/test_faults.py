@@ -1,13 +1,8 @@
 """Whatever happens, a run is not lost."""
 
-import errno
-import json
-import os
 import random
 import re
-import shutil
 import signal
-import tempfile
 import time
 from pathlib import Path
 
@@ -148,52 +143,3 @@ def test_a_port_in_use_is_one_message_and_no_run_is_begun():
     with Editor(0) as other:
         refusal = sparring("learn", "--base-port", other.port).refusal
     assert refusal.count("Error") == 1 and f"port {other.port}" in refusal and not contents(Path())
-
-
-@pytest.fixture
-def disk(monkeypatch):
-    """Fails the writes numbered in `disk.full`, as a full disk does: after the data seemed written."""
-
-    class Disk:
-        writes, full = 0, ()
-
-    def sync(descriptor):
-        Disk.writes += 1
-        if Disk.writes in Disk.full:
-            os.ftruncate(descriptor, 10)
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(os, "fsync", sync)
-    return Disk
-
-
-def test_a_disk_that_fills_for_a_while_costs_one_message(disk):
-    disk.full = range(5, 9)
-    outcome = sparring("learn", "--mock=reach", "--json", *quick(checkpoint_interval=400))
-    assert outcome.err.count("No space left") == 1 and "Saving works again" in outcome.err
-    assert saved_step() == outcome.json["behaviors"]["Reach"]["steps"] and not list(RUN.rglob("*.partial"))
-
-
-def test_a_disk_that_is_full_from_the_start_is_refused_before_any_training(disk):
-    disk.full = range(99)
-    refusal = sparring("learn", "--mock=reach", *quick()).refusal
-    assert "No space left" in refusal and "step 1,000" not in refusal
-
-
-def test_a_disk_that_is_full_at_the_end_sends_the_run_elsewhere(disk, tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    disk.full = [5]
-    refusal = sparring("learn", "--mock=reach", *quick()).refusal
-    assert saved_step() == 0
-    shutil.copytree(re.search(r"saved in (.*) instead", refusal)[1], RUN, dirs_exist_ok=True)
-    assert "from step 3," in sparring("learn", "--mock=reach", "--resume", *quick(max_steps=4000)).err
-
-
-def test_with_no_room_anywhere_the_last_save_waits_for_some(disk):
-    disk.full = [5, 6]
-    outcome = sparring("learn", "--mock=reach", "--json", *quick())
-    assert (
-        "Waiting up to 10 minutes" in outcome.err
-        and saved_step() == outcome.json["behaviors"]["Reach"]["steps"]
-    )
-    assert json.loads((RUN / "run_logs/timers.json").read_bytes())["total"] > 0

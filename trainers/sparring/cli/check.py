@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from sparring.cli.flags import add_environment_flags, add_setting_flags, read_environment_spec, read_settings
-from sparring.cli.interrupts import stop_requests
 from sparring.diagnosis.scene import description, doubts, starter_config
 from sparring.environments.factory import GAMES, ContractChecker, check_mock, open_environment
 from sparring.files import write_whole
+from sparring.run.interrupts import stop_requests
 from sparring.run.options import with_seed
 from sparring.settings import SettingsError
 from sparring.settings.run import EngineSettings, EnvSettings

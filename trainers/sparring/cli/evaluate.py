@@ -12,11 +12,11 @@ from sparring.cli.flags import (
     read_environment_spec,
     read_settings,
 )
-from sparring.cli.interrupts import stop_requests
 from sparring.cli.package_flags import add_image_order_flag, read_channels_first
 from sparring.environments.factory import open_environment
 from sparring.evaluation.evaluator import Evaluation
 from sparring.evaluation.policies import open_evaluation_policy
+from sparring.run.interrupts import stop_requests
 from sparring.run.options import with_seed
 from sparring.settings import SettingsError
 from sparring.settings.run import EngineSettings, EnvSettings

@@ -115,13 +115,18 @@ def read_environment_spec(
     )
 
 
-def read_settings(args: argparse.Namespace, config: Path | None, extra: Sequence[str] = ()) -> RunSettings:
-    """Load a config under `--set` and the flags, and tell the user its notices."""
+def read_setting_flags(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the settings that were given as flags, by name."""
     flags: dict[str, Any] = {}
     for name in (name for section in RUN_SECTIONS for name in section.model_fields):
         if (value := getattr(args, name, None)) is not None:
             flags[name] = value if isinstance(value, list) else placed(Text(value), flag_of(name))
-    settings, notices = load_settings(config, [*getattr(args, "set", ()), *extra], flags)
+    return flags
+
+
+def read_settings(args: argparse.Namespace, config: Path | None, extra: Sequence[str] = ()) -> RunSettings:
+    """Load a config under `--set` and the flags, and tell the user its notices."""
+    settings, notices = load_settings(config, [*getattr(args, "set", ()), *extra], read_setting_flags(args))
     for notice in notices:
         log.warning("%s", notice)
     args.debug |= settings.debug

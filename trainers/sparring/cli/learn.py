@@ -17,8 +17,8 @@ from sparring.cli.flags import (
     flag_of,
     read_options,
 )
-from sparring.cli.interrupts import stop_requests
 from sparring.cli.package_flags import add_image_order_flag, add_model_format_flag, read_channels_first
+from sparring.run.interrupts import stop_requests
 from sparring.run.options import AUTOSAVE_SECONDS
 from sparring.run.request import RunRequest, resolve
 from sparring.settings import SettingsError

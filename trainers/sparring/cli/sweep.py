@@ -11,10 +11,10 @@ import yaml
 
 from sparring.checkpoints.folder import RunError, RunFolder, run_path
 from sparring.cli.flags import add_environment_flags, add_set_flag
-from sparring.cli.interrupts import stop_requests
 from sparring.files import write_whole
 from sparring.report.page import report_page
 from sparring.report.runs import read_run
+from sparring.run.interrupts import stop_requests
 from sparring.settings import SettingsError, load_settings
 from sparring.sweep.ranges import read_ranges
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from sparring.cli.flags import add_environment_flags, add_model_flags, read_options
-from sparring.cli.interrupts import stop_requests
 from sparring.environments.factory import open_camera
 from sparring.evaluation.evaluator import Evaluation
 from sparring.evaluation.policies import open_evaluation_policy
 from sparring.files import write_whole
+from sparring.run.interrupts import stop_requests
 from sparring.settings import SettingsError
 
 _MAX_SECONDS = 120  # every frame is held in memory until the file is written
