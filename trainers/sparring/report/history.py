@@ -12,9 +12,12 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from tensorboard.compat.proto import event_pb2
 
+from sparring.run.summary import RETURN
 from sparring_bridge.arrays import Floats
 
 EVENT_FILES = "events.out.tfevents.*"
+EPISODES = f"{RETURN}_hist"
+"""Its curve is the number of episodes that ended in each summary."""
 _FRAME = struct.Struct("<QI")  # a record's length, and the length's checksum
 _CHECKSUM_BYTES = 4
 
@@ -44,7 +47,7 @@ def _events(path: Path) -> Iterator[Any]:
                 return
 
 
-def read_history(folder: Path) -> dict[str, Curve]:
+def read_history(folder: Path, *, with_episodes: bool = False) -> dict[str, Curve]:
     """Return a behavior's curves by tag. Where a resumed run went over steps again, the later pass stands."""
     moments: list[tuple[int, float, dict[str, float]]] = []
     for path in sorted(folder.glob(EVENT_FILES)):
@@ -54,6 +57,8 @@ def read_history(folder: Path) -> dict[str, Curve]:
             values = {
                 each.tag: each.simple_value for each in event.summary.value if each.HasField("simple_value")
             }
+            if with_episodes:
+                values |= {each.tag: each.histo.num for each in event.summary.value if each.tag == EPISODES}
             is_restart = event.session_log.status == event_pb2.SessionLog.START
             while moments and (values or is_restart) and moments[-1][0] > event.step - is_restart:
                 moments.pop()

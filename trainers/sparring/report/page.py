@@ -10,17 +10,36 @@ import jinja2
 
 from sparring.report import chart
 from sparring.report.chart import Chart, Series, brief, draw
-from sparring.report.history import Curve, pace
+from sparring.report.history import EPISODES, Curve, pace
+from sparring.report.returns import LEAST_EPISODES, RECENT_RETURN, last_and_highest
 from sparring.report.runs import Run
 from sparring.run.summary import LESSON, RETURN
 
-_MOST_TAGS = 60  # a game's own stats can be legion
-_FIRST = "Genetic/Champion", "Genetic/Best", LESSON, "Losses/"
-_LEFT_OUT = {RETURN, "Is Training"}
+_MOST_GAME_STATS = 200  # the page names the rest; a game can make up a new stat for each episode
+_TRAINER_TAGS = (
+    RECENT_RETURN,
+    "Genetic/Champion",
+    "Genetic/Best",
+    LESSON,
+    "Losses/",
+    "Environment/",
+    "Genetic/",
+    "Policy/",
+    "Self-play/",
+)
+_LEFT_OUT = {RETURN, EPISODES, "Is Training"}
 _History = Mapping[str, Curve]
 
 
-def _charts(histories: Mapping[int, _History]) -> Iterator[Chart]:
+def _tags(histories: Mapping[int, _History]) -> tuple[list[str], list[str]]:
+    """Return the tags to draw, the trainer's before the game's, and those that there is no room for."""
+    found = {tag for own in histories.values() for tag in own} - _LEFT_OUT
+    tags = sorted(found, key=lambda tag: ([not tag.startswith(each) for each in _TRAINER_TAGS], tag))
+    room = sum(tag.startswith(_TRAINER_TAGS) for tag in tags) + _MOST_GAME_STATS
+    return tags[:room], tags[room:]
+
+
+def _charts(histories: Mapping[int, _History], tags: Sequence[str]) -> Iterator[Chart]:
     def series(tag: str) -> list[Series]:
         return [Series(run, own[tag].steps, own[tag].values) for run, own in histories.items() if tag in own]
 
@@ -35,10 +54,7 @@ def _charts(histories: Mapping[int, _History]) -> Iterator[Chart]:
         )
     if paces := [Series(run, c.steps, c.values) for run, own in histories.items() if (c := pace(own))]:
         yield draw("Steps per second", "steps", paces, from_zero=True)
-    tags = {tag for own in histories.values() for tag in own} - _LEFT_OUT
-    for tag in sorted(tags, key=lambda tag: ([not tag.startswith(each) for each in _FIRST], tag))[
-        :_MOST_TAGS
-    ]:
+    for tag in tags:
         if tag.startswith(LESSON):
             counted = [each._replace(ys=each.ys + 1) for each in series(tag)]
             yield draw(f"Lesson of {tag.removeprefix(LESSON)}", "steps", counted, stairs=True)
@@ -49,13 +65,13 @@ def _charts(histories: Mapping[int, _History]) -> Iterator[Chart]:
 def _standing(history: _History, settings: Mapping[str, str]) -> list[str]:
     steps = max((curve.steps[-1] for curve in history.values()), default=0)
     seconds = min(max((curve.seconds[-1] for curve in history.values()), default=0), 1e10)
-    returns = history[RETURN].values if RETURN in history else None
+    returns = last_and_highest(history)
     return [
         settings.get("trainer_type", "-"),
         f"{steps:,.0f}",
         str(datetime.timedelta(seconds=round(seconds))),
         f"{steps / seconds:,.0f}" if seconds else "-",
-        *(["-", "-"] if returns is None else [brief(returns[-1]), brief(returns.max())]),
+        *(["-", "-"] if returns is None else map(brief, returns)),
     ]
 
 
@@ -66,10 +82,13 @@ def _section(behavior: str, runs: Sequence[Run]) -> dict[str, Any]:
     settings = {index: runs[index].settings(behavior) for index in histories}
     keys = dict.fromkeys(key for own in settings.values() for key in own)
     rows = {key: [own.get(key, "-") for own in settings.values()] for key in keys}
+    tags, undrawn = _tags(histories)
     return {
         "behavior": behavior,
+        "undrawn": undrawn,
+        "pooled": [index for index, own in histories.items() if RETURN in own and RECENT_RETURN not in own],
         "standings": {index: _standing(histories[index], settings[index]) for index in histories},
-        "charts": list(_charts(histories)),
+        "charts": list(_charts(histories, tags)),
         "differing": {key: values for key, values in rows.items() if len(set(values)) > 1},
         "shared": {key: values[0] for key, values in rows.items() if len(set(values)) == 1},
     }
@@ -86,6 +105,10 @@ def report_page(runs: Sequence[Run]) -> bytes:
     behaviors = dict.fromkeys(behavior for run in runs for behavior in run.histories)
     sections = [_section(behavior, runs) for behavior in behaviors]
     page = templates.get_template("page.html").render(
-        names=[run.name for run in runs], sections=sections, box=chart
+        names=[run.name for run in runs],
+        notes=[note for run in runs for note in run.notes],
+        sections=sections,
+        box=chart,
+        least_episodes=LEAST_EPISODES,
     )
     return page.encode("utf-8", "replace")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,9 @@ from typing import Any
 from sparring.checkpoints.folder import RunError, RunFolder
 from sparring.files import safe_name
 from sparring.report.history import EVENT_FILES, Curve, read_history
-from sparring.settings.document import read_document
+from sparring.settings.document import SettingsError, read_document
+
+log = logging.getLogger(__name__)
 
 MAX_RUNS = 30
 _ABOUT_THE_FOLDER = {"run_id", "results_dir", "force", "resume", "load_model", "train_model"}
@@ -26,6 +29,8 @@ class Run:
     histories: dict[str, dict[str, Curve]]
     """By the name of the behavior's folder, and then by tag."""
     configuration: dict[str, Any]
+    notes: tuple[str, ...] = ()
+    """What could not be read."""
 
     def settings(self, behavior: str) -> dict[str, str]:
         """Return all that one behavior was trained under, as text by dotted key."""
@@ -47,20 +52,29 @@ def _flatten(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]
 
 
 def _behavior_folders(path: Path) -> list[Path]:
-    return sorted({file.parent for file in path.glob(f"*/{EVENT_FILES}")})
+    try:
+        return sorted({file.parent for file in path.glob(f"*/{EVENT_FILES}")})
+    except OSError as error:
+        log.warning("%s is left out: it cannot be opened (%s).", path, error.strerror)
+        return []
 
 
 def read_run(path: Path, name: str) -> Run:
-    """Read a run, finished or not."""
-    folder = RunFolder(path)
-    document = read_document(folder.configuration, []) if folder.configuration.is_file() else None
-    configuration = dict(document) if isinstance(document, dict) else {}
-    if folder.mock.is_file():
-        try:
-            configuration["mock"] = json.loads(folder.mock.read_bytes())
-        except (ValueError, RecursionError):
-            raise RunError(f"{folder.mock} is damaged. Delete it: it only names the mock game.") from None
-    return Run(name, {each.name: read_history(each) for each in _behavior_folders(path)}, configuration)
+    """Read a run, finished or not. Settings that cannot be read cost only their own part of the page."""
+    folder, configuration, notes = RunFolder(path), {}, []
+    try:
+        document = read_document(folder.configuration, []) if folder.configuration.is_file() else None
+        configuration = dict(document) if isinstance(document, dict) else {}
+    except (SettingsError, OSError) as error:
+        notes.append(f"{name} is shown without its settings. {error}")
+    try:
+        configuration |= {"mock": json.loads(folder.mock.read_bytes())} if folder.mock.is_file() else {}
+    except (ValueError, RecursionError, OSError):
+        notes.append(f"{name} is shown without its mock's options, since {folder.mock.name} is damaged.")
+    for note in notes:
+        log.warning("%s", note)
+    histories = {each.name: read_history(each, with_episodes=True) for each in _behavior_folders(path)}
+    return Run(name, histories, configuration, tuple(notes))
 
 
 def find_runs(names: Sequence[Path], results: Path) -> list[Run]:
@@ -86,4 +100,13 @@ def find_runs(names: Sequence[Path], results: Path) -> list[Run]:
     are_distinct = len({path.name for path in paths}) == len(paths)
     levels = zip(*(path.parent.parts for path in paths), strict=False)
     shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, levels)))
-    return [read_run(path, path.name if are_distinct else "/".join(path.parts[shared:])) for path in paths]
+    runs = []
+    for path in paths:
+        label = path.name if are_distinct else "/".join(path.parts[shared:])
+        try:
+            runs.append(read_run(path, label))
+        except OSError as error:
+            log.warning("%s is left out: %s cannot be read (%s).", label, error.filename, error.strerror)
+    if not runs:
+        raise RunError("None of the runs could be read.")
+    return runs
