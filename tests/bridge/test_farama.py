@@ -65,9 +65,10 @@ def test_a_group_that_dies_and_joins_through_pettingzoo():
         *(f"Relay?team=0?agent_id={n}" for n in range(3)),
     )
     cue = env.reset(seed=1)[0][scout][4]
+    assert not any(env.step({})[2].values())
     _, rewards, ended, _, _ = env.step({scout: 1 + (cue > 0), runner: 0})
     assert rewards[scout] == pytest.approx(-0.1) and ended[scout] and env.agents == [runner]
-    results = [env.step({}) for _ in range(3)]
+    results = [env.step({}) for _ in range(2)]
     assert results[-1][1] == {runner: 1, late: 1} and results[-1][0][late][3] == 1 and env.agents == []
 
 
@@ -84,6 +85,7 @@ def test_one_agent_over_the_wire_sees_its_last_observation_and_then_its_next_epi
 def test_a_vector_of_agents_that_do_not_decide_together_is_refused():
     env = gymnasium.make_vec("sparring/relay-v0", 2)
     env.reset()
+    env.step(env.action_space.sample())
     with pytest.raises(SparringError, match="Use UnityParallelEnv"):
         env.step(env.action_space.sample())
 

@@ -18,10 +18,11 @@ _PRESS_COST, _LENGTH = 0.1, 4
 
 
 class Relay(Game):
-    """A scout can pay 0.1 to press one of two switches, and then dies. The cued switch opens a door.
+    """At its second step a scout can pay 0.1 to press one of two switches, and then dies.
 
-    A runner waits, and a latecomer joins after the scout's death. At the fourth step the group gets 1 if the
-    door is open. On its own rewards a scout learns never to press, so it needs POCA.
+    The cued switch opens a door. A runner waits, and a latecomer joins after the scout's death. At the fourth
+    step the group gets 1 if the door is open. On its own rewards a scout learns never to press, so it needs
+    POCA. It lives through its first step because ML-Agents mishandles a member who does not.
     """
 
     class Options(GameOptions):
@@ -52,6 +53,8 @@ class Relay(Game):
             return self.start()
         self._time += 1
         if self._time == 1:
+            return {_KEY: Steps.join([self._entries(_SCOUT), self._entries(_RUNNER)])}
+        if self._time == 2:
             count = len(self._groups)
             pressed = (actions.get(_KEY) or Actions.zeros(count, CONTRACT.actions)).discrete[:count, 0]
             self._is_open = pressed == self._cues
