@@ -33,7 +33,6 @@ class BatchedGame(Game):
         self._shapes = [sensor.spec.shape for sensor in contract.sensors]
         self._choices = contract.actions.choices
         self._all_allowed = np.ones((2 * agents, self._choices), np.bool_)
-        self._has_masks = type(self).allowed is not BatchedGame.allowed
         self._stacks = {
             index: np.zeros((agents, *sensor.spec.shape), np.float32)
             for index, sensor in enumerate(contract.sensors)
@@ -122,5 +121,16 @@ class BatchedGame(Game):
                     f"sensor {self.contract.sensors[index].spec}."
                 )
             target[...] = frame
-        if self._has_masks:
-            steps.allowed[rows] = self.allowed(agents)
+        if getattr(self.allowed, "__func__", None) is not BatchedGame.allowed:
+            steps.allowed[rows] = self._mask(agents)
+
+    def _mask(self, agents: Ints) -> Bools:
+        """A game may override `allowed`, or set it to a function or an array [agents, choices]."""
+        source: Any = self.allowed
+        mask = np.asarray(source(agents) if callable(source) else source)
+        wanted = len(agents) if callable(source) else self.agents, self._choices
+        if mask.shape not in (wanted, wanted[1:]):
+            raise SparringError(
+                f"{type(self).__name__}.allowed has the shape {mask.shape}, and needs {wanted}."
+            )
+        return mask if callable(source) or mask.ndim == 1 else mask[agents]

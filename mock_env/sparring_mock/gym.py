@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import gymnasium
 
@@ -17,12 +18,20 @@ def scene_of(game: str, **options: object) -> Callable[[int], GameEnvironment]:
     return lambda seed: GameEnvironment(make_game(game, options, seed))
 
 
-def _single(game: str, behavior: str | None = None, **options: object) -> UnityGym:
-    return UnityGym(scene_of(game, **{find_game(game).area_option: 1, **options}), behavior)
+def _scene(
+    game: str, count: int, /, render_mode: str | None = None, **options: object
+) -> Callable[[int], GameEnvironment]:
+    if render_mode is not None:  # Stable-Baselines3 asks for one, and after a TypeError does without
+        raise TypeError("A mock has no render_mode. 'sparring watch' draws one.")
+    return scene_of(game, **{find_game(game).area_option: count, **options})
 
 
-def _vector(game: str, num_envs: int, behavior: str | None = None, **options: object) -> UnityVectorEnv:
-    return UnityVectorEnv(scene_of(game, **{find_game(game).area_option: num_envs, **options}), behavior)
+def _single(game: str, behavior: str | None = None, **options: Any) -> UnityGym:
+    return UnityGym(_scene(game, 1, **options), behavior)
+
+
+def _vector(game: str, num_envs: int, behavior: str | None = None, **options: Any) -> UnityVectorEnv:
+    return UnityVectorEnv(_scene(game, num_envs, **options), behavior)
 
 
 for _game in GAMES:

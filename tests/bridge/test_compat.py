@@ -56,3 +56,12 @@ def test_only_the_engine_settings_that_are_given_are_sent():
     channel = EngineConfigurationChannel()
     channel.set_configuration_parameters(time_scale=2.0, target_frame_rate=60)
     assert channel.message_queue == [b"\2\0\0\0\0\0\0\x40", b"\3\0\0\0\x3c\0\0\0"]
+
+
+def test_an_argument_for_the_other_kind_of_game_is_named(caplog):
+    UnityEnvironment(base_port=0, no_graphics=True).close()
+    assert "do not apply to the editor: no_graphics" in caplog.text
+    with pytest.raises(Exception, match="listen is for the editor"):
+        UnityEnvironment("Game", listen="127.0.0.2")
+    with pytest.raises(Exception, match="Cannot listen on 'nonsense'"):
+        UnityEnvironment(base_port=0, listen="nonsense")

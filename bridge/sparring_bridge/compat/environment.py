@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,7 +16,10 @@ from sparring_bridge.core.steps import Actions, Steps
 from sparring_bridge.errors import PlayerError, SparringError
 from sparring_bridge.side_channel import SideChannel
 from sparring_bridge.unity import Build, Editor, LaunchOptions, LinkOptions, RestartLimits
+from sparring_bridge.wire.listener import LOOPBACK
 from sparring_bridge.wire.messages import EDITOR_PORT
+
+log = logging.getLogger(__name__)
 
 UnityException = SparringError
 UnityEnvironmentException = PlayerError
@@ -131,16 +135,31 @@ class UnityEnvironment(BaseEnv):
         side_channels: Sequence[SideChannel] | None = None,
         log_folder: str | None = None,
         num_areas: int = 1,
+        *,
+        listen: str = LOOPBACK,
     ) -> None:
+        """`listen` is the address at which the editor is awaited, for a trainer in Docker or WSL."""
         options = LinkOptions(seed, num_areas, None, side_channels or ())
         if file_name is None:
             if worker_id:
                 raise UnityEnvironmentException(
                     "The editor has no worker_id. Leave it at 0, or give a file_name."
                 )
+            for_builds = {
+                "no_graphics": no_graphics,
+                "no_graphics_monitor": no_graphics_monitor,
+                "additional_args": additional_args,
+                "log_folder": log_folder,
+            }
+            if unused := [name for name, value in for_builds.items() if value]:
+                log.warning("These arguments do not apply to the editor: %s.", ", ".join(unused))
             port = self.DEFAULT_EDITOR_PORT if base_port is None else base_port
-            super().__init__(Editor(port, options, first_play_timeout=timeout_wait))
+            super().__init__(Editor(port, options, host=listen, first_play_timeout=timeout_wait))
             return
+        if listen != LOOPBACK:
+            raise UnityEnvironmentException(
+                "listen is for the editor. A build runs on this machine: leave it out."
+            )
         is_headless = no_graphics or (no_graphics_monitor and worker_id != 0)
         logs = Path(log_folder) if log_folder else None
         # A script would not notice a restart, and would take new episodes for the old ones.

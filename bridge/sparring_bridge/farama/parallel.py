@@ -10,52 +10,58 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from sparring_bridge.core.specs import BehaviorKey
-from sparring_bridge.farama.scene import (
-    Scene,
-    Source,
-    action_space,
-    information,
-    observation_space,
-    pack,
-    unpack,
-)
+from sparring_bridge.farama.scene import Scene, Source, information
+from sparring_bridge.farama.spaces import action_space, observation_space, pack, sampling_mask, unpack
 
 
 class UnityParallelEnv(ParallelEnv):  # type: ignore[misc]
     """Agents are named `Behavior?team=0?agent_id=7`, and each plays one episode between two resets.
 
     One that did not ask repeats its observation, has `info["asks"]` False, and its action is unused.
+    Unity does not announce who may join, so `possible_agents` holds those seen so far.
     """
 
     def __init__(self, source: Source) -> None:
-        self.metadata, self.render_mode = {"name": "sparring"}, None
+        self.metadata, self.render_mode = {"name": "sparring", "render_modes": []}, None
         self._scene = Scene(source)
-        self._spaces: dict[str, tuple[spaces.Space[Any], spaces.Space[Any]]] = {}
         self._latest: dict[str, tuple[Any, dict[str, Any]]] = {}  # of those who play
         self._asking: dict[str, tuple[BehaviorKey, int]] = {}
         self._finished: set[str] = set()
         self._seeds = np.random.default_rng()  # of the action spaces of those who join later
         self.agents: list[str] = []
+        self.possible_agents: list[str] = []
+        self.observation_spaces: dict[str, spaces.Space[Any]] = {}
+        self.action_spaces: dict[str, spaces.Space[Any]] = {}
+        for key, steps in self._scene.steps.items():
+            for number in steps.ids.tolist():
+                self._admit(f"{key}?agent_id={number}")
 
-    def _spaces_of(self, agent: str) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
-        if agent not in self._spaces:
+    def _admit(self, agent: str) -> str:
+        if agent not in self.action_spaces:
             spec = self._scene.environment.specs[BehaviorKey.parse(agent.rpartition("?agent_id=")[0]).name]
-            self._spaces[agent] = observation_space(spec), action_space(spec.actions)
-            self._spaces[agent][1].seed(int(self._seeds.integers(2**31)))
-        return self._spaces[agent]
+            self.possible_agents.append(agent)
+            self.observation_spaces[agent], self.action_spaces[agent] = (
+                observation_space(spec),
+                action_space(spec.actions),
+            )
+            self.action_spaces[agent].seed(int(self._seeds.integers(2**31)))
+        return agent
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         """Return that of an agent's behavior."""
-        return self._spaces_of(agent)[0]
+        return self.observation_spaces[self._admit(agent)]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
         """Return that of an agent's behavior."""
-        return self._spaces_of(agent)[1]
+        return self.action_spaces[self._admit(agent)]
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
         """Begin all episodes anew."""
-        self._scene.restart(seed)
-        self._seeds = self._seeds if seed is None else np.random.default_rng(seed)
+        self._scene.restart(seed, options)
+        if seed is not None:
+            self._seeds = np.random.default_rng(seed)
+            for space in self.action_spaces.values():
+                space.seed(int(self._seeds.integers(2**31)))
         while not any(steps.decision_count for steps in self._scene.steps.values()):
             self._scene.step()
         self._latest, self._finished = {}, set()
@@ -87,10 +93,10 @@ class UnityParallelEnv(ParallelEnv):  # type: ignore[misc]
                 )
                 if agent in self._finished or (is_done and agent not in self._latest):
                     continue
-                seen, info = (
-                    pack(steps.observations, row),
-                    {**_masks(information(steps, row), self.action_space(agent)), "asks": not is_done},
-                )
+                # PettingZoo's users expect the mask in Gymnasium's nested form.
+                space, seen = self.action_space(agent), pack(steps.observations, row)
+                info = {name: sampling_mask(space, mask) for name, mask in information(steps, row).items()}
+                info["asks"] = not is_done
                 reward = (
                     float(steps.rewards[row] + steps.group_rewards[row]) + results[agent][1]
                     if agent in results
@@ -107,15 +113,3 @@ class UnityParallelEnv(ParallelEnv):  # type: ignore[misc]
     def close(self) -> None:
         """End the game."""
         self._scene.environment.close()
-
-
-def _masks(info: Mapping[str, Any], space: spaces.Space[Any]) -> dict[str, Any]:
-    """PettingZoo's tools hand a mask to the space's `sample`, so it is in the form that this takes."""
-    if not info:
-        return {}
-    choices, mask = space[1] if isinstance(space, spaces.Tuple) else space, info["action_mask"].astype("int8")
-    if isinstance(choices, spaces.MultiDiscrete):
-        mask = tuple(
-            mask[end - size : end] for size, end in zip(choices.nvec, choices.nvec.cumsum(), strict=True)
-        )
-    return {"action_mask": (None, mask) if isinstance(space, spaces.Tuple) else mask}

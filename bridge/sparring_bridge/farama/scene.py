@@ -1,59 +1,20 @@
-"""What the adapters share: spaces, and a scene that is stepped message by message."""
+"""A scene that is stepped message by message, which all adapters share."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import numbers
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-import numpy as np
-from gymnasium import spaces
-
-from sparring_bridge.arrays import Floats
 from sparring_bridge.core.environment import Environment
-from sparring_bridge.core.specs import ActionSpec, BehaviorKey, BehaviorSpec
+from sparring_bridge.core.specs import BehaviorKey
 from sparring_bridge.core.steps import Actions, Steps
 from sparring_bridge.errors import PlayerError, SparringError
+from sparring_bridge.side_channel.samplers import Constant
 
 Source: TypeAlias = Environment | Callable[[int], Environment]
 """An environment, or what makes one from a seed, which lets `reset(seed=...)` repeat an episode."""
 _MESSAGES_TO_FIND_A_BEHAVIOR = 5000
-_MOST = np.finfo(np.float32).max
-
-
-def observation_space(spec: BehaviorSpec) -> spaces.Space[Any]:
-    """Return a Box for vector sensors or a single one, and else a Dict of `obs_0` and so on."""
-    blank = pack([np.zeros((1, *sensor.shape), np.float32) for sensor in spec.sensors], 0)
-    if isinstance(blank, dict):
-        return spaces.Dict({name: spaces.Box(-_MOST, _MOST, values.shape) for name, values in blank.items()})
-    return spaces.Box(-_MOST, _MOST, blank.shape)
-
-
-def pack(observations: Sequence[Floats], rows: Any) -> Any:
-    """Copy one row, or several, into the shape of `observation_space`."""
-    if len(observations) == 1 or all(values.ndim == 2 for values in observations):
-        return np.concatenate([values[rows] for values in observations], axis=-1)
-    return {f"obs_{index}": values[rows].copy() for index, values in enumerate(observations)}
-
-
-def action_space(spec: ActionSpec) -> spaces.Space[Any]:
-    """Return a Box, a Discrete, a MultiDiscrete, or for hybrid actions a Tuple of the first and another."""
-    parts: list[spaces.Space[Any]] = [spaces.Box(-1, 1, (spec.continuous,))] if spec.continuous else []
-    if spec.branches:
-        parts.append(
-            spaces.MultiDiscrete(list(spec.branches))
-            if spec.branches[1:]
-            else spaces.Discrete(spec.branches[0])
-        )
-    return parts[0] if len(parts) == 1 else spaces.Tuple(parts)
-
-
-def unpack(action: Any, spec: ActionSpec, count: int) -> Actions:
-    """Read the action of one agent, or a batch of them."""
-    actions = Actions.zeros(count, spec)
-    columns = [column for column in actions if column.size]
-    for column, values in zip(columns, action if len(columns) > 1 else [action], strict=True):
-        column[:] = np.reshape(values, column.shape)
-    return actions
 
 
 class Scene:
@@ -64,6 +25,7 @@ class Scene:
         self.environment = source if isinstance(source, Environment) else source(0)
         self.steps: dict[BehaviorKey, Steps] = {}
         self.actions: dict[BehaviorKey, Actions] = {}
+        self._parameters: dict[str, Constant] = {}
         self._is_fresh = True
         self._receive()
 
@@ -82,13 +44,23 @@ class Scene:
         self._is_fresh = False
         self._receive()
 
-    def restart(self, seed: int | None) -> None:
-        """Begin all episodes anew."""
+    def restart(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
+        """Begin all episodes anew. `options` are environment parameters, which hold until set again."""
+        for name, value in (options or {}).items():
+            if not isinstance(value, numbers.Real):
+                raise SparringError(
+                    f"The option '{name}' is not a number, as an environment parameter must be."
+                )
+            self._parameters[name] = Constant(float(value))
+        is_new = False
         if seed is not None and not isinstance(self._source, Environment):
             self.environment.close()
-            self.environment, self._is_fresh = self._source(seed), True
+            self.environment, self._is_fresh, is_new = self._source(seed), True, True
+        for name, sampler in self._parameters.items():
+            self.environment.set_parameter(name, sampler)
+        if is_new:
             self._receive()
-        elif not self._is_fresh:
+        elif options or not self._is_fresh:
             self.environment.reset()
             self.step()
 

@@ -6,15 +6,8 @@ from typing import Any
 
 import gymnasium
 
-from sparring_bridge.farama.scene import (
-    Scene,
-    Source,
-    action_space,
-    information,
-    observation_space,
-    pack,
-    unpack,
-)
+from sparring_bridge.farama.scene import Scene, Source, information
+from sparring_bridge.farama.spaces import action_space, observation_space, pack, unpack
 
 
 class UnityGym(gymnasium.Env[Any, Any]):
@@ -36,8 +29,8 @@ class UnityGym(gymnasium.Env[Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         """Begin an episode."""
         super().reset(seed=seed)
-        if seed is not None or not self._is_waiting:
-            self._scene.restart(seed)
+        if seed is not None or options or not self._is_waiting:
+            self._scene.restart(seed, options)
             self._scene.find(str(self._key))
             self._row = int(self._scene.steps[self._key].done.argmin())
         self._is_waiting, steps = False, self._scene.steps[self._key]

@@ -11,15 +11,8 @@ from gymnasium.vector.utils import batch_space
 from sparring_bridge.arrays import Ints
 from sparring_bridge.core.steps import Steps
 from sparring_bridge.errors import SparringError
-from sparring_bridge.farama.scene import (
-    Scene,
-    Source,
-    action_space,
-    information,
-    observation_space,
-    pack,
-    unpack,
-)
+from sparring_bridge.farama.scene import Scene, Source, information
+from sparring_bridge.farama.spaces import action_space, observation_space, pack, unpack
 
 
 class UnityVectorEnv(VectorEnv[Any, Any, Any]):
@@ -37,7 +30,7 @@ class UnityVectorEnv(VectorEnv[Any, Any, Any]):
             action_space(self._spec.actions),
         )
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.action_space = action_space(self._spec.actions, self.num_envs)
 
     def _seats(self, steps: Steps) -> Ints:
         seats = np.searchsorted(self._agents, steps.ids).clip(max=self.num_envs - 1)
@@ -63,7 +56,7 @@ class UnityVectorEnv(VectorEnv[Any, Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         """Begin all episodes anew."""
         super().reset(seed=seed)
-        self._scene.restart(seed)
+        self._scene.restart(seed, options)
         self._scene.find(str(self._key))
         return self._observe()[:2]
 
