@@ -16,8 +16,8 @@ from sparring_bridge.core.steps import Actions, Steps
 from sparring_bridge.errors import PlayerError, SparringError
 from sparring_bridge.side_channel import SideChannel
 from sparring_bridge.unity import Build, Editor, LaunchOptions, LinkOptions, RestartLimits
-from sparring_bridge.wire.listener import LOOPBACK
 from sparring_bridge.wire.messages import EDITOR_PORT
+from sparring_bridge.wire.server import LOOPBACK
 
 log = logging.getLogger(__name__)
 
