@@ -18,11 +18,11 @@ from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorSpec
 from sparring_bridge.arrays import Array, Bools, Ints
 from sparring_bridge.formats.tables import column_name, read_table
 
-__all__ = ["MAX_CATEGORIES", "Dataset", "held_out_rows", "read_dataset"]
+__all__ = ["MAX_CATEGORIES", "Dataset", "chunks", "held_out_rows", "read_dataset"]
 
 MAX_TABLE_BYTES = 2**28
 _EPISODE = "episode"
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE = 4096
 
 
 class Dataset(NamedTuple):
@@ -56,11 +56,16 @@ class Dataset(NamedTuple):
         return self._replace(examples=examples)
 
 
+def chunks(count: int) -> list[slice]:
+    """Divide the rows, so that work on a large table needs no copy of all of it."""
+    return [slice(start, start + _ROWS_AT_ONCE) for start in range(0, count, _ROWS_AT_ONCE)]
+
+
 def _compact(values: Array, is_kept: Bools) -> Array:
-    """Move the kept rows to the front, a few at a time, so that a large table is never held twice."""
+    """Move the kept rows to the front, and return that part."""
     count = 0
-    for start in range(0, len(values), _ROWS_AT_ONCE):
-        part = values[start : start + _ROWS_AT_ONCE][is_kept[start : start + _ROWS_AT_ONCE]]
+    for rows in chunks(len(values)):
+        part = values[rows][is_kept[rows]]
         values[count : count + len(part)] = part
         count += len(part)
     return values[:count]
