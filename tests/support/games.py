@@ -13,6 +13,7 @@ from sparring_mock.contract import Contract, Sensor
 from sparring_mock.game import Game, GameOptions
 from sparring_mock.games.cartpole.game import CartPole
 from sparring_mock.games.probes.reach import Reach
+from sparring_mock.registry import find_game
 
 
 class Faulty(Reach):
@@ -53,7 +54,64 @@ class Faulty(Reach):
 class Overpaid(CartPole):
     def advance(self, actions):
         rewards, ended = super().advance(actions)
-        return 1e30 * rewards, ended
+        return 9e17 * rewards, ended
+
+
+class Race(BatchedGame):
+    """Whatever is done, 3 episodes in 10 are won at their second step, and the others lost at their 60th."""
+
+    def __init__(self, options, seed):
+        super().__init__(options, seed, Contract("Race", (Sensor("Vector", (1,)),), ActionSpec(1)), 100)
+        self._left, self._wins = np.zeros(100, int), np.zeros(100, bool)
+
+    def begin(self, agents):
+        self._wins[agents] = self.rng.random(len(agents)) < 0.3
+        self._left[agents] = np.where(self._wins[agents], 2, 60)
+
+    def advance(self, actions):
+        self._left -= 1
+        return 1.0 * (self._wins & (self._left == 0)), self._left == 0
+
+    def observe(self, agents):
+        return [np.zeros((len(agents), 1))]
+
+
+class Glitchy(Game):
+    """Another mock, in which one agent, or all, sends `value` in one column for some steps from `at` on."""
+
+    class Options(GameOptions):
+        game: str = "reach"
+        column: str = "observations"
+        value: str = "1e6"
+        at: int = 50
+        steps: int = 1
+        everyone: bool = False
+
+    def __init__(self, options, seed):
+        super().__init__(options, seed)
+        kind = find_game(options.game)
+        self._game, self._time = kind(kind.Options(), seed), 0
+        self.contracts, self.side_channels = self._game.contracts, self._game.side_channels
+
+    def _spoil(self, entries):
+        own = self.options
+        for steps in entries.values() if own.at <= self._time < own.at + own.steps else ():
+            values = steps.observations[0] if own.column == "observations" else getattr(steps, own.column)
+            values[slice(None) if own.everyone else -1] = float(own.value)
+        self._time += 1
+        return entries
+
+    def start(self):
+        return self._spoil(self._game.start())
+
+    def restart_episodes(self):
+        self._game.restart_episodes()
+
+    def reset(self):
+        return self._spoil(self._game.reset())
+
+    def step(self, actions):
+        return self._spoil(self._game.step(actions))
 
 
 class Cast(Game):

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from sparring.run.curriculum import Curriculum
+from sparring.run.recent_return import Episode
 from sparring.settings import RunSettings
 from sparring_bridge.side_channel.built_in import Stat
 from sparring_bridge.side_channel.samplers import Constant, Uniform
@@ -27,6 +28,10 @@ def begin(parameters, seed=0):
     return curriculum, scene
 
 
+def episodes(*returns, group=0.0):
+    return [Episode(own, group) for own in returns]
+
+
 def three_lessons(**criteria):
     criteria = {"behavior": "B", "signal_smoothing": False, **criteria}
     lessons = [{"name": str(n), "value": n, "completion_criteria": criteria} for n in range(3)]
@@ -37,23 +42,54 @@ def test_a_lesson_needs_enough_of_its_own_episodes_with_a_mean_strictly_above_th
     curriculum, scene = three_lessons(threshold=1, min_lesson_length=2, require_reset=True)
     values = []
     for score in [9, -9, 1, 1, 2, 9, 9, 9, 9]:
-        curriculum.add_returns("B", [score])
-        curriculum.add_returns("Other", [99])
-        curriculum.advance({"B": 0}, scene)
+        curriculum.add_episodes("B", episodes(score))
+        curriculum.add_episodes("Other", episodes(99))
+        curriculum.advance({"B": 0}, {}, scene)
         values.append(scene.parameters["size"].value)
     assert values == [0, 0, 0, 0, 1, 1, 2, 2, 2] and scene.resets == 2
 
 
 def test_smoothing_moves_three_quarters_of_the_way_each_step():
     curriculum, scene = three_lessons(threshold=0.95, signal_smoothing=True)
-    curriculum.add_returns("B", [1])
-    assert [curriculum.advance({"B": 0}, scene) for _ in range(3)] == [False, False, True]  # 0.75, 0.94, 0.98
-    assert scene.resets == 0
+    passed = []
+    for score in 0, 1, 1, 1:  # 0, 0.75, 0.94, 0.98
+        curriculum.add_episodes("B", episodes(score))
+        passed.append(curriculum.advance({"B": 0}, {}, scene))
+    assert passed == [False, False, False, True] and scene.resets == 0
+
+
+def test_smoothing_starts_neither_from_zero_nor_from_the_last_lesson():
+    curriculum, scene = three_lessons(threshold=-0.8, signal_smoothing=True)
+    for score in -1, -1, 100, -1, -1:
+        curriculum.add_episodes("B", episodes(score))
+        assert curriculum.advance({"B": 0}, {}, scene) == (score == 100)
+
+
+@pytest.mark.parametrize(
+    ("measure", "own", "passes", "warns"),
+    [("reward", 0, True, 1), ("reward", -0.1, False, 0), ("group_reward", -0.1, True, 0)],
+)
+def test_group_rewards_are_measured_if_asked_for_or_if_there_are_no_others(
+    caplog, measure, own, passes, warns
+):
+    curriculum, scene = three_lessons(measure=measure, threshold=0.9, min_lesson_length=2)
+    curriculum.add_episodes("B", [*episodes(own, group=1.0), *episodes(own, group=None)])
+    passed = curriculum.advance({"B": 0}, {}, scene)
+    curriculum.add_episodes("B", episodes(own, group=1.0))
+    assert [passed, curriculum.advance({"B": 0}, {}, scene)] == [False, passes]
+    assert caplog.text.count("only group rewards") == warns
+
+
+def test_a_lesson_can_wait_on_the_elo(caplog):
+    curriculum, scene = three_lessons(measure="Elo", threshold=1250)
+    passed = [curriculum.advance({"B": 0}, {"B": elo}, scene) for elo in (None, 1250, 1251)]
+    curriculum.warn_of_missing({"B": None})
+    assert passed == [False, False, True] and "only with self_play" in caplog.text
 
 
 def test_progress_is_the_share_of_max_steps():
     curriculum, scene = three_lessons(threshold=0.5, measure="progress")
-    assert [curriculum.advance(progress, scene) for progress in ({}, {"B": 0.5}, {"B": 0.51})] == [
+    assert [curriculum.advance(progress, {}, scene) for progress in ({}, {"B": 0.5}, {"B": 0.51})] == [
         False,
         False,
         True,
@@ -102,21 +138,21 @@ def test_a_lesson_reaches_the_game_and_the_best_model_is_judged_within_the_lates
 def test_a_lesson_that_waits_on_a_behavior_that_never_comes_is_pointed_out():
     Path("c.yaml").write_text(FALLING_BONUS.replace("Match", "Mach"), "utf-8")
     outcome = sparring("learn", "c.yaml", "--mock=match", *quick())
-    assert outcome.err.count("waits on the behavior 'Mach'") == 1
+    assert outcome.err.count("waits on the behavior 'Mach'") == 1 and "Did you mean 'Match'?" in outcome.err
 
 
-def test_a_lesson_can_wait_on_one_of_the_games_stats():
+def test_a_lesson_can_wait_on_one_of_the_games_stats(caplog):
     curriculum, scene = three_lessons(measure="stat", stat="Wins", threshold=0.5, min_lesson_length=2)
-    curriculum.add_returns("B", [9, 9])
-    assert curriculum.unseen(["B"]) == {"the stat 'Wins'"}
+    curriculum.add_episodes("B", episodes(9, 9))
+    curriculum.warn_of_missing({"B": None})
+    assert "waits on the stat 'Wins'" in caplog.text
     passed = []
     for stat in (
         Stat("Wins", 1),
         Stat("Other", 1),
-        Stat("Wins", float("nan")),
         Stat("Wins", 0),
         Stat("Wins", 1.1),
     ):
         curriculum.add_stat(stat)
-        passed.append(curriculum.advance({"B": 0}, scene))
-    assert passed == [False, False, False, False, True] and not curriculum.unseen(["B"])
+        passed.append(curriculum.advance({"B": 0}, {}, scene))
+    assert passed == [False, False, False, True]

@@ -75,6 +75,18 @@ def test_ratings_and_the_pool_worked_by_hand():
     assert [opponents.ghost(1, 4, latest).actor.log_deviation.item() for _ in range(2)] == [0, 1]
 
 
+def test_wins_against_the_latest_self_leave_the_rating_as_it_is():
+    make = lambda: make_learner("ppo", ActionSpec(1)).policy  # noqa: E731
+    settings = SelfPlaySettings(play_against_latest_model_ratio=1)
+    own, other = (OpponentPool(settings, make, np.random.default_rng(0)) for _ in range(2))
+    own.ghost(1, 1, make())
+    for _ in range(1000):
+        rate(own, [own], 1)
+    assert own.rating == 1200
+    rate(other, [own, other], 1)
+    assert (own.rating, other.rating) == (1199.5, 1200.5)
+
+
 def test_the_pool_the_ratings_and_the_turn_survive_a_resume():
     command = "learn", "self_play", "--mock=duel", "--seed=1", "--json"
     first = sparring(*command, *sets(max_steps=10_000)).json["behaviors"]["Duel"]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from sparring_bridge.core.specs import BehaviorKey, BehaviorSpec
-from sparring_bridge.core.steps import Actions, Steps
+from sparring_bridge.core.steps import Actions, Agents, Steps
 from sparring_bridge.core.versions import UnityPackage
 from sparring_bridge.errors import SparringError
 from sparring_bridge.side_channel.built_in import Stat
@@ -27,9 +27,18 @@ class Tick:
     """Environments (0, or indexes in a pool) whose open episodes were dropped before these steps."""
     disconnected: bool = False
     """A game went away, so this is a good moment to save."""
+    dropped: dict[str, frozenset[int]] = field(default_factory=dict)
+    """By behavior: agents whose open episodes a trainer's guard dropped before these steps."""
+    bad_frames: dict[str, int] = field(default_factory=dict)
+    """By behavior: how many entries that guard took out for a NaN, an infinite or a wild value."""
+    bad_stats: int = 0
+
+    def abandoned_by(self, behavior: str) -> tuple[Agents, ...]:
+        """Return all of a behavior's agents whose open episodes will never end."""
+        return (*self.abandoned, self.dropped[behavior]) if behavior in self.dropped else self.abandoned
 
     def __bool__(self) -> bool:
-        return bool(self.steps or self.stats or self.abandoned or self.disconnected)
+        return any(vars(self).values())
 
 
 class Environment(ABC):

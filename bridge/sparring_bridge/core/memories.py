@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sparring_bridge.arrays import Floats
-from sparring_bridge.core.steps import SOURCE_SHIFT, Steps
+from sparring_bridge.core.steps import Agents, Steps, is_among
 
 
 class Memories:
@@ -33,6 +33,6 @@ class Memories:
             else:
                 self._by_agent[agent] = next(rows)
 
-    def forget(self, source: int) -> None:
-        """Clear the memories of one environment's agents."""
-        self._by_agent = {agent: m for agent, m in self._by_agent.items() if agent >> SOURCE_SHIFT != source}
+    def forget(self, agents: Agents) -> None:
+        """Clear the memories of some agents."""
+        self._by_agent = {agent: m for agent, m in self._by_agent.items() if not is_among(agent, agents)}

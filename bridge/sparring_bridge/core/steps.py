@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from sparring_bridge.errors import NonFiniteError, SparringError
 
 SOURCE_SHIFT = 32
 """In a pool, an agent's or group's id holds its environment's index above this many bits."""
+Agents: TypeAlias = int | frozenset[int]
+"""All the agents of the environment with this index, or the agents with these ids."""
+_SLOTS_NAMED = 8
 
 
 class Steps(NamedTuple):
@@ -78,16 +81,27 @@ class Steps(NamedTuple):
             finite = np.isfinite(values)
             if np.count_nonzero(finite) == finite.size:
                 continue
-            row, *position = np.argwhere(~finite)[0].tolist()
-            if index < len(spec.sensors):
-                place = f"at {position} of sensor {index}, {spec.sensors[index]}"
-            else:
-                place = "as its reward" if index == len(spec.sensors) else "as its group reward"
+            row = np.argwhere(~finite)[0, 0]
             raise NonFiniteError(
                 f"Behavior '{behavior}': {describe_agent(int(self.ids[row]))} sent "
-                f"{values[(row, *position)]} {place}. Look in the game for a division by zero "
-                "or a physics body that flew off."
+                f"{describe_values(spec, index, values[row], ~finite[row])}. Look in the game for a division "
+                "by zero or a physics body that flew off."
             )
+
+
+def is_among(agent_id: int, agents: Agents) -> bool:
+    """Whether an agent is one of `agents`."""
+    return agent_id in agents if isinstance(agents, frozenset) else agent_id >> SOURCE_SHIFT == agents
+
+
+def describe_values(spec: BehaviorSpec, column: int, values: Floats, is_bad: Bools) -> str:
+    """Say where an entry has bad values. The columns are the sensors, the reward and the group reward."""
+    if column >= len(spec.sensors):
+        return f"{float(values):g} as its {'reward' if column == len(spec.sensors) else 'group reward'}"
+    positions = np.argwhere(is_bad)
+    slots = ", ".join(map(str, positions[:_SLOTS_NAMED].tolist()))
+    more = f" and {len(positions) - _SLOTS_NAMED:,} more slots" if len(positions) > _SLOTS_NAMED else ""
+    return f"{values[is_bad][0]:g} at {slots}{more} of sensor {column}, {spec.sensors[column]}"
 
 
 def describe_agent(agent_id: int) -> str:

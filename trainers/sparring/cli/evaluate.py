@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 from typing import Any, TypeVar
 
 from sparring.cli.flags import (
@@ -18,16 +19,29 @@ from sparring.evaluation.evaluator import Evaluation
 from sparring.evaluation.policies import open_evaluation_policy
 from sparring.run.interrupts import stop_requests
 from sparring.run.options import with_seed
-from sparring.settings import SettingsError
+from sparring.settings import RunSettings, SettingsError, load_settings
+from sparring.settings.document import fold
+from sparring.settings.overrides import RUN_PATHS
 from sparring.settings.run import EngineSettings, EnvSettings
 
 _Kind = TypeVar("_Kind", bound=Evaluation)
+_GAME_SECTIONS = "environment_parameters", "env_settings", "engine_settings"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the model, the count and where to play."""
     add_model_flags(parser)
     parser.add_argument("--episodes", type=int, default=100, metavar="N", help="default: 100")
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help="play with this config's environment_parameters"
+    )
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="set one, as in environment_parameters.spread=2",
+    )
     add_environment_flags(parser)
     add_image_order_flag(parser)
     add_setting_flags(parser, (EnvSettings, EngineSettings))
@@ -42,21 +56,46 @@ def play(args: argparse.Namespace, kind: type[_Kind]) -> tuple[_Kind, dict[str, 
     """Play as the flags say. Return the evaluation, and its result."""
     if args.episodes < 1:
         raise SettingsError(f"--episodes is {args.episodes}. Ask for at least 1.")
-    settings = with_seed(read_settings(args, None))
+    settings = with_seed(_read_game_settings(args))
     seed = settings.env_settings.seed
     evaluation_policy = open_evaluation_policy(args.model, args.mock, seed, deterministic=args.deterministic)
-    evaluation = kind(evaluation_policy, args.episodes, seed, behavior=args.behavior)
+    parameters = settings.environment_parameters
+    evaluation = kind(evaluation_policy, args.episodes, seed, behavior=args.behavior, parameters=parameters)
     env_spec = read_environment_spec(args, settings, read_channels_first(args))
     with stop_requests() as stopping, open_environment(env_spec, settings, None) as environment:
         return evaluation, evaluation.run(environment, stopping)
 
 
+def _read_game_settings(args: argparse.Namespace) -> RunSettings:
+    for assignment in args.set:
+        key = fold(assignment.partition("=")[0].partition(".")[0].strip())
+        if (RUN_PATHS.get(key) or (key,))[0] not in _GAME_SECTIONS:
+            raise SettingsError(
+                f"--set {assignment}: playing a model has no use for '{key}'. "
+                "To set an environment parameter, write environment_parameters.NAME=VALUE."
+            )
+    settings = read_settings(args, None)
+    if args.config is None:
+        return settings
+    # The rest of a config is for training. Its seed, above all, would replay the episodes that were learned.
+    configured = load_settings(args.config.expanduser())[0].environment_parameters
+    if not configured:
+        raise SettingsError(f"{args.config} has no environment_parameters. Leave out --config.")
+    parameters = {**configured, **(settings.environment_parameters or {})}
+    return settings.model_copy(update={"environment_parameters": parameters})
+
+
 def describe(result: dict[str, Any]) -> str:
-    """Give the return with its spread."""
+    """Give the return with its spread, and the game's stats."""
     if not result["episodes"]:
         return "Stopped before any episode had ended."
-    return (
+    lines = [
         f"{result['behavior']}: mean return {result['mean_return']:.3f} "
         f"(deviation {result['std_return']:.3f}) "
         f"over {result['episodes']:,} episodes, of {result['mean_length']:,.1f} decisions on average."
-    ) + (f" Group return {group:.3f}." if (group := result["mean_group_return"]) else "")
+        + (f" Group return {group:.3f}." if (group := result["mean_group_return"]) else "")
+    ]
+    lines += [f"  {name}: {value:.6g}" for name, value in result["stats"].items()]
+    if count := result["bad_frames"]:
+        lines.append(f"Bad frames (NaN, infinite or wild values) left out: {count:,}.")
+    return "\n".join(lines)

@@ -12,6 +12,7 @@ from sparring.policies.vector_policy import GreedyPolicy
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import QLearningSettings
 from sparring_bridge import BehaviorSpec, Steps
+from sparring_bridge.core.steps import Agents
 
 
 def policy_of(decider: Decider) -> Policy:
@@ -62,6 +63,6 @@ class RemotePolicy(Decider):
         """Answer, and say with which weights."""
         return self._decider.respond(steps)._replace(version=self._policy.version)
 
-    def abandon(self, source: int) -> None:
-        """Clear the memories of one environment's agents."""
-        self._policy.abandon(source)
+    def abandon(self, agents: Agents) -> None:
+        """Clear the memories of some agents."""
+        self._policy.abandon(agents)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import logging
 import logging.handlers
 import os
@@ -20,8 +21,10 @@ from sparring import __version__
 from sparring.distributed.remote_policy import RemotePolicy, Snapshot
 from sparring.environments.factory import EnvironmentSpec, open_environment
 from sparring.policies.base import Decision, Resources
+from sparring.rollout.guard import GuardedEnvironment
 from sparring.settings import RunSettings
 from sparring_bridge import BehaviorKey, BehaviorSpec, Environment, SparringError, Tick
+from sparring_bridge.core.steps import SOURCE_SHIFT
 from sparring_bridge.core.versions import UnityPackage
 from sparring_bridge.side_channel.samplers import Sampler
 
@@ -88,7 +91,7 @@ class Worker:
         with contextlib.suppress(OSError):
             os.chdir(config.folder)
             logs = config.logs
-        return open_environment(config.env_spec, config.settings, logs, config.share)
+        return GuardedEnvironment(open_environment(config.env_spec, config.settings, logs, config.share))
 
     def play(self, request: RolloutRequest) -> bytes:
         """Return a pickled `Rollout`. Given its thousands of small arrays, Ray would store each by itself."""
@@ -119,14 +122,12 @@ class Worker:
     def _decide(
         self, tick: Tick, request: RolloutRequest, environment: Environment
     ) -> dict[BehaviorKey, Decision]:
-        for source in tick.abandoned:
-            for copy in self._policies.values():
-                copy.abandon(source)
-        for key, steps in tick.steps.items():
-            spec = environment.specs[key.name]
-            steps.require_finite(key.name, spec)
+        for key, policy in self._policies.items():
+            for agents in tick.abandoned_by(key.name):
+                policy.abandon(agents)
+        for key in tick.steps:
             if key not in self._policies:
-                config, snapshot = self._config, request.policies[key]
+                config, spec, snapshot = self._config, environment.specs[key.name], request.policies[key]
                 seed = config.settings.env_settings.seed, config.share.start, snapshot.version
                 rng = np.random.default_rng([*seed, zlib.crc32(str(key).encode())])
                 self._policies[key] = RemotePolicy(spec, snapshot, Resources(rng, torch.device("cpu")))
@@ -135,7 +136,9 @@ class Worker:
     def _renumbered(self, tick: Tick) -> Tick:
         first = self._config.share.start
         steps = {key: each.renumbered(first) for key, each in tick.steps.items()}
-        return Tick(steps, tick.stats, tuple(first + each for each in tick.abandoned), tick.disconnected)
+        offset, abandoned = first << SOURCE_SHIFT, tuple(first + each for each in tick.abandoned)
+        dropped = {name: frozenset(offset + each for each in ids) for name, ids in tick.dropped.items()}
+        return dataclasses.replace(tick, steps=steps, abandoned=abandoned, dropped=dropped)
 
     def close(self) -> None:
         """End its games."""

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from sparring.evaluation.policies import BoundPolicy, EvaluationPolicy, RandomPolicy
 from sparring.rollout.episodes import Episodes, EpisodeTracker, split_repeated_agents
+from sparring.rollout.guard import GuardedEnvironment
+from sparring.settings.parameters import ParameterSettings, sampler_seeds
 from sparring_bridge import Actions, BehaviorSpec, Environment, Steps, Tick
 from sparring_bridge.arrays import Bools
 from sparring_bridge.errors import ModelError
+from sparring_bridge.side_channel.built_in import Aggregation, Stat
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +38,10 @@ class Evaluation:
         seed: int,
         *,
         behavior: str | None = None,
+        parameters: Mapping[str, ParameterSettings] | None = None,
         on_start: Callable[[str], None] | None = None,
     ) -> None:
-        """`on_start` is told which behavior is played, once that is known."""
+        """Of `parameters` with lessons, the last is played. `on_start` is told the behavior, once known."""
         self._on_start = on_start or (lambda name: log.info("Playing %d episodes of '%s'.", episodes, name))
         self._evaluation_policy, self._random_policy = evaluation_policy, RandomPolicy(seed)
         self._wanted_name, self._seed = behavior, seed
@@ -49,20 +53,26 @@ class Evaluation:
         self._returns: list[float] = []
         self._group_returns: list[float] = []
         self._lengths: list[int] = []
+        self._parameters = parameters or {}
+        self._stats: dict[str, tuple[float, int]] = {}  # a total, and what to divide it by
+        self._bad_frames = 0
 
     def run(self, environment: Environment, stopping: Callable[[], bool] = lambda: False) -> dict[str, Any]:
         """Play, and return the result. If stopped early it covers the episodes that had ended."""
-        ticks = 0
+        environment, ticks = GuardedEnvironment(environment), 0
+        self._set_parameters(environment)
         while len(self._returns) < self._episodes and not stopping():
             tick = environment.receive(_POLL_SECONDS)
             if self._behavior is None and tick.steps:
                 ticks += 1
                 self._find_behavior(environment.specs, ticks)
             self._forget(tick)
+            self._bad_frames += sum(tick.bad_frames.values()) + tick.bad_stats
+            for stat in tick.stats:
+                self._add_stat(stat)
             actions = {}
             for key, steps in tick.steps.items():
                 spec, is_scored = environment.specs[key.name], key.name == self._behavior
-                steps.require_finite(key.name, spec)
                 policy = self._policy if is_scored else None
                 actions[key] = (policy or self._random_policy.bind(key.name, spec)).act(steps)
                 if is_scored:
@@ -76,8 +86,24 @@ class Evaluation:
             "std_return": float(np.std(self._returns)) if count else None,
             "mean_group_return": float(np.mean(self._group_returns)) if self._group_returns else None,
             "mean_length": float(np.mean(self._lengths)) if count else None,
+            "stats": {name: total / count for name, (total, count) in sorted(self._stats.items())},
+            "bad_frames": self._bad_frames,
             "seed": self._seed,
         }
+
+    def _set_parameters(self, environment: Environment) -> None:
+        seeds = sampler_seeds(self._parameters, self._seed)
+        for name, parameter in self._parameters.items():
+            *earlier, last = parameter.curriculum
+            sampler = last.value.sampler_parameters.sampler(seeds[name, len(earlier)])
+            environment.set_parameter(name, sampler)
+            if earlier:
+                log.info("Playing the last lesson of %s (%s), with the value %s.", name, last.name, sampler)
+
+    def _add_stat(self, stat: Stat) -> None:
+        total, count = self._stats.get(stat.name, (0.0, 0))
+        kept = {Aggregation.MOST_RECENT: (stat.value, 1), Aggregation.SUM: (total + stat.value, 1)}
+        self._stats[stat.name] = kept.get(stat.aggregation, (total + stat.value, count + 1))
 
     def _find_behavior(self, specs: dict[str, BehaviorSpec], ticks: int) -> None:
         fits: dict[str, BoundPolicy] = {}
@@ -108,10 +134,10 @@ class Evaluation:
             raise ModelError("\n".join(f"'{name}': {error}" for name, error in self._misfits.items()))
 
     def _forget(self, tick: Tick) -> None:
-        for source in tick.abandoned:
+        for agents in tick.abandoned_by(str(self._behavior)):
             if self._policy:
-                self._policy.forget(source)
-            _, serials = self._tracker.abandon(source)
+                self._policy.forget(agents)
+            _, serials = self._tracker.abandon(agents)
             for serial in sorted(serials.tolist()):  # the next to begin takes the place of each that counted
                 self._serial_limit += serial < self._serial_limit
 

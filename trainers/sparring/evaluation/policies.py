@@ -15,6 +15,7 @@ from sparring.environments.factory import GAMES, find_heuristic
 from sparring.settings import SettingsError
 from sparring_bridge import Actions, BehaviorSpec, Steps
 from sparring_bridge.arrays import Bools, Floats
+from sparring_bridge.core.steps import Agents
 from sparring_bridge.errors import ModelError
 from sparring_bridge.formats.onnx_model import OnnxPolicy, load_model
 
@@ -30,8 +31,8 @@ class BoundPolicy(Protocol):
     def answer(self, observations: Sequence[Floats], allowed: Bools) -> Actions:
         """Answer observations that belong to no episode."""
 
-    def forget(self, source: int) -> None:
-        """Drop what it remembers of one environment's agents."""
+    def forget(self, agents: Agents) -> None:
+        """Drop what it remembers of some agents."""
 
 
 class _Memoryless:
@@ -45,7 +46,7 @@ class _Memoryless:
     def answer(self, observations: Sequence[Floats], allowed: Bools) -> Actions:
         return self._answer(observations, allowed)
 
-    def forget(self, source: int) -> None:
+    def forget(self, agents: Agents) -> None:
         pass
 
 

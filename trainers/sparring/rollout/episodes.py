@@ -10,7 +10,7 @@ import numpy as np
 
 from sparring_bridge import Steps
 from sparring_bridge.arrays import Array, Bools, Floats, Ints
-from sparring_bridge.core.steps import SOURCE_SHIFT
+from sparring_bridge.core.steps import Agents, is_among
 
 
 class Episodes(NamedTuple):
@@ -64,6 +64,11 @@ class EpisodeTracker:
         """All slots are below this."""
         return len(self._entries)
 
+    @property
+    def open_count(self) -> int:
+        """How many episodes are open."""
+        return len(self._slots)
+
     def enter(self, steps: Steps) -> tuple[Ints, Episodes | None]:
         """Take one of `split_repeated_agents`. Return each entry's slot, and the episodes that ended."""
         known = map(self._slots.get, steps.ids.tolist(), itertools.repeat(-1))
@@ -93,6 +98,15 @@ class EpisodeTracker:
         """Return the serials of the episodes in these slots."""
         return self._serials[slots]
 
+    def open_serials(self, agents: Agents) -> list[int]:
+        """Return the serials of some agents' open episodes."""
+        return [int(self._serials[slot]) for agent, slot in self._slots.items() if is_among(agent, agents)]
+
+    def returns_so_far(self, serial: int) -> tuple[float, float]:
+        """Return an open episode's own return and its group's."""
+        slot = next(slot for slot in self._slots.values() if self._serials[slot] == serial)
+        return float(self._returns[slot]), float(self._group_returns[slot])
+
     def _admit(self, newcomers: list[int], done: Bools) -> Ints:
         if (lacking := len(newcomers) - len(self._free)) > 0:
             capacity = self.capacity + max(lacking, self.capacity // 2)
@@ -109,9 +123,9 @@ class EpisodeTracker:
         self.begun += len(beginning)
         return slots
 
-    def abandon(self, source: int) -> tuple[Ints, Ints]:
-        """Drop the open episodes of one environment. Return their slots and their serials."""
-        slots = [self._slots.pop(agent) for agent in list(self._slots) if agent >> SOURCE_SHIFT == source]
+    def abandon(self, agents: Agents) -> tuple[Ints, Ints]:
+        """Drop the open episodes of some agents. Return their slots and their serials."""
+        slots = [self._slots.pop(agent) for agent in list(self._slots) if is_among(agent, agents)]
         self._free += slots
         self._groups[slots] = 0
         return np.array(slots, np.int64), self._serials[slots]

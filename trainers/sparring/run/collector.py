@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 from sparring.policies.base import Decider, Decision
+from sparring.rollout.guard import GuardedEnvironment
 from sparring.run.trainer import BehaviorTrainer
 from sparring_bridge import BehaviorKey, Environment, Tick
 
@@ -26,6 +27,9 @@ class Collector(ABC):
     def act(self, tick: Tick, actors: Actors) -> dict[BehaviorKey, Decision]:
         """Return the decisions that answer the tick just received. The game has been sent them."""
 
+    def begin_lesson(self) -> None:  # noqa: B027
+        """Note that a new lesson's parameters are on their way to the game."""
+
 
 class LocalCollector(Collector):
     """Decides in this process."""
@@ -33,12 +37,17 @@ class LocalCollector(Collector):
     waits_for_game = True
 
     def __init__(self, environment: Environment) -> None:
-        self.environment = environment
+        self.environment = GuardedEnvironment(environment)
+        self._is_lesson_new = False
 
     def act(self, tick: Tick, actors: Actors) -> dict[BehaviorKey, Decision]:
         """Decide, and send the actions."""
-        for key, steps in tick.steps.items():
-            steps.require_finite(key.name, actors[key][1].spec)
+        if tick.steps:
+            self.is_stale, self._is_lesson_new = self._is_lesson_new and not tick.abandoned, False
         decisions = {key: actors[key][0].respond(steps) for key, steps in tick.steps.items()}
         self.environment.send({key: decision.actions for key, decision in decisions.items()})
         return decisions
+
+    def begin_lesson(self) -> None:
+        """The game is already computing its next step, and gets the parameters with the actions for that."""
+        self._is_lesson_new = True

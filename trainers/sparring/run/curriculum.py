@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import logging
-import math
 import statistics
 from collections import deque
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 from sparring.checkpoints.folder import RunError
-from sparring.settings.parameters import CompletionCriteria, ParameterSettings
+from sparring.run.recent_return import Episode
+from sparring.settings.parameters import CompletionCriteria, ParameterSettings, sampler_seeds
 from sparring_bridge import Environment
+from sparring_bridge.errors import suggest
 from sparring_bridge.side_channel.built_in import Stat
 
 log = logging.getLogger(__name__)
@@ -19,9 +20,30 @@ _SMOOTHING = 0.25
 _Series = tuple[str, str]
 
 
-def _series(criteria: CompletionCriteria) -> _Series:
-    """Return which values a lesson is measured by."""
-    return ("stat", criteria.stat) if criteria.stat else ("returns", criteria.behavior)
+class _Window:
+    """The latest values of one series, in the current lesson."""
+
+    def __init__(self, size: int) -> None:
+        self.values: deque[float] = deque(maxlen=size)
+        self.mean: float | None = None
+        self.has_had_values = self.has_had_nonzero = False
+
+    def extend(self, values: Sequence[float]) -> None:
+        if values:
+            self.values.extend(values)
+            self.mean = statistics.fmean(self.values)
+            self.has_had_values, self.has_had_nonzero = True, self.has_had_nonzero or any(values)
+
+    def clear(self) -> None:
+        self.values.clear()
+        self.mean = None
+
+
+def _series(criteria: CompletionCriteria) -> list[_Series]:
+    """Return which values a lesson may be measured by."""
+    if criteria.stat:
+        return [("stat", criteria.stat)]
+    return [("reward", criteria.behavior), ("group_reward", criteria.behavior)]
 
 
 class Curriculum:
@@ -38,20 +60,15 @@ class Curriculum:
                     f"The run had reached lesson {lesson + 1} of {name}, and the config now has only "
                     f"{len(self._curricula[name])}. Put them back, or use --initialize-from for a new run."
                 )
-        self._smoothed = dict.fromkeys(parameters, 0.0)
-        self._seeds: dict[tuple[str, int], int] = {}
-        windows: dict[_Series, int] = {}
-        for name, curriculum in self._curricula.items():
-            for index, each in enumerate(curriculum):
-                own_seed = each.value.sampler_parameters.seed
-                self._seeds[name, index] = (seed + len(self._seeds)) % 2**31 if own_seed == -1 else own_seed
-                if criteria := each.completion_criteria:
-                    windows[_series(criteria)] = max(
-                        windows.get(_series(criteria), 1), criteria.min_lesson_length
-                    )
-        self._latest: dict[_Series, deque[float]] = {key: deque(maxlen=size) for key, size in windows.items()}
-        self._means: dict[_Series, float] = {}
-        self._stats_seen: set[str] = set()
+        self._smoothed: dict[str, float] = {}
+        self._seeds = sampler_seeds(parameters, seed)
+        sizes: dict[_Series, int] = {}
+        for each in (each for curriculum in self._curricula.values() for each in curriculum):
+            if criteria := each.completion_criteria:
+                for series in _series(criteria):
+                    sizes[series] = max(sizes.get(series, 1), criteria.min_lesson_length)
+        self._windows = {series: _Window(size) for series, size in sizes.items()}
+        self._warnings: set[str] = set()
 
     @property
     def stages(self) -> dict[str, int]:
@@ -63,11 +80,24 @@ class Curriculum:
         lesson, curriculum = self.lessons[name], self._curricula[name]
         return f"{name} {lesson + 1}/{len(curriculum)} ({curriculum[lesson].name})"
 
-    def unseen(self, behaviors: Collection[str]) -> set[str]:
-        """Name what the current lessons wait on, and the game has not shown."""
-        waiting = [criteria for name in self.lessons if (criteria := self._criteria(name))]
-        absent = {f"the behavior '{each.behavior}'" for each in waiting if each.behavior not in behaviors}
-        return absent | {f"the stat '{e.stat}'" for e in waiting if e.stat and e.stat not in self._stats_seen}
+    def warn_of_missing(self, elos: Mapping[str, float | None]) -> None:
+        """Say, once, what the current lessons wait on in vain. `elos` has every behavior so far."""
+        for criteria in filter(None, map(self._criteria, self.lessons)):
+            behavior = criteria.behavior
+            if behavior not in elos:
+                self._warn(
+                    f"A lesson waits on the behavior '{behavior}', which the game has not shown.",
+                    suggest(behavior, elos),
+                )
+            elif criteria.stat and not self._window(criteria).has_had_values:
+                self._warn(f"A lesson waits on the stat '{criteria.stat}', which the game has not shown.")
+            elif criteria.measure == "elo" and elos[behavior] is None:
+                self._warn(f"A lesson waits on the ELO of '{behavior}', which has one only with self_play.")
+
+    def _warn(self, text: str, advice: str = "") -> None:
+        if text not in self._warnings:
+            self._warnings.add(text)
+            log.warning("%s", f"{text} {advice}".strip())
 
     def begin(self, environment: Environment) -> None:
         """Give the game every parameter's current value."""
@@ -81,24 +111,22 @@ class Curriculum:
         if len(self._curricula[name]) > 1:
             log.info("Lesson: %s, with the value %s.", self.describe(name), sampler)
 
-    def add_returns(self, behavior: str, returns: Iterable[float]) -> None:
-        """Take the returns of episodes that have just ended."""
-        self._extend(("returns", behavior), returns)
+    def add_episodes(self, behavior: str, episodes: Sequence[Episode]) -> None:
+        """Take episodes that began in the current lesson, in the order in which they began."""
+        if window := self._windows.get(("reward", behavior)):
+            window.extend([each.own for each in episodes])
+            self._windows["group_reward", behavior].extend([e.group for e in episodes if e.group is not None])
 
     def add_stat(self, stat: Stat) -> None:
         """Take a value from the game's `StatsRecorder`."""
-        if ("stat", stat.name) in self._latest and math.isfinite(stat.value):
-            self._stats_seen.add(stat.name)
-            self._extend(("stat", stat.name), [stat.value])
+        if window := self._windows.get(("stat", stat.name)):
+            window.extend([stat.value])
 
-    def _extend(self, series: _Series, values: Iterable[float]) -> None:
-        if series in self._latest:
-            self._latest[series].extend(values)
-            self._means[series] = statistics.fmean(self._latest[series])
-
-    def advance(self, progress: Mapping[str, float], environment: Environment) -> bool:
-        """Pass each lesson whose criteria are met, given each behavior's share of its `max_steps`."""
-        passed = [name for name in self.lessons if self._is_passed(name, progress)]
+    def advance(
+        self, progress: Mapping[str, float], elos: Mapping[str, float | None], environment: Environment
+    ) -> bool:
+        """Pass each lesson whose criteria are met, given each behavior's share of `max_steps` and its ELO."""
+        passed = [name for name in self.lessons if self._is_passed(name, progress, elos)]
         for name in passed:
             criteria = self._criteria(name)
             if criteria and criteria.require_reset:
@@ -106,25 +134,37 @@ class Curriculum:
             self.lessons[name] += 1
             self._send(name, environment)
         if passed:
-            self._means.clear()
-            for values in self._latest.values():
-                values.clear()
+            self._smoothed.clear()
+            for window in self._windows.values():
+                window.clear()
         return bool(passed)
 
     def _criteria(self, name: str) -> CompletionCriteria | None:
         lesson, curriculum = self.lessons[name], self._curricula[name]
         return curriculum[lesson].completion_criteria if lesson + 1 < len(curriculum) else None
 
-    def _is_passed(self, name: str, progress: Mapping[str, float]) -> bool:
+    def _window(self, criteria: CompletionCriteria) -> _Window:
+        own, *others = (self._windows[series] for series in _series(criteria))
+        if criteria.measure == "reward" and others[0].has_had_nonzero and not own.has_had_nonzero:
+            self._warn(
+                f"A lesson measures the reward of '{criteria.behavior}', which has had only group rewards.",
+                "Those are measured while it has none of its own. 'measure: group_reward' asks for them.",
+            )
+            return others[0]
+        return others[0] if criteria.measure == "group_reward" else own
+
+    def _is_passed(self, name: str, progress: Mapping[str, float], elos: Mapping[str, float | None]) -> bool:
         criteria = self._criteria(name)
         if criteria is None or criteria.behavior not in progress:
             return False
-        if len(self._latest[_series(criteria)]) < criteria.min_lesson_length:
+        window = self._window(criteria)
+        if len(window.values) < criteria.min_lesson_length:
             return False
         if criteria.measure == "progress":
             return progress[criteria.behavior] > criteria.threshold
-        if (measure := self._means.get(_series(criteria))) is None:
+        if (measure := elos[criteria.behavior] if criteria.measure == "elo" else window.mean) is None:
             return False
-        if criteria.signal_smoothing:
-            measure = self._smoothed[name] = _SMOOTHING * self._smoothed[name] + (1 - _SMOOTHING) * measure
+        if criteria.signal_smoothing:  # from the lesson's first measure; ML-Agents starts from 0
+            before = self._smoothed.get(name, measure)
+            measure = self._smoothed[name] = measure + _SMOOTHING * (before - measure)
         return measure > criteria.threshold

@@ -7,7 +7,8 @@ import logging
 import math
 import time
 import zlib
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -21,13 +22,14 @@ from sparring.run.collector import Collector, LocalCollector
 from sparring.run.curriculum import Curriculum
 from sparring.run.options import RunOptions
 from sparring.run.progress import Progress, Standing, Stopwatch
-from sparring.run.summary import GROUP_RETURN, LESSON, RETURN, Summary
+from sparring.run.summary import BAD_FRAMES, LESSON, RECENT_RETURN, Summary
 from sparring.run.teaching import find_demos, find_teacher
 from sparring.run.trainer import BehaviorTrainer
 from sparring.self_play.controller import GhostController
 from sparring.self_play.opponents import ELO
 from sparring.settings.support import naming, require_supported
 from sparring_bridge import BehaviorKey, Environment, Steps, Tick
+from sparring_bridge.side_channel.built_in import Aggregation, Stat
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +60,7 @@ class Training:
         self._next_refresh, self._next_autosave = 0.0, math.inf
         self._ghost_controller = GhostController()
         self._is_saved = True
-        self._known_absences: set[str] = set()
+        self._bad_frames: Counter[str] = Counter()
         self._expected = loader.unfinished(run_options.settings) if checkpoints else set()
         self._threads = 1
 
@@ -74,19 +76,15 @@ class Training:
         """Train until finished or `stopping`. Whatever ends it, what was learned is saved."""
         self._curriculum.begin(self._environment)
         # Acting is too small a job for several threads. Learners ask for more when they pay.
-        with threads(1) as self._threads, np.errstate(over="ignore"):
-            try:
-                with self._progress.showing():
-                    self.stopwatch.lap(None)
-                    while not self.is_finished and not stopping():
-                        self._step(stopping)
-                    self._refresh()
-            finally:
-                self._environment.hang_up()
-                with contextlib.ExitStack() as last:  # each is done even if one before it fails
-                    last.callback(self._finish)
-                    for trainer in self.behaviors.values():
-                        last.callback(trainer.updater.wait)
+        with threads(1) as self._threads, np.errstate(over="ignore"), contextlib.ExitStack() as ending:
+            ending.callback(self._finish)  # runs last, whatever has raised
+            ending.callback(self._environment.hang_up)
+            stopping = ending.enter_context(_raising_later(stopping))
+            with self._progress.showing():
+                self.stopwatch.lap(None)
+                while not self.is_finished and not stopping():
+                    self._step(stopping)
+                self._refresh()
 
     def _step(self, stopping: Callable[[], bool]) -> None:
         tick = self._environment.receive(_POLL_SECONDS)
@@ -98,6 +96,8 @@ class Training:
         actors = {key: self._actor(key, steps) for key, steps in tick.steps.items()}
         decisions = self._collector.act(tick, actors)
         self.stopwatch.lap("act")
+        if tick.bad_frames or tick.bad_stats or self._bad_frames:
+            self._count_bad_frames(tick)
         self._record(tick, decisions)
         if tick.steps and self._checkpoints:
             self._is_saved = False
@@ -115,7 +115,6 @@ class Training:
             with naming(name, self._options.settings.require_behavior(name, self._environment.specs)):
                 trainers.append(self._make_trainer(name))
                 for key in (key for key in tick.steps if key.name == name):
-                    tick.steps[key].require_finite(name, trainers[-1].spec)
                     trainers[-1].policy.require_suited(tick.steps[key].observations)
         if self._checkpoints and trainers:
             self._choose_formats(trainers)
@@ -164,6 +163,8 @@ class Training:
             "%s '%s' on %s%s: %d observations; actions: %s.",
             *(doing, trainer.name, device, start, inputs, trainer.spec.actions),
         )
+        if notice := self._options.settings.fallback_notice(trainer.name, self._environment.specs):
+            log.warning("%s", notice)
         if trainer.progress >= 1:
             log.warning("'%s' has had its max_steps. To train on, add --set max_steps=MORE.", trainer.name)
 
@@ -173,11 +174,17 @@ class Training:
             trainer.model_format = choose_format(trainer.spec, wanted, package, trainer.model_format)
 
     def _abandon_episodes(self, tick: Tick) -> None:
-        for source in tick.abandoned:
-            self._ghost_controller.abandon(source)
-            for trainer in self.behaviors.values():
-                trainer.decider.abandon(source)
-                trainer.buffer.abandon(source)
+        for name, trainer in self.behaviors.items():
+            for agents in tick.abandoned_by(name):
+                self._ghost_controller.abandon(name, agents)
+                trainer.abandon(agents)
+
+    def _count_bad_frames(self, tick: Tick) -> None:
+        self._bad_frames.update(tick.bad_frames)  # they wait here until their behavior has a trainer
+        for name, trainer in self.behaviors.items():
+            if count := self._bad_frames.pop(name, 0) + tick.bad_stats:
+                trainer.bad_frames += count
+                trainer.summary.add_stat(Stat(BAD_FRAMES, count, Aggregation.SUM))
 
     def _actor(self, key: BehaviorKey, steps: Steps) -> tuple[Decider, BehaviorTrainer]:
         trainer = self.behaviors[key.name]
@@ -195,21 +202,27 @@ class Training:
                 summary = self.behaviors[key.name].summary
                 (summary.set if tag == ELO else summary.add)(tag, value)
             if key.name in trainers and not self._ghost_controller.is_ghost(key):
-                returns = trainers[key.name].record(tick.steps[key], decision)
+                episodes = trainers[key.name].record(tick.steps[key], decision)
                 if self._collector.is_stale:
-                    trainers[key.name].begin_lesson()
-                elif returns:
-                    self._curriculum.add_returns(key.name, returns)
+                    trainers[key.name].recent.restart()
+                elif episodes:
+                    self._curriculum.add_episodes(key.name, episodes)
         for trainer in trainers.values():
             period = trainer.settings.summary_freq
             if trainer.step // period > trainer.last_summary_step // period:
                 self._write_summary(trainer, trainer.step // period * period)
 
     def _advance_lessons(self) -> None:
+        if not self._curriculum.lessons:
+            return
         progress = {name: trainer.progress for name, trainer in self.behaviors.items()}
-        if self._curriculum.advance(progress, self._environment):
+        if self._curriculum.advance(progress, self._elos(), self._environment):
+            self._collector.begin_lesson()
             for trainer in self.behaviors.values():
-                trainer.begin_lesson()
+                trainer.recent.restart()
+
+    def _elos(self) -> dict[str, float | None]:
+        return {name: trainer.elo for name, trainer in self.behaviors.items()}
 
     def _update(self, stopping: Callable[[], bool]) -> None:
         for trainer in (each for each in self.behaviors.values() if each.is_learning):
@@ -221,36 +234,37 @@ class Training:
 
     def _write_summary(self, trainer: BehaviorTrainer, step: int) -> None:
         summary, trainer.summary, trainer.last_summary_step = trainer.summary, Summary(), step
-        standing = self._standing(trainer)._replace(step=step, mean_return=summary.scalars().get(RETURN))
-        self._progress.report(
-            trainer.name, standing, summary.episodes, self._lessons(), _team_figures(summary)
-        )
+        if self._checkpoints:
+            trainer.update_best(self._curriculum.lessons)
+        estimate, standing = trainer.recent.estimate, self._standing(trainer)._replace(step=step)
+        episodes = estimate.episodes if estimate else summary.episodes
+        self._progress.report(trainer.name, standing, episodes, self._lessons(), _team_figures(trainer))
         if self._checkpoints is None:
             return
-        trainer.update_best(self._curriculum.lessons)
         summary.set("Is Training", 1)
+        if estimate:
+            summary.set(RECENT_RETURN, estimate.total)
         for name, lesson in self._curriculum.lessons.items():
             summary.set(LESSON + name, lesson)
+        self._curriculum.warn_of_missing(self._elos())
         self._checkpoints.add_summary(trainer.name, step, summary)
         self._options.on_summary(trainer.name, step, summary.scalars())
-        for absent in self._curriculum.unseen(self.behaviors) - self._known_absences:
-            self._known_absences.add(absent)
-            log.warning("A lesson waits on %s, which the game has not shown.", absent)
 
     def _save_if_due(self, tick: Tick) -> None:
         if self._checkpoints is None or self._is_saved or self.is_finished:
             return
-        trainers = list(self.behaviors.values())
-        numbered = [trainer for trainer in trainers if trainer.is_checkpoint_due]
-        if numbered or tick.disconnected or time.monotonic() >= self._next_autosave:
+        numbered = [trainer for trainer in self.behaviors.values() if trainer.is_checkpoint_due]
+        is_autosave = tick.disconnected or time.monotonic() >= self._next_autosave
+        if trainers := list(self.behaviors.values()) if is_autosave else numbered:
             for trainer in trainers:
                 trainer.updater.wait()
             self._choose_formats(trainers)
             self._checkpoints.save(trainers, self._curriculum.lessons, numbered)
             for trainer in numbered:
                 trainer.last_checkpoint_step = trainer.step
-            self._is_saved, self._next_autosave = True, time.monotonic() + self._options.autosave_seconds
             self.stopwatch.lap("save")
+        if is_autosave:
+            self._is_saved, self._next_autosave = True, time.monotonic() + self._options.autosave_seconds
 
     def _refresh(self) -> None:
         self._next_refresh = time.monotonic() + _REFRESH_SECONDS
@@ -260,7 +274,7 @@ class Training:
     def _standing(self, trainer: BehaviorTrainer) -> Standing:
         max_steps = trainer.settings.max_steps if self._has_end else None
         best = trainer.best.mean_return if trainer.best else None
-        return Standing(trainer.step, max_steps, trainer.decisions, trainer.mean_return, best)
+        return Standing(trainer.step, max_steps, trainer.decisions, trainer.recent_return, best)
 
     def _lessons(self) -> list[str]:
         return [self._curriculum.describe(name) for name in self._curriculum.stages]
@@ -269,17 +283,39 @@ class Training:
         if self._checkpoints is None or not self.behaviors:
             return
         trainers = list(self.behaviors.values())
-        for trainer in trainers:
-            if trainer.step > trainer.last_summary_step and trainer.summary.episodes:
-                self._write_summary(trainer, trainer.step)
-            if trainer.progress >= 1 and trainer.policy.version == 0:
-                log.warning("'%s' had its max_steps before its first update, and is untrained.", trainer.name)
-        self._choose_formats(trainers)
         timers = {"total": self.stopwatch.total, "seconds": self.stopwatch.seconds}
-        self._checkpoints.finish(trainers, self._curriculum.lessons, timers)
+        with contextlib.ExitStack() as ending:  # last to first, and whatever raises
+            ending.callback(self._checkpoints.finish, trainers, self._curriculum.lessons, timers)
+            for trainer in reversed(trainers):
+                ending.callback(self._choose_formats, [trainer])
+                ending.callback(self._write_last_summary, trainer)
+                ending.callback(trainer.updater.wait)
+
+    def _write_last_summary(self, trainer: BehaviorTrainer) -> None:
+        if trainer.progress >= 1 and trainer.policy.version == 0:
+            log.warning("'%s' had its max_steps before its first update, and is untrained.", trainer.name)
+        has_news = trainer.summary.episodes or BAD_FRAMES in trainer.summary.scalars()
+        if trainer.step > trainer.last_summary_step and has_news:
+            self._write_summary(trainer, trainer.step)
 
 
-def _team_figures(summary: Summary) -> list[str]:
-    scalars = summary.scalars()
-    formats = {GROUP_RETURN: "group return {:.3f}", ELO: "ELO {:,.0f}"}
-    return [text.format(scalars[tag]) for tag, text in formats.items() if tag in scalars]
+@contextlib.contextmanager
+def _raising_later(stopping: Callable[[], bool]) -> Iterator[Callable[[], bool]]:
+    """Make an error in `stopping` a stop, and raise it later, so that it cuts no update in half."""
+    errors: list[BaseException] = []
+
+    def is_stopping() -> bool:
+        try:
+            return bool(errors) or stopping()
+        except BaseException as error:
+            errors.append(error)
+            return True
+
+    yield is_stopping
+    if errors:
+        raise errors[0]
+
+
+def _team_figures(trainer: BehaviorTrainer) -> list[str]:
+    figures = {"group return {:.3f}": trainer.mean_group_return, "ELO {:,.0f}": trainer.elo}
+    return [text.format(value) for text, value in figures.items() if value is not None]

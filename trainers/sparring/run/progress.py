@@ -121,9 +121,9 @@ class Progress:
             return
         self._last_lines[name] = now
         rate, left = self._pace(name, standing)
-        score = (
-            f"return {_score(standing.mean_return)} ({episodes} episodes)" if episodes else "no episode ended"
-        )
+        score = f"return {_score(standing.mean_return)} ({episodes} episodes)"
+        if standing.mean_return is None:
+            score = "no return yet, as earlier episodes are still open" if episodes else "no episode ended"
         parts = [f"{name}: step {_steps(standing)}", score, *more]
         if not self._live:
             parts += [f"best {_score(standing.best_return)}"] * (standing.best_return is not None)

@@ -11,6 +11,8 @@ from sparring_bridge.side_channel.built_in import Aggregation, Stat
 
 RETURN = "Environment/Cumulative Reward"
 GROUP_RETURN = "Environment/Group Cumulative Reward"
+RECENT_RETURN = "Environment/Recent Return"
+BAD_FRAMES = "Environment/Bad Frames"
 LESSON = "Environment/Lesson Number/"
 _HISTOGRAM_VALUES = 100_000  # the latest; a behavior that has left the scene never ends its period
 

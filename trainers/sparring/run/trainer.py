@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import logging
-import statistics
-from collections import deque
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -20,6 +18,7 @@ from sparring.policies.base import Decider, Decision, Policy, Resources
 from sparring.rollout.episodes import Episodes
 from sparring.rollout.trajectories import TrajectoryBuffer
 from sparring.run.best_model import BestModel
+from sparring.run.recent_return import Episode, RecentReturn
 from sparring.run.summary import Summary
 from sparring.run.updaters import StagedUpdater, ThreadedUpdater, Updater
 from sparring.self_play.opponents import OpponentPool
@@ -27,6 +26,7 @@ from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import BatchSettings
 from sparring.settings.support import naming
 from sparring_bridge import BehaviorSpec, Steps
+from sparring_bridge.core.steps import Agents
 from sparring_bridge.errors import NonFiniteError
 
 log = logging.getLogger(__name__)
@@ -61,17 +61,14 @@ class BehaviorTrainer:
         self.step = start.step if start and resume else 0
         """Counts a trajectory's steps when it closes, as `mlagents-learn` does."""
         self.first_step = self.last_summary_step = self.last_checkpoint_step = self.step
-        self.decisions = 0
+        self.decisions = self.bad_frames = 0
         self.model_format: ModelFormat = "standard"
         self.is_broken = False
         """An update failed or is unfinished, so the networks must not be saved."""
         self.on_update: Callable[[str, Mapping[str, float]], None] = lambda name, stats: None
         self.summary = Summary()
         self.best_model = BestModel(self._snapshot)
-        self._returns: deque[float] = deque(maxlen=100)
-        self._group_returns: deque[float] = deque(maxlen=100)
-        self._unscored: list[float] = []
-        self._lesson_start = 0
+        self.recent = RecentReturn(self.buffer.tracker, settings.summary_freq)
         self._has_group_rewards = settings.trainer_type == "poca"
         self.opponents = None
         if learns and settings.self_play:
@@ -148,14 +145,19 @@ class BehaviorTrainer:
         return self.opponents.rating if self.opponents else None
 
     @property
+    def recent_return(self) -> float | None:
+        """The own return plus the group's, over the recent episodes."""
+        return estimate.total if (estimate := self.recent.estimate) else None
+
+    @property
     def mean_return(self) -> float | None:
-        """Over the latest episodes."""
-        return statistics.fmean(self._returns) if self._returns else None
+        """The own part of `recent_return`."""
+        return estimate.own if (estimate := self.recent.estimate) else None
 
     @property
     def mean_group_return(self) -> float | None:
-        """Over the latest episodes, if it gets group rewards."""
-        return statistics.fmean(self._group_returns) if self._group_returns else None
+        """The group's part of `recent_return`, if it gets group rewards."""
+        return estimate.group if self._has_group_rewards and (estimate := self.recent.estimate) else None
 
     @property
     def best(self) -> Header | None:
@@ -171,8 +173,8 @@ class BehaviorTrainer:
     def unsaved_best(self, checkpoint: Checkpoint | None) -> None:
         self.best_model.unsaved = checkpoint
 
-    def record(self, steps: Steps, decision: Decision) -> list[float]:
-        """Take a message's entries and their answer. Return the returns of the episodes that ended."""
+    def record(self, steps: Steps, decision: Decision) -> list[Episode]:
+        """Take a message's entries and their answer. Return the episodes that now count for lessons."""
         if decision.recorded is not None:
             steps = decision.recorded
             if steps.size == 0:
@@ -187,9 +189,11 @@ class BehaviorTrainer:
             if self._learns:
                 with naming(self.name, self.settings):
                     self.updater.add(trajectories, self.progress)
-        return [each for ended in episodes for each in self._add_episodes(ended)]
+        for ended in episodes:
+            self._add_episodes(ended)
+        return self.recent.add(episodes, self.first_step + self.decisions)
 
-    def _add_episodes(self, episodes: Episodes) -> list[float]:
+    def _add_episodes(self, episodes: Episodes) -> None:
         if not self._has_group_rewards and np.count_nonzero(episodes.group_returns):
             self._has_group_rewards = True
             log.warning(
@@ -200,24 +204,26 @@ class BehaviorTrainer:
         self.summary.add_episodes(
             episodes, extrinsic.strength if extrinsic else None, has_groups=self._has_group_rewards
         )
-        if self._has_group_rewards:
-            self._group_returns.extend(episodes.group_returns[~episodes.outlived].tolist())
-        self._returns.extend(episodes.returns.tolist())
-        totals = episodes.returns + episodes.group_returns
-        self._unscored += totals[episodes.serials >= self._lesson_start].tolist()
-        return episodes.returns.tolist()
 
-    def begin_lesson(self) -> None:
-        """From now on, count only episodes that begin in the new lesson."""
-        self._unscored, self._lesson_start = [], self.buffer.tracker.begun
+    def abandon(self, agents: Agents) -> None:
+        """Drop the open episodes of some agents."""
+        self.decider.abandon(agents)
+        self.recent.abandon(agents)
+        self.buffer.abandon(agents)
 
     def update_best(self, lessons: Mapping[str, int]) -> None:
-        """Offer the current weights as the best model."""
+        """Choose the best model anew."""
         score, self.learner.score = self.learner.score, None
-        if not self.learner.scores_itself and len(self._unscored) >= 10:
-            score, self._unscored = statistics.fmean(self._unscored), []
         if score is not None:
-            self.best_model.offer(score, self.elo, lessons)
+            self.best_model.offer_score(score, lessons)
+        if self.learner.scores_itself or (estimate := self.recent.estimate) is None:
+            return
+        if self.opponents:
+            # The return depends on the opponent. Against another behavior, so does the ELO: the side that the
+            # game favours less loses rating while it improves, so its latest weights are the safest choice.
+            self.best_model.offer_elo(self.elo if self.opponents.plays_itself else None, estimate, lessons)
+        else:
+            self.best_model.offer_return(estimate, lessons)
 
     def update(self, stopping: Callable[[], bool]) -> bool:
         """Start an update if one is due, or go on with an unfinished one. Return whether there was work."""
@@ -225,6 +231,11 @@ class BehaviorTrainer:
         if not self.updater.is_due:
             return has_worked
         self.updater.wait()
+        if not (self.opponents or self.learner.scores_itself) and (estimate := self.recent.estimate):
+            steps_left = min(-self.step % self.settings.summary_freq, self.settings.max_steps - self.step)
+            self.best_model.before_update(
+                self.first_step + self.decisions, estimate, steps_left - self.max_steps_ahead
+            )
         self.updater.start(self._checked_update(self.progress, stopping))
         return True
 
@@ -246,9 +257,9 @@ class BehaviorTrainer:
         self.summary.add_means(stats)
         self.on_update(self.name, stats)
 
-    def _snapshot(self, lessons: Mapping[str, int]) -> Checkpoint | None:
+    def _snapshot(self) -> Checkpoint | None:
         self.updater.wait()
-        return None if self.is_broken else self.checkpoint(lessons)
+        return None if self.is_broken else self.checkpoint({})
 
     def checkpoint(self, lessons: Mapping[str, int], serial: int = 0) -> Checkpoint:
         """Return a copy of all that resuming needs."""

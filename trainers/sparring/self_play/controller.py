@@ -10,6 +10,7 @@ from sparring.policies.base import Policy
 from sparring.rollout.episodes import EpisodeTracker
 from sparring.self_play.opponents import ELO, RESULTS, OpponentPool, match_results, rate
 from sparring_bridge import BehaviorKey, Environment, Steps
+from sparring_bridge.core.steps import Agents
 
 
 class Trainer(Protocol):
@@ -38,6 +39,7 @@ class GhostController:
         if (pool := trainer.opponents) is None:
             return None
         if key not in self._members:
+            pool.plays_itself = trainer in self._pools
             self._members[key], self._pools[trainer] = (trainer, pool), pool
             if self._learning_team is None:
                 self._learning_team = key.team if pool.learning_team is None else pool.learning_team
@@ -78,10 +80,10 @@ class GhostController:
                 pool.change_team(team, trainer.step)
             environment.reset()
 
-    def abandon(self, source: int) -> None:
-        """Forget the open matches of one environment."""
-        for tracker in self._trackers.values():
-            tracker.abandon(source)
-        for pool in self._pools.values():
-            for ghost in pool.ghosts.values():
-                ghost.abandon(source)
+    def abandon(self, behavior: str, agents: Agents) -> None:
+        """Forget the open matches of some of a behavior's agents."""
+        for key, (_, pool) in self._members.items():
+            if key.name == behavior:
+                self._trackers[key].abandon(agents)
+                if ghost := pool.ghosts.get(key.team):
+                    ghost.abandon(agents)

@@ -47,6 +47,8 @@ class OpponentPool:
         self.pool: list[State] = []
         self.ratings: list[float] = []
         self.learning_team: int | None = None
+        self.plays_itself = False
+        """Whether the behavior is on several teams."""
         self.saved_step = self.team_step = 0
         """The steps at which it last joined the pool, and at which its team's turn began."""
         self.ghosts: dict[int, Policy] = {}
@@ -86,12 +88,12 @@ class OpponentPool:
         """Return the ratings of the policies that play for the opposing teams."""
         return [self.rating if place is None else self.ratings[place] for place in self._playing.values()]
 
-    def lower_ghost_ratings(self, points: float, *, to_itself: bool) -> None:
+    def lower_ghost_ratings(self, points: float) -> None:
         """Take rating points from the policies that play for the opposing teams."""
         for place in self._playing.values():
             if place is not None:
                 self.ratings[place] -= points
-            elif not to_itself:
+            else:  # against its latest self, a learner so loses what it gained
                 self.rating -= points
 
     def state(self) -> State:
@@ -114,4 +116,4 @@ def rate(own: OpponentPool, everyone: Collection[OpponentPool], score: float) ->
         points = score - expected_score(own.rating, sum(ratings) / len(ratings))
         own.rating += points
         for pool in everyone:
-            pool.lower_ghost_ratings(points / len(ratings), to_itself=pool is own)
+            pool.lower_ghost_ratings(points / len(ratings))

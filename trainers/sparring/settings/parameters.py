@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import SerializeAsAny, ValidationInfo, field_validator, model_serializer
@@ -129,9 +130,10 @@ class CompletionCriteria(Section):
     title, tolerant = "completion_criteria", True
 
     behavior: Words
-    measure: Annotated[str, one_of("reward", "progress", "stat")] = "reward"
+    measure: Annotated[str, one_of("reward", "progress", "group_reward", "elo", "stat")] = "reward"
+    """ML-Agents has the first two."""
     stat: Words | None = None
-    """Ours: the name of the game's stat that `measure: stat` reads."""
+    """The name of the game's stat that `measure: stat` reads."""
     min_lesson_length: Count = 0
     signal_smoothing: Flag = True
     threshold: Real = 0
@@ -198,3 +200,13 @@ class ParameterSettings(Section):
         if lessons[-1].completion_criteria is not None:
             notice(info, value[-1], "the last lesson never ends, so its completion_criteria have no effect.")
         return lessons
+
+
+def sampler_seeds(parameters: Mapping[str, ParameterSettings], seed: int) -> dict[tuple[str, int], int]:
+    """Return a seed by parameter and lesson: the sampler's own, or else a different one for each."""
+    seeds: dict[tuple[str, int], int] = {}
+    for name, parameter in parameters.items():
+        for index, lesson in enumerate(parameter.curriculum):
+            own = lesson.value.sampler_parameters.seed
+            seeds[name, index] = (seed + len(seeds)) % 2**31 if own == -1 else own
+    return seeds

@@ -1,0 +1,138 @@
+"""The measure of recent return, the best model that it chooses, and the end of a run."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sparring as api
+from sparring.checkpoints.format import Checkpoint, Header, read_checkpoint
+from sparring.report.history import read_history
+from sparring.rollout.episodes import EpisodeTracker, split_repeated_agents
+from sparring.run.best_model import BestModel
+from sparring.run.recent_return import Estimate, RecentReturn
+from sparring.run.summary import RECENT_RETURN, RETURN
+from tests.support.commands import quick, sparring
+from tests.support.wire import make_steps
+
+RACE = "--mock=tests.support.games:Race"
+
+
+class Scene:
+    def __init__(self, agents):
+        self.tracker, self.step = EpisodeTracker(), 0
+        self.recent = RecentReturn(self.tracker, 10**9)
+        self.send(range(agents))
+
+    def send(self, ids, **columns):
+        steps = make_steps(ids, **columns)
+        self.step += steps.decision_count
+        ended = [each for part, _ in split_repeated_agents(steps) if (each := self.tracker.enter(part)[1])]
+        return [each.own for each in self.recent.add(ended, self.step)]
+
+    def end(self, agent, reward):
+        """The agent begins again at once."""
+        return self.send([agent, agent], done=[True, False], rewards=reward)
+
+    def abandon(self, agents):
+        self.recent.abandon(agents)
+        self.tracker.abandon(agents)
+
+
+def test_episodes_count_in_the_order_in_which_they_began():
+    scene = Scene(2)
+    assert scene.end(1, 1) == scene.end(1, 2) == [] and scene.recent.estimate is None
+    assert scene.end(0, -6) == [-6, 1, 2] and scene.recent.estimate.total == -1
+    scene.recent.restart()
+    assert scene.end(0, 9) == scene.end(1, 9) == [] and scene.recent.estimate is None
+    assert scene.end(0, 5) == [5]
+
+
+def test_a_dropped_episode_holds_up_no_other_and_a_reset_takes_the_short_ones_too():
+    scene = Scene(2)
+    scene.end(1, 1)
+    scene.abandon(frozenset({0}))
+    assert scene.send([0]) == [1] and scene.end(0, 2) == []
+    scene.abandon(0)
+    assert scene.send([0, 1]) == [] and scene.end(0, 3) == [3]
+
+
+def test_an_episode_that_never_ends_counts_once_as_it_stands():
+    scene = Scene(2)
+    scene.send([0], rewards=-7)
+    counted = [each for _ in range(2100) for each in scene.end(1, 1)]
+    assert counted == [-7] + [1] * 2100
+
+
+def test_early_wins_mislead_neither_the_figures_nor_a_lesson():
+    Path("c.yaml").write_text(
+        "default_settings: {}\nenvironment_parameters: {x: {curriculum: [{name: a, value: 0, "
+        "completion_criteria: {behavior: Race, measure: progress, threshold: 0.3, require_reset: true}}, "
+        "{name: b, value: 1, completion_criteria: {behavior: Race, threshold: 0.8, min_lesson_length: 20}}, "
+        "{name: c, value: 2}]}}",
+        "utf-8",
+    )
+    settings = quick(max_steps=20_000, buffer_size=8000, batch_size=4000, summary_freq=500)
+    outcome = sparring("learn", "c.yaml", RACE, "--seed=1", "--json", *settings)
+    history, race = read_history(Path("results/ppo/Race")), outcome.json["behaviors"]["Race"]
+    assert max(history[RETURN].values) == 1  # as in ML-Agents
+    assert max(history[RECENT_RETURN].values) < 0.5 and outcome.json["lessons"] == {"x": 1}
+    assert (race["mean_return"], race["best_return"]) == pytest.approx((0.3, 0.3), abs=0.12)
+    assert history[RECENT_RETURN].values[-1] == pytest.approx(race["mean_return"])
+    lines = re.findall(r"return (\S+) \(\d+ episodes\)(?: \| best (\S+))?", outcome.err)
+    assert lines and all(float(best) >= float(latest) for latest, best in lines)
+
+
+class Weights:
+    def __init__(self):
+        self.version = 0
+        self.best = BestModel(lambda: Checkpoint(Header.model_construct(updates=self.version), {}))
+
+    def offer(self, mean, step=0, episodes=100, variance=0.25, lesson=0):
+        self.version += 1
+        self.best.offer_return(Estimate(mean, 0, step, episodes, variance), {"x": lesson})
+        return self.best.header.updates
+
+
+def test_the_best_model_follows_a_plateau_and_stays_behind_in_a_slow_decline():
+    rng, figures = np.random.default_rng(0), []
+    for _ in range(20):
+        weights = Weights()
+        for mean in rng.binomial(100, 0.5, 100) / 100:
+            weights.offer(mean)
+        figures.append(weights.best.header.mean_return)
+    assert np.mean(figures) < 0.57  # the highest of each hundred is 0.62
+    weights = Weights()
+    assert [weights.offer(mean) for mean in (0.9, 0.86, 0.82, 0.78, 0.74)] == [1, 2, 3, 3, 3]
+    assert weights.offer(0.1, lesson=1) == 6
+
+
+def test_a_lucky_handful_neither_becomes_the_best_nor_stays_it():
+    weights = Weights()
+    weights.offer(1, episodes=10, variance=0)
+    assert weights.offer(0.9, variance=0.09) == 2 == weights.offer(1, episodes=10, variance=0)
+
+
+def test_the_best_weights_are_those_that_played_the_episodes():
+    weights = Weights()
+    for step in 1000, 2000, 3000:
+        weights.version += 1
+        weights.best.before_update(step, Estimate(0, step=500), 0)
+    assert weights.offer(1, step=1500) == 2
+
+
+@pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
+@pytest.mark.parametrize("hook", ["on_summary", "on_update", "stopping"])
+def test_every_behavior_is_saved_whatever_raises(hook, error):
+    calls = []
+
+    def fail(*_):
+        calls.append(1)
+        if len(calls) > (40 if hook == "stopping" else 0):
+            raise error
+
+    settings = {"buffer_size": 64, "batch_size": 4, "hidden_units": 8, "summary_freq": 100, "max_steps": 2000}
+    with pytest.raises(error):
+        api.train(mock="tests.support.games:Cast", options={"keys": "A:0,B:0"}, **settings, **{hook: fail})
+    assert all(read_checkpoint(Path(f"results/ppo/{name}/checkpoint.safetensors")).step for name in "AB")
