@@ -11,6 +11,8 @@ import torch
 import yaml
 
 from sparring.checkpoints.format import read_checkpoint
+from sparring.checkpoints.record import RunRecord
+from sparring.run.request import RunRequest, resolve
 from sparring.settings import load_settings
 from sparring_bridge.formats.onnx_model import OnnxPolicy, declared_spec, load_model
 from tests.support.commands import contents, sets, sparring
@@ -68,6 +70,52 @@ def test_resuming_it_keeps_a_copy_of_all_that_is_replaced(official):
         assert header.lessons == {"level": 1}
     for path, data in official.items():
         assert path.read_bytes() == data or (RUN / "official" / path.relative_to(RUN)).read_bytes() == data
+
+
+def test_resume_alone_takes_its_settings_and_its_build(official):
+    options = resolve(RunRequest(None, ["resume=true", "run_id=dice"], {}, RunRecord()))
+    env = options.settings.env_settings
+    assert (env.env_path, env.num_envs, env.env_args[0]) == ("Build/Dice.exe", 4, "--dice-train")
+    assert options.settings.behaviors == load_settings(Path("c.yaml"))[0].behaviors
+    assert "from step 500,025" in sparring("learn", "--resume", "--run-id=dice", DICE).err
+
+
+def train_further_as_mlagents_does(step):
+    saved = torch.load(RUN / "DiceBehavior/checkpoint.pt", "cpu", weights_only=True)
+    next(iter(saved["global_step"].values())).fill_(step)
+    torch.save(saved, RUN / "DiceBehavior/checkpoint.pt")
+    (RUN / "DiceBehavior.onnx").write_bytes(f"its model at {step}".encode())
+
+
+@pytest.mark.parametrize(("step", "has_checksum"), [(500_050, True), (600_000, False)])
+def test_a_run_that_it_trained_further_resumes_from_its_newer_checkpoint(official, step, has_checksum):
+    resume, ours = ("learn", "--resume", "--run-id=dice", DICE), RUN / "DiceBehavior/checkpoint.safetensors"
+    sparring(*resume, "--set=max_steps=500200")
+    if not has_checksum:  # as in format 1
+        ours.write_bytes(read_checkpoint(ours).with_header(official_checksum=None).to_bytes())
+    train_further_as_mlagents_does(step)
+    replaced = ours.read_bytes()
+    assert f"from step {step:,}" in sparring(*resume, f"--set=max_steps={step + 50}").err
+    assert (RUN / "official/DiceBehavior.onnx").read_bytes() == official[RUN / "DiceBehavior.onnx"]
+    assert (RUN / "official/2/DiceBehavior.onnx").read_bytes() == f"its model at {step}".encode()
+    assert (RUN / "official/2" / ours.relative_to(RUN)).read_bytes() == replaced
+    assert f"from step {read_checkpoint(ours).step:,}" in sparring(*resume).err
+
+
+def test_force_removes_its_files_and_not_a_copy_of_them(official):
+    shutil.copytree(RUN / "DiceBehavior", RUN / "keep")
+    shutil.copy(RUN / "DiceBehavior.onnx", RUN / "DiceBehavior.best.onnx")
+    mine = contents(RUN).keys() - official.keys()
+    assert sparring("learn", "--mock=xor", "--run-id=dice", "--force", "--set=max_steps=1").code == 0
+    assert {path for path in contents(RUN) if path in mine or "Dice" in path.as_posix()} == mine
+
+
+def test_a_run_of_mlagents_0_25_exports_and_resumes(official):
+    old = real("field/old-run-configuration.yaml").read_text("utf-8")
+    (RUN / "configuration.yaml").write_text(old.replace("Xor", "DiceBehavior"), "utf-8")
+    assert sparring("export", RUN, "-o", "ours.onnx").code == 0
+    assert choices("ours.onnx") == choices(RUN / "DiceBehavior.onnx")
+    assert "from step 500,025" in sparring("learn", "--resume", "--run-id=dice", DICE).err
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ import safetensors.numpy
 import yaml
 
 from sparring.checkpoints.format import read_checkpoint
+from sparring.export.formats import packages_for
+from sparring.export.rules import broken_rules
 from sparring_bridge import Steps
 from sparring_bridge.formats.onnx_model import OnnxPolicy, load_model
 from tests.support.commands import sparring
@@ -53,6 +55,7 @@ def test_it_resumes_whole_with_no_other_argument_and_exports_the_model_that_it_h
     had = play(RUN / f"{stored['behavior']}.onnx", before.header.spec)
     assert sparring("export", RUN, "-o", "new.onnx").code == 0
     np.testing.assert_allclose(play(Path("new.onnx"), before.header.spec), had, atol=1e-5)
+    assert not broken_rules(load_model(Path("new.onnx")), packages_for(before.header.spec, "standard"))
 
     config = yaml.safe_load((RUN / "configuration.yaml").read_bytes())
     outcome = sparring("learn", "--resume", "--run-id=old", "--json")

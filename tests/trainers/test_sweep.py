@@ -1,11 +1,15 @@
+import subprocess
+import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from sparring.settings import load_settings
 from sparring.sweep.ranges import read_ranges
 from sparring.sweep.search import Search
-from tests.support.commands import sparring
+from tests.support.commands import is_running, sparring
+from tests.support.wire import wait_until
 
 SIZES = "{buffer_size: 512, batch_size: 128}"
 BASE = f"default_settings: {{max_steps: 12000, summary_freq: 2000, hyperparameters: {SIZES}}}\n"
@@ -21,7 +25,8 @@ def test_a_sweep_runs_in_parallel_resumes_and_ends_with_the_best_config():
     ranges = "{learning_rate: [1e-9, 3e-3]}"
     assert sweep(ranges, "--trials=2", "--parallel=2").code == 0 and "in use" in sweep(ranges).refusal
     assert "ranges differ" in sweep("{beta: [0]}", "--resume").refusal
-    result = sweep(ranges, "--trials=4", "--parallel=2", "--resume", "--json").json
+    Path("c.yaml").unlink()
+    result = sparring("sweep", "--resume", "--trials=4", "--json").json
     assert [trial["number"] for trial in result["trials"]] == [0, 1, 2, 3] and result["best"]["score"] > 0.9
     assert load_settings(Path(result["config"]))[0].default_settings.hyperparameters.learning_rate == 3e-3
     assert f"trial-{result['best']['number']}" in Path(result["report"]).read_text("utf-8")
@@ -42,6 +47,26 @@ def test_a_trial_that_lags_is_stopped_early():
     assert search.study.trials[-1].state.name == "PRUNED"
 
 
+@pytest.mark.slow
+def test_a_killed_sweeps_trial_ends_and_the_sweep_resumes():
+    Path("c.yaml").write_text(f"{BASE}sweep: {{beta: [0]}}", "utf-8")
+    flags = "c.yaml", "--mock=xor", "--trials=1", "--set=max_steps=1e9"
+    with subprocess.Popen([sys.executable, "-m", "sparring", "sweep", *flags]) as process:
+        try:
+            wait_until(Path("results/sweep/trial-0/Xor.onnx").exists)
+            family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+            assert "Another trainer is running" in sparring("sweep", "--resume").refusal
+        finally:
+            process.kill()
+    try:
+        wait_until(lambda: not any(map(is_running, family)))
+    finally:
+        for each in filter(is_running, family):
+            each.kill()
+    result = sparring("sweep", "--resume", "--set=max_steps=4000", "--json").json
+    assert [trial["state"] for trial in result["trials"]] == ["fail", "complete"]
+
+
 @pytest.mark.parametrize(
     ("ranges", "complaint"),
     [
@@ -49,6 +74,7 @@ def test_a_trial_that_lags_is_stopped_early():
         ("{beta: {low: 2, high: 1}}", "c.yaml, line 2: a range is"),
         ("{beta: {low: 0, high: 1, log: true}}", "a low above 0"),
         ("{num_epoch: {low: 1.5, high: 4}}", "num_epoch"),
+        ("{seed: [1, 2]}", "seed cannot have a range"),
         ("{learnig_rate: [1]}", "learning_rate"),
     ],
 )

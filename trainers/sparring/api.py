@@ -28,6 +28,7 @@ from sparring.export import ModelFormat
 from sparring.files import write_whole
 from sparring.report.page import report_page
 from sparring.report.runs import read_run
+from sparring.run.interrupts import stop_requests
 from sparring.run.learn import learn, open_local_environment
 from sparring.run.options import RunOptions, ignore, with_seed
 from sparring.run.request import RunRequest, resolve
@@ -38,6 +39,7 @@ from sparring_bridge import SparringError
 from sparring_bridge.errors import suggest
 from sparring_bridge.formats.onnx_model import OnnxPolicy, declared_spec, load_model
 from sparring_bridge.wire.messages import EDITOR_PORT
+from sparring_bridge.wire.server import LOOPBACK
 
 log = logging.getLogger(__name__)
 File: TypeAlias = str | os.PathLike[str]
@@ -71,6 +73,7 @@ def train(
     gym: str | None = None,
     env: Any = None,
     options: Mapping[str, Any] | None = None,
+    listen: str = LOOPBACK,
     model_format: ModelFormat | None = None,
     raw_image_order: Literal["chw", "hwc"] | None = None,
     autosave: float | None = None,
@@ -109,11 +112,16 @@ def train(
     # As the flag does, and a config does not, this moves the editor's port too.
     flags = {"base_port": Text(settings["base_port"])} if "base_port" in settings else {}
     request = RunRequest(
-        None if config is None else os.fspath(config), _assignments(env, settings), flags, given, base_env
+        None if config is None else os.fspath(config),
+        _assignments(env, settings),
+        flags,
+        given,
+        base_env,
+        listen,
     )
     run_options = dataclasses.replace(resolve(request), on_update=on_update, on_summary=on_summary)
-    with _saving_at_exit() as is_exiting:
-        return run_training(run_options, lambda: is_exiting() or stopping())
+    with stop_requests(pass_on=True) as is_interrupted, _saving_at_exit() as is_exiting:
+        return run_training(run_options, lambda: is_interrupted() or is_exiting() or stopping())
 
 
 @contextlib.contextmanager
@@ -162,6 +170,7 @@ def evaluate(
     gym: str | None = None,
     env: Any = None,
     options: Mapping[str, Any] | None = None,
+    listen: str = LOOPBACK,
     episodes: int = 100,
     deterministic: bool = False,
     behavior: str | None = None,
@@ -179,7 +188,9 @@ def evaluate(
         log.warning("%s", notice)
     loaded = with_seed(loaded)
     port = loaded.env_settings.base_port if "base_port" in settings else EDITOR_PORT
-    env_spec = EnvironmentSpec(mock, _texts(options), port, gym=gym, base_env=None if _is_build(env) else env)
+    env_spec = EnvironmentSpec(
+        mock, _texts(options), port, gym=gym, editor_host=listen, base_env=None if _is_build(env) else env
+    )
     seed = loaded.env_settings.seed
     evaluation_policy = open_evaluation_policy(os.fspath(model), mock, seed, deterministic=deterministic)
     with open_environment(env_spec, loaded, None) as environment:

@@ -6,7 +6,12 @@ import argparse
 import contextlib
 import logging
 import sys
+import threading
+import time
+from collections.abc import Callable
 from typing import Any
+
+import psutil
 
 from sparring.api import run_training
 from sparring.checkpoints.record import RunRecord
@@ -14,18 +19,19 @@ from sparring.cli.flags import (
     add_environment_flags,
     add_set_flag,
     add_setting_flags,
-    flag_of,
     read_options,
+    read_setting_flags,
 )
 from sparring.cli.package_flags import add_image_order_flag, add_model_format_flag, read_channels_first
 from sparring.run.interrupts import stop_requests
 from sparring.run.options import AUTOSAVE_SECONDS
 from sparring.run.request import RunRequest, resolve
 from sparring.settings import SettingsError
-from sparring.settings.document import Text, placed
 from sparring.settings.overrides import RUN_SECTIONS
 
 log = logging.getLogger(__name__)
+
+_PARENT_POLL_SECONDS = 0.5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--ray", metavar="ADDRESS", help="play on a Ray cluster: HOST:PORT, auto, local or none"
     )
     parser.add_argument("--ray-workers", type=int, metavar="N", help="default: one for each free CPU")
+    parser.add_argument("--parent", type=int, help=argparse.SUPPRESS)  # a sweep's process id
     parser.add_argument("--torch", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--tensorflow", action="store_true", help=argparse.SUPPRESS)
     add_setting_flags(parser, RUN_SECTIONS)
@@ -73,20 +80,30 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         ray_workers=args.ray_workers,
     )
     assignments = [*args.set, *["deterministic=true"] * args.deterministic]
-    run_options = resolve(RunRequest(args.config, assignments, _read_setting_flags(args), given))
+    run_options = resolve(
+        RunRequest(args.config, assignments, read_setting_flags(args), given, listen=args.listen)
+    )
     args.debug |= run_options.settings.debug
     # Ray, a task or a user's mock may print, and standard output is for the result.
     with stop_requests() as stopping, contextlib.redirect_stdout(sys.stderr):
-        return run_training(run_options, stopping)
+        is_orphaned = _watch_parent(args.parent)
+        return run_training(run_options, lambda: stopping() or is_orphaned())
 
 
-def _read_setting_flags(args: argparse.Namespace) -> dict[str, Any]:
-    given = {name: getattr(args, name) for section in RUN_SECTIONS for name in section.model_fields}
-    return {
-        name: value if isinstance(value, list) else placed(Text(value), flag_of(name))
-        for name, value in given.items()
-        if value is not None
-    }
+def _watch_parent(pid: int | None) -> Callable[[], bool]:
+    """Return a test for whether a process has ended. A sweep that is killed cannot stop its trials."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(pid)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_PARENT_POLL_SECONDS)
+        ended.set()
+
+    if pid is not None:
+        threading.Thread(target=watch, daemon=True).start()
+    return ended.is_set
 
 
 def describe(result: dict[str, Any]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from sparring.checkpoints.folder import RunFolder, run_path
 from sparring.checkpoints.loader import require_free
 from sparring.checkpoints.replacing import replacing
 from sparring.environments.factory import EnvironmentSpec
+from sparring.export.formats import describe_packages, packages_for
 from sparring.export.graph import Graphable
 from sparring.export.model import export_model
 from sparring.files import write_whole
@@ -23,12 +25,15 @@ from sparring.offline.data import Dataset, held_out_rows, read_dataset
 from sparring.offline.neighbours import Neighbours
 from sparring.offline.tree import Trees
 from sparring.rollout.features import split_sensors
-from sparring.run.options import RunOptions
+from sparring.run.interrupts import stop_requests
+from sparring.run.options import AUTOSAVE_SECONDS, RunOptions, ignore
 from sparring.settings import BehaviorSettings, SettingsError
 from sparring.settings.offline import OfflineSettings
 from sparring.settings.support import naming, require_supported
 from sparring_bridge import Actions, Steps
 from sparring_bridge.formats.onnx_model import OnnxPolicy
+
+log = logging.getLogger(__name__)
 
 _CLASSIC: dict[str, Callable[..., Graphable]] = {
     "neighbours": Neighbours,
@@ -52,7 +57,7 @@ def fit_offline(run_options: RunOptions, stopping: Callable[[], bool] = lambda: 
             own = block.hyperparameters
             assert isinstance(own, OfflineSettings)
             name = name if settings.behaviors else Path(own.data).stem
-            with naming(name, block):
+            with naming(name, block), stop_requests(at_once=True):  # half a fit is not worth saving
                 model, result = _fit(name, block, own, run_options, stopping)
             places = folder.files_of(name)
             results[name] = {"model": str(places.model), **result}
@@ -71,6 +76,7 @@ def _require_only_data(run_options: RunOptions, blocks: dict[str, BehaviorSettin
     settings, choice = run_options.settings, run_options.settings.checkpoint_settings
     asked = {
         "another trainer_type in the same config": any(b.trainer_type != "offline" for b in blocks.values()),
+        "--raw-image-order": run_options.env_spec.channels_first is not None,
         "a game": run_options.env_spec != EnvironmentSpec(editor_port=run_options.env_spec.editor_port)
         or settings.env_settings.env_path,
         "environment_parameters": settings.environment_parameters,
@@ -81,6 +87,14 @@ def _require_only_data(run_options: RunOptions, blocks: dict[str, BehaviorSettin
         raise SettingsError(
             f"trainer_type offline fits its data in one go, and has no use for {what}. Remove that."
         )
+    unused = [
+        *settings.env_settings.model_dump(exclude_defaults=True, exclude={"seed"}),
+        *settings.engine_settings.model_dump(exclude_defaults=True),
+        *["--autosave"] * (run_options.autosave_seconds != AUTOSAVE_SECONDS),
+        *(name for name in ("on_update", "on_summary") if getattr(run_options, name) is not ignore),
+    ]
+    if unused:
+        log.warning("These settings do not apply to trainer_type offline: %s.", ", ".join(unused))
 
 
 def _fit(
@@ -93,15 +107,17 @@ def _fit(
     dataset, rng = read_dataset(own), np.random.default_rng(run_options.settings.env_settings.seed)
     require_supported(name, block, dataset.examples.spec)
     is_held = held_out_rows(dataset.examples.lengths, own.held_out, rng)
-    known, unseen = dataset.take(~is_held), dataset.take(is_held)
+    known, unseen = dataset.split(is_held)
     if own.model == "network":
         from sparring.offline.network import Network  # loads torch
 
         model: Graphable = Network(known, block, rng, run_options.settings.torch_settings.device, stopping)
     else:
         model = _CLASSIC[own.model](known, own, rng)
-    data = export_model(model, run_options.model_format or "standard")
+    model_format = run_options.model_format or "standard"
+    data = export_model(model, model_format)
     return data, {
+        "for_package": describe_packages(packages_for(dataset.examples.spec, model_format)),
         "examples": len(known.examples.features),
         "held_out_examples": len(unseen.examples.features),
         "held_out_episodes": len(unseen.examples.lengths) if len(dataset.examples.lengths) > 1 else None,
@@ -115,14 +131,18 @@ def _fit(
 def answers_of(model: bytes, dataset: Dataset) -> Actions:
     """Play the examples to the model file itself, episode by episode, so that any memory has its say."""
     spec, features, _, _, lengths = dataset.examples
-    policy = OnnxPolicy(onnx.load_from_string(model), spec, deterministic=True)
+    proto = onnx.load_from_string(model)
+    policy = OnnxPolicy(proto, spec, deterministic=True)
+    has_memory = any(each.name == "recurrent_in" for each in proto.graph.input)
+    lengths = lengths if has_memory else np.ones(len(features), np.int64)  # any rows can then share a batch
     answers, starts = Actions.zeros(len(features), spec.actions), np.cumsum(lengths) - lengths
     for first in range(0, len(lengths), _EPISODES_AT_ONCE):
         episodes = np.arange(first, min(first + _EPISODES_AT_ONCE, len(lengths)))
         for time in range(lengths[episodes].max()):
             ids = episodes[lengths[episodes] > time]
             rows = starts[ids] + time
-            steps = Steps.asking(ids, split_sensors(features[rows], spec), spec.actions.choices)
+            agents = ids if has_memory else ids - first  # the policy keeps an entry for each agent
+            steps = Steps.asking(agents, split_sensors(features[rows], spec), spec.actions.choices)
             answers.continuous[rows], answers.discrete[rows] = policy.act(steps)
     return answers
 
@@ -170,5 +190,5 @@ def describe_fits(result: dict[str, Any]) -> str:
                 f"  choices of {branch}, from 0: {', '.join(words)}"
                 for branch, words in fit["choices"].items()
             ]
-        lines.append(f"  model: {fit['model']}")
+        lines.append(f"  model: {fit['model']} (for Unity package {fit['for_package']})")
     return "\n".join(lines)

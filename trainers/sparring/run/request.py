@@ -21,6 +21,7 @@ from sparring.settings import RunSettings, SettingsError, load_settings
 from sparring.settings.document import fold
 from sparring.settings.run import CheckpointSettings
 from sparring_bridge.wire.messages import EDITOR_PORT
+from sparring_bridge.wire.server import LOOPBACK
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,8 @@ class RunRequest:
     given: RunRecord
     """The other flags."""
     base_env: object = None
+    listen: str = LOOPBACK
+    """Never taken from a stored run, so that only the user opens a port to the network."""
 
 
 def resolve(request: RunRequest) -> RunOptions:
@@ -72,6 +75,7 @@ def resolve(request: RunRequest) -> RunOptions:
         channels_first=record.channels_first,
         gym=record.gym,
         base_env=request.base_env,
+        editor_host=request.listen,
     )
     options = RunOptions(
         settings,

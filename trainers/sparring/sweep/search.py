@@ -21,6 +21,7 @@ from sparring.checkpoints.folder import RunError
 from sparring.report.history import read_history
 from sparring.run.summary import GROUP_RETURN, RETURN
 from sparring.sweep.ranges import Range
+from sparring.sweep.record import SweepFolder
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +57,8 @@ class Search:
         self._folder, self._ranges, self._arguments, self._seed = folder, ranges, arguments, seed
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         folder.mkdir(parents=True, exist_ok=True)
-        journal = str(folder / "study.log")
+        journal = str(SweepFolder(folder).study)
+        Path(f"{journal}.lock").unlink(missing_ok=True)  # a killed sweep's: the caller has locked the folder
         # The default lock is a symbolic link, which Windows does not let everyone make.
         backend = JournalFileBackend(journal, JournalFileOpenLock(journal))
         self.study = optuna.create_study(
@@ -73,6 +75,8 @@ class Search:
                 f"The ranges differ from those of {folder}. Undo that, or choose another --run-id."
             )
         self.study.set_user_attr("ranges", described)
+        for cut_off in self.study.get_trials(states=[TrialState.RUNNING]):
+            self.study.tell(cut_off.number, state=TrialState.FAIL)
         self._failures: list[str] = []
         self._environ = dict(os.environ)
 
@@ -96,10 +100,19 @@ class Search:
             self.run_of(trial.number),
         )
         own = f"--results-dir={self._folder}", f"--run-id={run.name}", f"--seed={self._seed + trial.number}"
-        command = [sys.executable, "-m", "sparring", "learn", *own, *self._arguments]
+        command = [
+            sys.executable,
+            "-m",
+            "sparring",
+            "learn",
+            *own,
+            f"--parent={os.getpid()}",
+            *self._arguments,
+        ]
         with tempfile.TemporaryFile() as said:
             with subprocess.Popen(
                 [*command, *(f"--set={each}" for each in assignments(values))],
+                stdin=subprocess.DEVNULL,
                 stdout=said,
                 stderr=said,
                 env=self._environ,
