@@ -30,8 +30,8 @@ from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 import sparring_bridge
 from benchmarks import official_trainer  # importing it rebinds the official server to loopback
 from sparring import train
-from sparring.algorithms.on_policy.base import Batch, Rates, estimate_advantages
-from sparring.algorithms.on_policy.ppo import Ppo
+from sparring.algorithms.on_policy.ppo import PPO, Scheduled
+from sparring.algorithms.on_policy.rollout_buffer import Minibatch, compute_gae
 from sparring.environments.factory import find_config
 from sparring.policies.base import Resources
 from sparring.settings import BehaviorSettings
@@ -165,7 +165,7 @@ def test_learn_has_every_flag_of_mlagents_learn():
 
 def test_advantages_are_the_official_ones():
     rewards, values = np.random.default_rng(0).normal(size=(2, 50))
-    ours = estimate_advantages(rewards, values, np.array([0.7]), np.array([50]), 0.9, 0.8)
+    ours = compute_gae(rewards, values, np.array([0.7]), np.array([50]), 0.9, 0.8)
     np.testing.assert_allclose(ours, get_gae(rewards, values, 0.7, 0.9, 0.8))
 
 
@@ -177,17 +177,17 @@ def official_weights(policy, optimizer):
     layers = {
         "actor.mean": gaussian.mu,
         "actor.logits": branch,
-        "critic.value": critic.value_heads.value_heads["extrinsic"],
+        "critic.value_heads": critic.value_heads.value_heads["extrinsic"],
     }
     for name, network in (("actor", actor), ("critic", critic)):
         linear = [each for each in network.network_body.modules() if isinstance(each, torch.nn.Linear)]
-        layers |= {f"{name}.body.mlp.layers.{index}": layer for index, layer in enumerate(linear)}
+        layers |= {f"{name}.body.mlp.layers.{2 * index}": layer for index, layer in enumerate(linear)}
     weights = {
         f"{name}.{part}": getattr(layer, part)
         for name, layer in layers.items()
         for part in ("weight", "bias")
     }
-    return {**weights, "actor.log_deviation": gaussian.log_sigma[0]}
+    return {**weights, "actor.log_std": gaussian.log_sigma[0]}
 
 
 def test_from_the_same_weights_and_batch_updates_are_the_official_ones():
@@ -210,7 +210,7 @@ def test_from_the_same_weights_and_batch_updates_are_the_official_ones():
     policy.set_step(400)
 
     rng, our_settings = np.random.default_rng(0), BehaviorSettings.model_validate(config)
-    ours = Ppo(
+    ours = PPO(
         BehaviorSpec((SensorSpec("x", (5,)),), ActionSpec(2, (3,))),
         our_settings,
         Resources(rng, torch.device("cpu")),
@@ -228,8 +228,8 @@ def test_from_the_same_weights_and_batch_updates_are_the_official_ones():
         BufferKey.ACTION_MASK: steps.allowed.astype(np.float32),
         BufferKey.CONTINUOUS_ACTION: record["continuous"],
         BufferKey.DISCRETE_ACTION: record["discrete"],
-        BufferKey.CONTINUOUS_LOG_PROBS: record["log_probabilities"][:, :2],
-        BufferKey.DISCRETE_LOG_PROBS: record["log_probabilities"][:, 2:],
+        BufferKey.CONTINUOUS_LOG_PROBS: record["log_probs"][:, :2],
+        BufferKey.DISCRETE_LOG_PROBS: record["log_probs"][:, 2:],
         BufferKey.MASKS: np.ones(64),
         BufferKey.ADVANTAGES: targets[0],
         RewardSignalUtil.returns_key("extrinsic"): targets[1],
@@ -238,14 +238,14 @@ def test_from_the_same_weights_and_batch_updates_are_the_official_ones():
     buffer = AgentBuffer()
     for key, values in columns.items():
         buffer[key].extend(values)
-    batch = Batch(
+    batch = Minibatch(
         *map(torch.from_numpy, [steps.observations[0], steps.allowed, *record.values(), *targets[..., None]])
     )
     for _ in range(5):
         stats = optimizer.update(buffer, 64)
-        rates = Rates.at(our_settings.hyperparameters, 0.4)
-        (actor_loss,) = ours.learn_actor(batch, rates)
-        (critic_loss,) = ours.learn_critic(batch, rates, ours._optimizer.steps)
+        rates = Scheduled.at(our_settings.hyperparameters, 0.4)
+        actor_loss = ours.actor_step([batch], rates)["Losses/Policy Loss"]
+        critic_loss = ours.critic_step([batch], rates)["Losses/Value Loss"]
         expected = stats["Losses/Policy Loss"], stats["Losses/Value Loss"]
         assert (abs(actor_loss.item()), critic_loss.item()) == pytest.approx(expected, rel=1e-3)
     for name, expected in official_weights(policy, optimizer).items():

@@ -20,14 +20,16 @@ from mlagents_envs import base_env
 
 from sparring.checkpoints.official import read_official
 from sparring.checkpoints.restoring import load_learner
+from sparring.networks.group_critic import GroupmateInputs
 from sparring.networks.lstm import RecurrentState
 from sparring.reward_signals.base import Transitions
-from sparring.rollout.features import join_actions, join_sensors
+from sparring.rollout.features import join_actions
+from sparring.rollout.replay_buffer import ReplaySample
 from sparring.settings import BehaviorSettings
 from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorKind, SensorSpec
 from sparring_bridge.formats.demos import read_demo
 from tests.support.commands import sparring
-from tests.support.learners import learner_for
+from tests.support.learners import learner_for, stored
 
 VECTOR = SensorSpec("v", (3,))
 SENSORS = (
@@ -100,10 +102,9 @@ class Pair:
         spec, own = BehaviorSpec(sensors, actions), BehaviorSettings.model_validate(config)
         self.ours = learner_for(spec, **config)
         load_learner(self.ours, read_official(folder / "checkpoint.pt").checkpoint("B", spec, own), own)
-        self.features = self.ours.policy.features(self.seen)
-        self.moves = Transitions(
-            join_sensors(self.seen), join_actions(self.actions, actions), join_sensors(self.next), self.ended
-        )
+        own, following = stored(spec, self.seen), stored(spec, self.next)
+        self.features = self.ours.policy.features(own)
+        self.transitions = Transitions(own, join_actions(self.actions, actions), following, self.ended)
 
 
 def assert_close(ours, theirs):
@@ -117,15 +118,15 @@ def test_actor_and_critic_with_every_sensor_and_memory(tmp_path, encoder, is_sha
         tmp_path, network={"vis_encode_type": encoder, **MEMORY}, hyperparameters={"shared_critic": is_shared}
     )
     memory, actor = torch.randn(2, 6), pair.ours.policy.actor
-    past, taken = (
+    state, taken = (
         RecurrentState(torch.ones(2, 4, dtype=torch.bool), memory),
         AgentAction.from_buffer(pair.buffer),
     )
     theirs = pair.policy.actor.get_stats(pair.tensors, taken, torch.ones(ROWS, 5), memory[None], 4)
-    ours = actor(actor.body(pair.features, past), torch.ones(ROWS, 5, dtype=torch.bool))
-    assert_close(ours.log_probabilities(*map(torch.from_numpy, pair.actions)), theirs["log_probs"].flatten())
+    ours = actor(pair.features, torch.ones(ROWS, 5, dtype=torch.bool), state)
+    assert_close(ours.log_probs(*map(torch.from_numpy, pair.actions)), theirs["log_probs"].flatten())
     values, _ = pair.optimizer.critic.critic_pass(pair.tensors, memory[None], 4)
-    assert_close(pair.ours.critic(pair.features, past), values["extrinsic"])
+    assert_close(pair.ours.critic(pair.features, state), values["extrinsic"])
 
 
 def test_pocas_value_and_baseline(tmp_path):
@@ -134,28 +135,51 @@ def test_pocas_value_and_baseline(tmp_path):
     mate = [torch.from_numpy(each).clone() for each in pair.next]
     for values in mate:
         values[~is_there] = np.nan
-    columns = pair.ours.policy.features(pair.next).numpy(), pair.moves.actions, np.ones((ROWS, 1), "f")
-    mates = torch.from_numpy(np.hstack(columns) * is_there[:, None])[:, None]
-    pair.ours.critic.most_members.fill_(2)
-    value, baseline = pair.ours.critic(pair.ours.critic.encode(pair.features, mates), mates)
+    columns = (
+        pair.ours.policy.features(pair.transitions.next_observations),
+        pair.transitions.actions,
+        is_there,
+    )
+    others = GroupmateInputs(*(torch.as_tensor(each).float()[:, None] for each in columns))
+    pair.ours.critic.max_agents.fill_(2)
+    value, baseline = pair.ours.critic(pair.ours.critic.encode(pair.features, others), others.present)
     critic, acted = pair.optimizer.critic, AgentAction.from_buffer(pair.buffer)
     assert_close(value, critic.critic_pass([pair.tensors, mate])[0]["extrinsic"])
     assert_close(baseline, critic.baseline(pair.tensors, ([mate], [acted]))[0]["extrinsic"])
+
+
+def sac_batch(pair, actions, monkeypatch):
+    """Their buffer as our minibatch. They draw our noise."""
+    steps, masks = pair.transitions, np.ones((ROWS, actions.choices), bool)
+    columns = {"actions": steps.actions, "terminated": steps.terminated, "rewards": pair.rewards}
+    sample = ReplaySample(steps.observations, steps.next_observations, columns | {"action_masks": masks})
+    batch = {name: torch.from_numpy(values) for name, values in pair.ours.to_batch(sample).items()}
+    monkeypatch.setattr(torch, "randn_like", lambda _: batch["noise"])
+    return batch
 
 
 @pytest.mark.parametrize("actions", [ActionSpec(2), ActionSpec(0, (3, 2))], ids=str)
 def test_five_updates_of_sac(tmp_path, monkeypatch, actions):
     own = {"learning_rate": 0.01, "tau": 0.3, "init_entcoef": 0.4}
     pair = Pair(tmp_path, (VECTOR,), actions, trainer_type="sac", hyperparameters=own)
-    columns = pair.ours.prepare([*pair.moves, pair.rewards, np.ones((ROWS, actions.choices), bool)])
-    batch = list(map(torch.from_numpy, columns))
-    monkeypatch.setattr(torch, "randn_like", lambda _: batch[-1])
+    batch = sac_batch(pair, actions, monkeypatch)
     for _ in range(5):
-        theirs = pair.optimizer.update(pair.buffer, ROWS)
-        with torch.no_grad():
-            ours = dict(zip(pair.ours.tags, pair.ours.learn(batch, 0.01), strict=True))
-        for tag in (tag for tag in ours if tag.startswith("Losses")):
+        theirs, ours = pair.optimizer.update(pair.buffer, ROWS), pair.ours.gradient_step(batch, 0.01)
+        for tag in (f"Losses/{name} Loss" for name in ("Policy", "Value", "Q1", "Q2")):
             assert ours[tag].item() == pytest.approx(theirs[tag], rel=2e-3, abs=1e-4), tag
+
+
+@pytest.mark.parametrize("actions", [ActionSpec(2), ActionSpec(0, (3, 2))], ids=str)
+def test_sacs_entropy_coefficient_over_many_updates(tmp_path, monkeypatch, actions):
+    """Adam hides a wrong factor in a gradient until that factor has changed a good deal."""
+    pair = Pair(tmp_path, (VECTOR,), actions, trainer_type="sac", hyperparameters={"learning_rate": 0.01})
+    batch = sac_batch(pair, actions, monkeypatch)
+    for _ in range(150):
+        pair.optimizer.update(pair.buffer, ROWS)
+        pair.ours.gradient_step(batch, 0.01)
+    theirs = getattr(pair.optimizer._log_ent_coef, "continuous" if actions.continuous else "discrete")
+    assert theirs.max() < -0.5
+    assert pair.ours.critics.log_alpha.tolist() == pytest.approx(theirs.tolist(), abs=0.03)
 
 
 def test_reward_signals_pay_the_same(tmp_path):
@@ -165,15 +189,18 @@ def test_reward_signals_pay_the_same(tmp_path):
     )
     signals = {"curiosity": {}, "rnd": {}, "gail": {"demo_path": demo, "use_actions": True, "use_vail": True}}
     pair = Pair(tmp_path, (VECTOR,), ActionSpec(1, (2,)), reward_signals=signals)
-    curiosity, theirs = pair.ours.aids.signals["curiosity"], pair.optimizer.reward_signals
+    curiosity, theirs = pair.ours.reward_signals.providers["curiosity"], pair.optimizer.reward_signals
     for name in "rnd", "gail":
-        assert_close(pair.ours.aids.signals[name].rewards(pair.moves), theirs[name].evaluate(pair.buffer))
+        assert_close(
+            pair.ours.reward_signals.providers[name].rewards(pair.transitions),
+            theirs[name].evaluate(pair.buffer),
+        )
     for _ in range(3):
         expected = theirs["curiosity"].update(pair.buffer)
-        assert {tag: value.item() for tag, value in curiosity.learn(pair.moves).items()} == pytest.approx(
-            expected, rel=1e-3
-        )
-    assert_close(curiosity.rewards(pair.moves), theirs["curiosity"].evaluate(pair.buffer))
+        assert {
+            tag: value.item() for tag, value in curiosity.update(pair.transitions).items()
+        } == pytest.approx(expected, rel=1e-3)
+    assert_close(curiosity.rewards(pair.transitions), theirs["curiosity"].evaluate(pair.buffer))
 
 
 def test_the_official_loader_reads_what_we_record(tmp_path):

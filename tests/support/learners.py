@@ -3,28 +3,33 @@
 import numpy as np
 import torch
 
-from sparring.algorithms.registry import TRAINER_TYPES
+from sparring.algorithms import base
 from sparring.policies.base import Resources
+from sparring.rollout.observations import Observations, ObservationStore
 from sparring.settings import BehaviorSettings
 from sparring_bridge import BehaviorSpec, SensorSpec
 from tests.support.commands import sets, sparring
+
+
+def learner_for(spec, device="cpu", demos=None, teacher=None, **settings):
+    resources = Resources(np.random.default_rng(0), torch.device(device), teacher=teacher, demos=demos or {})
+    return base.make_learner(spec, BehaviorSettings.model_validate(settings), resources)
 
 
 def make_learner(
     trainer_type, actions, inputs=2, *, device="cpu", teacher=None, network=None, **hyperparameters
 ):
     settings = {"trainer_type": trainer_type, "hyperparameters": hyperparameters, "network_settings": network}
-    return TRAINER_TYPES[trainer_type].learner(
-        BehaviorSpec((SensorSpec("x", (inputs,)),), actions),
-        BehaviorSettings.model_validate(settings),
-        Resources(np.random.default_rng(0), torch.device(device), teacher=teacher),
+    return learner_for(
+        BehaviorSpec((SensorSpec("x", (inputs,)),), actions), device, teacher=teacher, **settings
     )
 
 
-def learner_for(spec, device="cpu", demos=None, **settings):
-    settings = BehaviorSettings.model_validate(settings)
-    resources = Resources(np.random.default_rng(0), torch.device(device), demos=demos or {})
-    return TRAINER_TYPES[settings.trainer_type].learner(spec, settings, resources)
+def stored(spec, observations):
+    """An array for each sensor, as a learner gets them."""
+    store = ObservationStore(spec)
+    rows = store.append([np.asarray(values, np.float32) for values in observations])
+    return Observations(store.pages, rows)
 
 
 def played_return(model, game, *options, episodes=100):

@@ -59,7 +59,12 @@ def test_every_real_demo_is_described_and_can_be_cloned(name):
         network_settings={"hidden_units": 16, "vis_encode_type": "fully_connected"},
         behavioral_cloning={"demo_path": name, "num_epoch": 2},
     )
-    losses = [learner.aids.conclude(0, lambda: False)["Losses/Pretraining Loss"] for _ in range(12)]
+    losses = [
+        learner._cloning.update(
+            learner.resources.demos["behavioral_cloning"], learner.settings, 0, lambda: False
+        )["Losses/Pretraining Loss"]
+        for _ in range(12)
+    ]
     assert np.mean(losses[-4:]) < np.mean(losses[:4])
 
 

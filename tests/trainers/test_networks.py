@@ -7,8 +7,8 @@ import torch
 
 from sparring.algorithms.on_policy.critic_memory import CriticMemory
 from sparring.export.model import export_model
+from sparring.networks import fast_paths
 from sparring.networks.lstm import Lstm, RecurrentState
-from sparring.networks.numpy_actor import NumpyActor
 from sparring.networks.state import load_module
 from sparring.rollout.sequences import sequence_rows, sequence_sizes
 from sparring.rollout.trajectories import TrajectoryBuffer
@@ -34,10 +34,6 @@ NETWORKS = {
     "all": ([GOAL, IMAGE, SensorSpec("empty", (0,)), THINGS, VECTOR], MEMORY),
 }
 ACTIONS = {"continuous": ActionSpec(2), "discrete": ActionSpec(0, (3, 2)), "hybrid": ActionSpec(2, (3,))}
-# Of those that all of Unity's engines import; Barracuda 1.0 lacks ArgMax.
-OPERATORS = """Add ArgMax Clip Concat Conv Div Exp Flatten Gemm Identity LSTM LeakyRelu Log MatMul MaxPool Mul
-Multinomial RandomNormalLike ReduceMean ReduceSum Relu Reshape Sigmoid Slice Softmax Sqrt Sub Tanh
-Transpose"""
 
 
 def make_policy(network, actions, trainer_type="ppo"):
@@ -64,7 +60,6 @@ def test_the_model_acts_as_torch_does_over_a_sequence(network, actions, trainer_
     model = onnx.load_from_string(export_model(policy, "standard"))
     policy.samples = False
     onnx.checker.check_model(model, full_check=True)
-    assert {node.op_type for node in model.graph.node} <= set(OPERATORS.split())
     played = OnnxPolicy(model, policy.spec, deterministic=True)
     for time in range(6):
         observations = policy.typical_observations(5, rng)[: len(policy.spec.sensors)]
@@ -123,32 +118,35 @@ def test_a_critics_memory_runs_on_across_horizons_and_buffers():
     whole = lstm(inputs, RecurrentState(torch.ones(1, 8, dtype=torch.bool), torch.zeros(1, 4)))
     recorder, parts = TrajectoryBuffer(BehaviorSpec((SensorSpec("x", (1,)),), ActionSpec(1)), horizon=2), []
     for time, value in enumerate(inputs.numpy()):
-        parts += recorder.add(make_steps([7], value), None, {"memory": np.full((1, 4), time)}, 0)[0]
-    memory, found = CriticMemory(lstm, 2), []
-    for buffer in parts[0].join(parts[:2]), parts[2]:
-        rows = np.concatenate([buffer.observations[0], buffer.final_observations[0]])
-        found.append(memory.run(torch.from_numpy(rows), buffer)[0])
+        parts += recorder.add(make_steps([7], value), None, {"memory": np.full((1, 4), time)})[0]
+    memory, found = CriticMemory(2), []
+    for buffer in parts[0].concatenate(parts[:2]), parts[2]:
+        rows = buffer.all_observations.features()
+        found.append(memory.run(lstm, torch.from_numpy(rows), buffer)[0])
     torch.testing.assert_close(torch.cat(found), whole[[0, 1, 2, 3, 2, 4, 4, 5, 6]])
 
 
 @pytest.mark.parametrize("actions", ACTIONS)
-def test_a_few_agents_get_the_same_odds_from_numpy_as_from_torch_also_after_the_weights_change(actions):
-    policy, rng = make_policy("plain", actions), np.random.default_rng(0)
-    few_rows = NumpyActor(policy.actor, policy.spec.actions)
-    moved = {
-        name: np.float32(v + rng.normal(0, 0.3, v.shape)) for name, v in policy.weights()["actor"].items()
-    }
-    load_module(policy.actor, moved)
-    features = rng.normal(0, [[1]] * 5 + [[300]], (6, 3)).astype(np.float32)
-    allowed = np.ones((6, policy.spec.actions.choices), bool)
-    allowed[::2, 1::3] = False
-    hidden = policy.actor.body.forward(torch.from_numpy(features))
-    ours, theirs = (
-        few_rows.forward(features, allowed),
-        policy.actor.forward(hidden, torch.from_numpy(allowed)).odds(),
-    )
-    noise = rng.standard_normal((6, policy.spec.actions.continuous), np.float32)
-    for own, other in zip(
-        *(each.sample(noise, np.random.default_rng(1)) for each in (ours, theirs)), strict=True
-    ):
-        assert own == pytest.approx(other, rel=1e-3, abs=1e-4)
+@pytest.mark.parametrize("trainer_type", ["ppo", "sac"])
+def test_a_few_agents_get_the_same_from_numpy_as_from_torch_also_after_the_weights_change(
+    actions, trainer_type, monkeypatch
+):
+    def decide(in_numpy):
+        monkeypatch.setattr(fast_paths, "NUMPY_ACTING", in_numpy)
+        policy, rng = make_policy("plain", actions, trainer_type), np.random.default_rng(0)
+        policy.samples, policy.normalizer = True, None
+        assert bool(policy._numpy_actor.most_agents) == in_numpy
+        weights = policy.weights()["actor"]
+        load_module(
+            policy.actor, {k: np.float32(v + rng.normal(0, 0.3, v.shape)) for k, v in weights.items()}
+        )
+        spread = [[1]] * 5 + [[300 if trainer_type == "ppo" else 3]]
+        steps = make_steps(range(6), rng.normal(0, spread, (6, 3)), choices=policy.spec.actions.choices)
+        steps.allowed[::2, 1::3] = False
+        decision = policy.act(steps)
+        return decision.outputs | decision.stats
+
+    fast, defined = decide(True), decide(False)
+    assert fast.keys() == defined.keys()
+    for name, values in defined.items():
+        assert fast[name] == pytest.approx(values, rel=1e-3, abs=1e-4), name

@@ -6,10 +6,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Categorical, Normal
+from torch.nn.utils import clip_grad_norm_
 
-from sparring.algorithms.on_policy.base import Batch, Rates, estimate_advantages, policy_loss, value_loss
-from sparring.algorithms.on_policy.ppo import Ppo
-from sparring.networks.adam import IS_FUSED, FlatAdam
+from sparring.algorithms.on_policy.ppo import PPO, Scheduled
+from sparring.algorithms.on_policy.rollout_buffer import Minibatch, compute_gae
+from sparring.networks import fast_paths
+from sparring.networks.adam import Adam
 from sparring.networks.normalizer import Normalizer
 from sparring.policies.base import Resources
 from sparring.settings import BehaviorSettings, PpoSettings
@@ -19,10 +21,15 @@ from tests.support.wire import make_steps
 ACTIONS = [ActionSpec(3), ActionSpec(0, (3, 2)), ActionSpec(2, (4, 1))]
 
 
-def make_learner(actions, device="cpu", inputs=5, **network):
-    settings = BehaviorSettings.model_validate({"network_settings": {"hidden_units": 8, **network}})
+def make_learner(actions, device="cpu", inputs=5, max_grad_norm=None, kind=PPO, **network):
+    settings = BehaviorSettings.model_validate(
+        {
+            "hyperparameters": {"max_grad_norm": max_grad_norm},
+            "network_settings": {"hidden_units": 8, **network},
+        }
+    )
     spec = BehaviorSpec((SensorSpec("x", (inputs,)),), actions)
-    return Ppo(spec, settings, Resources(np.random.default_rng(0), torch.device(device)))
+    return kind(spec, settings, Resources(np.random.default_rng(0), torch.device(device)))
 
 
 def make_batch(learner, rng, size=32):
@@ -36,12 +43,12 @@ def make_batch(learner, rng, size=32):
         *record.values(),
         *rng.normal(size=(2, size, 1)).astype("f"),
     )
-    return Batch(*map(torch.from_numpy, columns))
+    return Minibatch(*map(torch.from_numpy, columns))
 
 
 def test_advantages_worked_by_hand():
     # Two steps that are cut at a state worth 4, then one step that really ends.
-    found = estimate_advantages(
+    found = compute_gae(
         np.array([1, 2, 3.0]), np.array([1, 2, 1.0]), np.array([4, 0]), np.array([2, 1]), 0.5, 0.5
     )
     assert found.tolist() == [(1 + 0.5 * 2 - 1) + 0.25 * 2, 2 + 0.5 * 4 - 2, 3 - 1]
@@ -57,76 +64,89 @@ def test_advantages_are_those_of_the_backward_recursion(lengths, gamma, lambd):
         for row in range(end - 1, end - length - 1, -1):
             expected[row] = running = rewards[row] + gamma * following - values[row] + gamma * lambd * running
             following = values[row]
-    found = estimate_advantages(rewards, values, finals, np.array(lengths), gamma, lambd)
+    found = compute_gae(rewards, values, finals, np.array(lengths), gamma, lambd)
     np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
 def test_losses_worked_by_hand():
-    column = lambda *values: torch.tensor(values, dtype=torch.float32)[:, None]  # noqa: E731
-    batch = Batch(None, None, None, None, column(0, 0, 0), column(1, -1, 2), column(1, 1, 0))
-    loss, _ = policy_loss(batch, column(1.5, 1.5, 0.5).log(), epsilon=0.2)
-    assert loss.item() == pytest.approx(-(1.2 - 1.5 + 2 * 0.5) / 3)
-    loss, _ = value_loss(batch, column(0.9, 0.1, 0.5))
-    assert loss.item() == pytest.approx((0.1**2 + 0.9**2 + 0.5**2) / 3)
+    learner = make_learner(ActionSpec(0, (2,)))
+    for parameter in (*learner.policy.actor.logits.parameters(), learner.critic.value_heads.weight):
+        parameter.data.zero_()  # both choices have the probability 0.5, and each value is the bias
+    learner.critic.value_heads.bias.data.fill_(0.9)
+    batch = make_batch(learner, np.random.default_rng(0), 3)._replace(
+        action_masks=torch.ones(3, 2, dtype=torch.bool),
+        old_log_probs=(0.5 / torch.tensor([[1.5], [1.5], [0.5]])).log(),
+        advantages=torch.tensor([[1.0], [-1], [2]]),
+        returns=torch.tensor([[1.0], [1], [0]]),
+    )
+    now = Scheduled(learning_rate=0, epsilon=0.2, beta=0.1)
+    assert learner.actor_loss(batch, now)[0].item() == pytest.approx(
+        -(1.2 - 1.5 + 2 * 0.5) / 3 - 0.1 * np.log(2)
+    )
+    assert learner.critic_loss(batch, now)[0].item() == pytest.approx(0.5 * (2 * 0.1**2 + 0.9**2) / 3)
 
 
 @pytest.mark.parametrize("actions", ACTIONS, ids=str)
-@pytest.mark.parametrize("layers", [1, 3])
-@pytest.mark.parametrize("is_fused", sorted({False, IS_FUSED}))
-def test_updates_are_those_of_autograd_and_torchs_adam_on_the_papers_loss(
-    actions, layers, is_fused, monkeypatch
+@pytest.mark.parametrize(("layers", "max_grad_norm"), [(1, None), (3, None), (2, 0.01)])
+@pytest.mark.parametrize("is_written_out", [False, True])
+def test_updates_are_those_of_torchs_distributions_and_adam_on_the_papers_loss(
+    actions, layers, is_written_out, max_grad_norm, monkeypatch
 ):
-    monkeypatch.setattr("sparring.networks.adam.IS_FUSED", is_fused)
-    learner, rates = (
-        make_learner(actions, num_layers=layers),
-        Rates(learning_rate=0.02, epsilon=0.2, beta=0.3),
-    )
-    batch = make_batch(learner, np.random.default_rng(1))
+    monkeypatch.setattr(fast_paths, "WRITTEN_OUT_GRADIENTS", is_written_out)
+    learner = make_learner(actions, max_grad_norm=max_grad_norm, num_layers=layers)
+    batch, now = make_batch(learner, np.random.default_rng(1)), Scheduled(0.02, epsilon=0.2, beta=0.3)
     actor, critic = copy.deepcopy(learner.policy.actor), copy.deepcopy(learner.critic)
-    theirs, ours = (
-        [*actor.parameters(), *critic.parameters()],
-        [*learner.policy.actor.parameters(), *learner.critic.parameters()],
-    )
-    adam = torch.optim.Adam(theirs, rates.learning_rate)
+    theirs = [*actor.parameters(), *critic.parameters()]
+    adam = torch.optim.Adam(theirs, now.learning_rate)
     for step in range(12):
-        distribution = actor(actor.body(batch.features), batch.allowed)
+        distribution = actor(batch.features, batch.action_masks)
         parts, entropy = [], 0
         if actions.continuous:
-            normal = Normal(distribution.mean, distribution.log_deviation.exp())
+            normal = Normal(distribution.mean, distribution.log_std.exp())
             parts, entropy = [normal.log_prob(batch.continuous)], normal.entropy().mean()
         for index, branch in enumerate(Categorical(logits=logits) for logits in distribution.branches):
             parts.append(branch.log_prob(batch.discrete[:, index])[:, None])
             entropy = entropy + branch.entropy().mean()
-        ratios = (torch.cat(parts, dim=1) - batch.log_probabilities).exp()
+        ratios = (torch.cat(parts, dim=1) - batch.old_log_probs).exp()
         if step == 0:  # what acting recorded is what learning computes
             torch.testing.assert_close(ratios, torch.ones_like(ratios))
-            sample = distribution.odds().sample(np.zeros((32, actions.continuous), np.float32), None)
-            assert sample.entropy == pytest.approx(entropy.item(), rel=1e-5)
         gains = torch.min(ratios * batch.advantages, ratios.clamp(0.8, 1.2) * batch.advantages)
         errors = (critic(batch.features) - batch.returns) ** 2
         adam.zero_grad()
-        (-gains.mean() + 0.5 * errors.mean() - rates.beta * entropy).backward()
+        (-gains.mean() + 0.5 * errors.mean() - now.beta * entropy).backward()
+        norms = [clip_grad_norm_(each.parameters(), max_grad_norm or np.inf) for each in (actor, critic)]
         adam.step()
-        learner.learn_actor(batch, rates)
-        learner.learn_critic(batch, rates, step + 1)
-        for mine, expected in zip(ours, theirs, strict=True):
-            if mine.numel():
-                torch.testing.assert_close(mine.grad, expected.grad, atol=1e-5, rtol=1e-3)
-                torch.testing.assert_close(mine, expected, atol=1e-4, rtol=1e-3)
-    assert (ratios - 1).abs().max() > 0.2  # so the clip was reached
+        stats = learner.actor_step([batch], now) | learner.critic_step([batch], now)
+        found = [stats[f"Policy/{tag}"] for tag in ("Gradient Norm", "Critic Gradient Norm")]
+        found += [stats[f"Losses/{tag} Loss"] for tag in ("Policy", "Value")]
+        torch.testing.assert_close(found, [*norms, -gains.mean(), errors.mean()], atol=1e-5, rtol=1e-3)
+        ours = [*learner.policy.actor.parameters(), *learner.critic.parameters()]
+        torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-3)
+    assert (ratios - 1).abs().max() > 0.2 and min(norms) > 0.01  # so both clips were reached
+    assert (
+        learner._fast_actor.applies(batch, now) == learner._fast_critic.applies(batch, now) == is_written_out
+    )
+
+
+def test_a_changed_loss_is_followed_with_no_change_to_the_fast_path():
+    class WithPenalty(PPO):
+        def actor_loss(self, batch, now):
+            loss, stats = super().actor_loss(batch, now)
+            return loss + 100 * self.policy.actor.log_std.sum(), stats
+
+    learner = make_learner(ActionSpec(3), kind=WithPenalty)
+    stats = learner.actor_step([make_batch(learner, np.random.default_rng(1))], Scheduled(0.1, 0.2, 0))
+    assert stats["Policy/Gradient Norm"] > 100
 
 
 @pytest.mark.parametrize("actions", ACTIONS, ids=str)
 def test_an_update_keeps_every_tensor_on_the_learners_device(actions):
     """Torch's meta device stands in for CUDA: it too refuses to be mixed with the CPU."""
     batch = make_batch(make_learner(actions), np.random.default_rng(1))
-    learner = make_learner(actions, "meta")
-    batch, rates = (
-        Batch(*(learner.policy.tensor(column.numpy()) for column in batch[:7])),
-        Rates(0.1, 0.2, 0.1),
-    )
-    losses = *learner.learn_actor(batch, rates), *learner.learn_critic(batch, rates, 1)
-    assert [loss.device.type for loss in losses] == ["meta", "meta"]
+    learner, now = make_learner(actions, "meta", max_grad_norm=1), Scheduled(0.1, 0.2, 0.1)
+    batch = Minibatch(*(learner.policy.tensor(column.numpy()) for column in batch[:7]))
+    stats = learner.actor_step([batch], now) | learner.critic_step([batch], now)
+    assert {value.device.type for value in stats.values()} == {"meta"}
 
 
 def test_adam_resumes_exactly():
@@ -136,9 +156,9 @@ def test_adam_resumes_exactly():
             optimizer.step(0.1)
 
     whole, resumed = (torch.nn.Parameter(torch.ones(1)) for _ in range(2))
-    walk(FlatAdam([whole]), whole, [1, -3, 2])
-    walk(first := FlatAdam([resumed]), resumed, [1, -3])
-    second = FlatAdam([resumed])
+    walk(Adam([whole]), whole, [1, -3, 2])
+    walk(first := Adam([resumed]), resumed, [1, -3])
+    second = Adam([resumed])
     second.load_state(first.state())
     walk(second, resumed, [2])
     assert resumed.item() == whole.item() != 1
@@ -146,9 +166,9 @@ def test_adam_resumes_exactly():
 
 def test_linear_schedules_end_at_the_official_floors():
     settings = PpoSettings.model_validate({"learning_rate": 1e-3, "epsilon": 0.3, "beta": 0.01})
-    assert Rates.at(settings, 0.5) == pytest.approx((5e-4, 0.2, 0.005005))
-    assert Rates.at(settings, 1.2) == pytest.approx((1e-10, 0.1, 1e-5))
-    assert Rates.at(PpoSettings.model_validate({"learning_rate_schedule": "constant"}), 0.5) == (
+    assert Scheduled.at(settings, 0.5) == pytest.approx((5e-4, 0.2, 0.005005))
+    assert Scheduled.at(settings, 1.2) == pytest.approx((1e-10, 0.1, 1e-5))
+    assert Scheduled.at(PpoSettings.model_validate({"learning_rate_schedule": "constant"}), 0.5) == (
         3e-4,
         0.2,
         5e-3,
@@ -166,10 +186,10 @@ def test_the_normalizer_worked_by_hand():
 def test_networks_start_as_the_official_ones_do():
     learner = make_learner(ActionSpec(40, (40,)), inputs=100, hidden_units=400, num_layers=0)
     actor = learner.policy.actor
-    layers = *actor.body.mlp.layers, actor.mean, actor.logits, learner.critic.value
+    layers = actor.body.mlp.layers[0], actor.mean, actor.logits, learner.critic.value_heads
     expected = 1 / 10, 0.2 / 20, 0.1 / 20, np.sqrt(2 / 401)
     np.testing.assert_allclose([layer.weight.std().item() for layer in layers], expected, rtol=0.1)
-    assert not any(layer.bias.any() for layer in layers) and not actor.log_deviation.any()
+    assert not any(layer.bias.any() for layer in layers) and not actor.log_std.any()
 
 
 def test_the_game_gets_a_third_of_the_clipped_action_and_the_learner_the_raw_one():
@@ -185,4 +205,4 @@ def test_a_forbidden_choice_is_never_taken_and_a_fully_forbidden_branch_does_no_
     steps.allowed[:] = [True, False, True, False, False]
     decision = make_learner(ActionSpec(0, (3, 2))).policy.act(steps)
     assert set(decision.actions.discrete[:, 0]) == {0, 2}
-    assert np.isfinite(decision.outputs["log_probabilities"]).all()
+    assert np.isfinite(decision.outputs["log_probs"]).all()

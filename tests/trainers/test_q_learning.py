@@ -6,18 +6,16 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
-from sparring.algorithms.off_policy.base import Replay
-from sparring.algorithms.q_learning import NStepTransitions, n_step_transitions
+from sparring.algorithms.q_learning import n_step_transitions
 from sparring.export.model import export_model
+from sparring.rollout.replay_buffer import ReplaySample
 from sparring.rollout.trajectories import Trajectories, TrajectoryBuffer
 from sparring.settings.behavior import RewardSignal
 from sparring.settings.support import UnsuitedError
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorSpec
 from sparring_bridge.formats.onnx_model import OnnxPolicy
-from tests.support.learners import make_learner, trained_return
+from tests.support.learners import make_learner, stored, trained_return
 from tests.support.wire import make_steps
 
 TWO = ActionSpec(branches=(2,))
@@ -25,34 +23,24 @@ TWO = ActionSpec(branches=(2,))
 
 def test_n_step_transitions_by_hand():
     """One agent dies after four steps, and another is cut off after two. Observations count the steps."""
-    recorder, parts = TrajectoryBuffer(BehaviorSpec((SensorSpec("x", (1,)),), TWO), horizon=9), []
+    buffer, parts = TrajectoryBuffer(BehaviorSpec((SensorSpec("x", (1,)),), TWO), horizon=9), []
     for start, rewards, interrupted in (0, [0, 1, 2, 4, 8], False), (10, [0, 16, 32], True):
         for time, reward in enumerate(rewards):
             done = time == len(rewards) - 1
             steps = make_steps([0], [start + time], reward, done, done and interrupted, choices=2)
             steps.allowed[0, 0] = start + time != 12
-            parts += recorder.add(steps, None, {"discrete": np.ones((1 - done, 1), np.int64)}, 0)[0]
-    found = n_step_transitions(Trajectories.join(parts), TWO, 3, RewardSignal(gamma=0.5, strength=2))
-    assert found.returns.ravel().tolist() == [6, 12, 16, 16, 64, 64]
-    assert found.discounts.ravel().tolist() == [0.125, 0, 0, 0, 0.25, 0.5]
-    assert found.next_vectors.ravel().tolist() == [3, 4, 4, 4, 12, 12]
-    assert found.next_allowed[:, 0].tolist() == [True] * 4 + [False] * 2
-
-
-@given(st.integers(1, 12), st.lists(st.integers(1, 20), min_size=1, max_size=6))
-def test_the_replay_holds_just_the_latest_rows(capacity, sizes):
-    replay, total = Replay(capacity), 0
-    for size in sizes:
-        rows = np.arange(total, total := total + size)
-        replay.add([rows, -rows])
-    first, second = replay.sample(500, np.random.default_rng(0))
-    assert set(first) == set(range(total)[-capacity:]) and (second == -first).all()
+            parts += buffer.add(steps, None, {"discrete": np.ones((1 - done, 1), np.int64)})[0]
+    found = n_step_transitions(Trajectories.concatenate(parts), TWO, 3, RewardSignal(gamma=0.5, strength=2))
+    assert found.columns["returns"].ravel().tolist() == [6, 12, 16, 16, 64, 64]
+    assert found.columns["discounts"].ravel().tolist() == [0.125, 0, 0, 0, 0.25, 0.5]
+    assert found.next_observations.features().ravel().tolist() == [3, 4, 4, 4, 12, 12]
+    assert found.columns["next_action_masks"][:, 0].tolist() == [True] * 4 + [False] * 2
 
 
 def constant_values(network, values):
     with torch.no_grad():
-        network.value.weight.zero_()
-        network.value.bias.copy_(torch.tensor(values))
+        network.value_heads.weight.zero_()
+        network.value_heads.bias.copy_(torch.tensor(values))
 
 
 @pytest.mark.parametrize(("double_q", "free", "masked"), [(True, 25, 30), (False, 40, 35)])
@@ -69,33 +57,38 @@ def random_batch(device="cpu"):
     features, next_features = rng.standard_normal((2, 16, 2), np.float32)
     returns, discounts = rng.random((2, 16, 1), np.float32)
     columns = rng.integers([0, 3], [3, 5], (16, 2))
-    arrays = features, columns, returns, discounts, next_features, np.ones((16, 5), np.bool_)
-    return [torch.from_numpy(each).to(device) for each in arrays]
+    arrays = {"features": features, "choices": columns, "returns": returns, "discounts": discounts}
+    arrays |= {"next_features": next_features, "next_action_masks": np.ones((16, 5), np.bool_)}
+    return {name: torch.from_numpy(each).to(device) for name, each in arrays.items()}
 
 
 def test_a_step_follows_autograd_and_the_target_follows_at_its_interval():
     settings = {"steps_per_update": 4, "target_update_interval": 8, "tau": 0.25}
     learner = make_learner("dqn", ActionSpec(branches=(3, 2)), network={"hidden_units": 8}, **settings)
-    reference, first = copy.deepcopy(learner.policy.network), learner.policy.network.value.weight.clone()
-    batch = features, columns, returns, discounts, next_features, allowed = random_batch()
-    targets = returns + discounts * learner.next_values(next_features, allowed).detach()
-    loss = (reference.forward(features, []).gather(1, columns) - targets).square().mean()
-    expected = torch.autograd.grad(loss, list(reference.parameters()))
-    with torch.no_grad():
-        assert learner.learn(batch, 0.1)[0].mean().item() == pytest.approx(loss.item())
-        for mine, gradient in zip(learner.policy.network.parameters(), expected, strict=True):
-            torch.testing.assert_close(mine.grad, gradient)
-        assert torch.equal(learner.target.value.weight, first)
-        learner.learn(batch, 0.1)
+    reference, first = (
+        copy.deepcopy(learner.policy.network),
+        learner.policy.network.value_heads.weight.clone(),
+    )
+    batch = random_batch()
+    features, columns, returns, discounts, next_features, allowed = batch.values()
+    targets = returns + discounts * learner.next_values(next_features, allowed)
+    loss = (reference.forward(features).gather(1, columns) - targets).square().mean()
+    gradients = torch.autograd.grad(loss, list(reference.parameters()))
+    assert learner.gradient_step(batch, 0.1)["Losses/Value Loss"].item() == pytest.approx(loss.item())
+    first_moments = torch.from_numpy(learner.optimizer.state()["mean"])
+    torch.testing.assert_close(first_moments, 0.1 * torch.cat([each.flatten() for each in gradients]))
+    assert torch.equal(learner.target.value_heads.weight, first)
+    learner.gradient_step(batch, 0.1)
     torch.testing.assert_close(
-        learner.target.value.weight, 0.75 * first + 0.25 * learner.policy.network.value.weight
+        learner.target.value_heads.weight, 0.75 * first + 0.25 * learner.policy.network.value_heads.weight
     )
 
 
 def test_a_step_keeps_every_tensor_on_the_learners_device():
     learner = make_learner("dqn", ActionSpec(branches=(3, 2)), device="meta", target_update_interval=1)
-    with torch.no_grad():
-        assert {each.device.type for each in learner.learn(random_batch("meta"), 0.1)} == {"meta"}
+    assert {each.device.type for each in learner.gradient_step(random_batch("meta"), 0.1).values()} == {
+        "meta"
+    }
 
 
 def test_exploration_falls_on_schedule_and_keeps_to_the_masks():
@@ -118,10 +111,14 @@ def test_a_table_update_by_hand():
     policy.rows(states, add=True)
     policy.values[policy.rows(states[1:])] = 10, 4
     # Twice from state 0 by choice 1, to targets of 1 + 0.5 x 10 and, with the 10 masked, 0 + 0.5 x 4.
-    steps = NStepTransitions(
-        states[[0, 0]], [[1], [1]], np.array([[1], [0]]), 0.5, states[[1, 1]], np.bool_([[1, 1], [0, 1]])
-    )
-    assert learner.learn(steps, rate=0.5) == (36 + 4) / 2
+    columns = {
+        "choices": [[1], [1]],
+        "returns": np.array([[1], [0]]),
+        "discounts": 0.5,
+        "next_action_masks": np.bool_([[1, 1], [0, 1]]),
+    }
+    seen = stored(policy.spec, [states])
+    assert learner.td_update(ReplaySample(seen[[0, 0]], seen[[1, 1]], columns), rate=0.5) == (36 + 4) / 2
     assert policy.outputs(np.float32([[0], [1], [7]]))[1].tolist() == [[0, 0.75 * 4], [10, 4], [0, 0]]
 
 

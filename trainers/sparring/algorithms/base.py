@@ -1,18 +1,130 @@
-"""What the run loop knows of any trainer type."""
+"""The interface of a trainer type. The built-in ones and plugins both implement `Learner`."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Mapping
-from typing import ClassVar, TypeAlias
+from collections.abc import Callable, Generator, Mapping, Sequence
+from typing import Any, ClassVar, TypeAlias
 
-from sparring.networks.state import State
-from sparring.policies.base import Decider, Policy
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sparring.networks.state import State, load_module, module_state, nest, part_of
+from sparring.policies.actor_policy import ActorPolicy
+from sparring.policies.base import Decider, Policy, Resources
+from sparring.rollout.features import sensor_columns
 from sparring.rollout.trajectories import Trajectories
-from sparring_bridge import Environment
-from sparring_bridge.arrays import Array
+from sparring.settings import BehaviorSettings
+from sparring.settings.hyperparameters import Hyperparameters
+from sparring.settings.trainer_types import TRAINER_TYPES
+from sparring_bridge import BehaviorSpec, Environment
+from sparring_bridge.arrays import Array, Floats
+from sparring_bridge.core.steps import describe_agent
+from sparring_bridge.errors import NonFiniteError
 
 Stages: TypeAlias = Generator[None, None, dict[str, float]]
+"""An update that pauses now and then, so that the game can be answered. It returns its stats."""
+
+
+class Learner(ABC):
+    """A trainer type: it takes trajectories, and updates its policy."""
+
+    settings_type: ClassVar[type[Hyperparameters]]
+    """What a config's `hyperparameters` block holds."""
+    policy_type: ClassVar[Any] = ActorPolicy
+    """A `Policy`. It is also made alone: to export a checkpoint, and for opponents and Ray workers."""
+    growing: ClassVar[tuple[str, ...]] = ()
+    """The arrays of its state that may have any number of rows."""
+    needs_groupmates: ClassVar[bool] = False
+    """Whether its trajectories must hold what the other agents of each group saw and did."""
+    needs_terminal_observations = False
+    """Whether it looks at the last observation of an episode that terminated. If not, that is not stored."""
+    scores_itself: ClassVar[bool] = False
+    """Whether it sets `score`, because the returns while it explores say little about its policy."""
+    score: float | None = None
+    """The policy's mean return, measured since this was last cleared."""
+    is_settled = True
+    """False while it has results that its policy does not show yet. It then learns on past `max_steps`."""
+
+    def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
+        self.spec, self.settings, self.resources = spec, settings, resources
+        self.hyperparameters: Any = settings.hyperparameters
+        self.policy: Any = self.policy_type(spec, settings, resources)
+
+    @abstractmethod
+    def add_trajectories(self, trajectories: Trajectories) -> None:
+        """Keep trajectories that have closed."""
+
+    @property
+    @abstractmethod
+    def is_ready(self) -> bool:
+        """Whether there is enough experience for an update."""
+
+    @abstractmethod
+    def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
+        """Learn, until done or `stopping`, and add 1 to `policy.version`. Return stats by TensorBoard tag.
+
+        `progress` is the share of `max_steps` that is done.
+        """
+
+    def stages(self, progress: float, stopping: Callable[[], bool]) -> Stages:
+        """Do as `update`, with pauses in which the game goes on. From the first, the policy must be final."""
+        yield from ()
+        return self.update(progress, stopping)
+
+    def saved_parts(self) -> Mapping[str, Any]:
+        """Return, by name, what a checkpoint must hold besides the policy.
+
+        Each is a torch module, or has `state` and `load_state` as `Adam` does.
+        """
+        return {}
+
+    def state(self) -> State:
+        """Return a copy of all that learning needs, apart from the policy's own state."""
+        parts = self.saved_parts().items()
+        return nest(
+            **{k: module_state(part) if isinstance(part, nn.Module) else part.state() for k, part in parts}
+        )
+
+    def load_state(self, state: Mapping[str, Array]) -> None:
+        """Take what `state` returned."""
+        for name, part in self.saved_parts().items():
+            if isinstance(part, nn.Module):
+                load_module(part, part_of(state, name))
+            else:
+                part.load_state(part_of(state, name))
+
+    @property
+    def exploration_policy(self) -> Decider:
+        """What acts while it learns."""
+        return self.policy
+
+    def require_suited(self, observations: Sequence[Floats]) -> None:  # noqa: B027
+        """Raise `UnsuitedError` if a game's first observations show that it cannot be trained so."""
+
+    def set_progress(self, progress: float) -> None:  # noqa: B027
+        """Follow a schedule, given the share of `max_steps`. Called at the start, and whenever that grows."""
+
+    def control_environment(self, environment: Environment, *, is_alone: bool) -> None:  # noqa: B027
+        """Reset the game or set a parameter, after a message. Unless `is_alone`, other behaviors play too."""
+
+    def replay_state(self) -> State | None:
+        """Return any replay buffer that is to be saved. It is too large for every checkpoint."""
+        return None
+
+    def load_replay_state(self, state: Mapping[str, Array]) -> None:  # noqa: B027
+        """Take what `replay_state` returned."""
+
+
+def make_learner(spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> Learner:
+    """Return a new learner of the settings' trainer type."""
+    return TRAINER_TYPES.load(settings.trainer_type)(spec, settings, resources)
+
+
+def make_policy(spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> Policy:
+    """Return a new policy of the settings' trainer type, with no learner."""
+    return TRAINER_TYPES.load(settings.trainer_type).policy_type(spec, settings, resources)
 
 
 def finish(stages: Stages) -> dict[str, float]:
@@ -24,61 +136,24 @@ def finish(stages: Stages) -> dict[str, float]:
             return end.value
 
 
-class Learner(ABC):
-    """Takes experience, and changes its policy."""
+def mean_stats(steps: Sequence[Mapping[str, Tensor]]) -> dict[str, float]:
+    """Average each gradient step's stats. They are read back only now, since that makes a GPU wait."""
+    return {
+        tag: torch.cat([each[tag].flatten() for each in steps]).mean().item()
+        for tag in (steps[0] if steps else ())
+    }
 
-    policy: Policy
-    growing: ClassVar[tuple[str, ...]] = ()
-    """The arrays of its state that may have any number of rows."""
-    scores_itself: ClassVar[bool] = False
-    """Whether it sets `score`, because the returns of its explorer say little of its policy."""
-    needs_groupmates: ClassVar[bool] = False
-    """Whether its trajectories must hold what the other agents of each group saw and did."""
-    is_settled = True
-    """False while it has results that its policy does not show yet. It then learns on past `max_steps`."""
-    score: float | None = None
-    """The policy's mean return, measured since this was last cleared."""
 
-    @property
-    def exploration_policy(self) -> Decider:
-        """What acts while it learns."""
-        return self.policy
-
-    def set_progress(self, progress: float) -> None:  # noqa: B027
-        """Hear the share of `max_steps` that is done, at the start and whenever it grows."""
-
-    def control_environment(self, environment: Environment, *, is_alone: bool) -> None:  # noqa: B027
-        """Direct the game, after each message. Unless `is_alone`, a reset would disturb other behaviors."""
-
-    def replay_state(self) -> State | None:
-        """Return any experience that is to be saved. It is too large for every checkpoint."""
-        return None
-
-    def load_replay_state(self, state: Mapping[str, Array]) -> None:  # noqa: B027
-        """Take what `replay_state` returned."""
-
-    @abstractmethod
-    def add_trajectories(self, experience: Trajectories) -> None:
-        """Keep finished trajectories."""
-
-    @property
-    @abstractmethod
-    def is_ready(self) -> bool:
-        """Whether there is enough experience for an update."""
-
-    @abstractmethod
-    def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
-        """Learn, at this share of `max_steps`, until done or `stopping`. Return stats by TensorBoard tag."""
-
-    def stages(self, progress: float, stopping: Callable[[], bool]) -> Stages:
-        """Do as `update`. From the first pause on the policy is final, and the game may go on in each."""
-        yield from ()
-        return self.update(progress, stopping)
-
-    @abstractmethod
-    def state(self) -> State:
-        """Return a copy of all that learning needs, apart from the policy's own state."""
-
-    @abstractmethod
-    def load_state(self, state: Mapping[str, Array]) -> None:
-        """Take what `state` returned."""
+def non_finite_error(trajectories: Trajectories, spec: BehaviorSpec) -> NonFiniteError:
+    """Return a failed update's error, which names the usual causes: a large observation or reward."""
+    chunks = (np.abs(chunk.features()) for chunk in trajectories.observations.chunks())
+    peaks = np.hstack(
+        [[each[:, part].max(axis=1, initial=0) for part in sensor_columns(spec)] for each in chunks]
+    )
+    (sensor, row), paid = np.unravel_index(peaks.argmax(), peaks.shape), np.abs(trajectories.rewards).argmax()
+    observer, earner = (describe_agent(int(trajectories.ids[each])) for each in (row, paid))
+    return NonFiniteError(
+        f"an update made the networks NaN or infinite (the largest observation was {peaks.max():.3g}, from "
+        f"{observer} at sensor {sensor}, {spec.sensors[sensor]}; the largest reward was "
+        f"{trajectories.rewards[paid]:.3g}, to {earner})"
+    )

@@ -6,20 +6,18 @@ the branches' best next values (Tavakoli et al., 2018).
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from sparring.policies.base import Decision, StatelessDecider
 from sparring.policies.vector_policy import GreedyPolicy
-from sparring.rollout.features import join_sensors
+from sparring.rollout.replay_buffer import ReplaySample
 from sparring.rollout.trajectories import Trajectories
 from sparring.settings.behavior import RewardSignal
 from sparring.settings.hyperparameters import QLearningSettings
 from sparring.settings.schedules import scheduled
 from sparring.settings.support import UnsuitedError
 from sparring_bridge import Actions, ActionSpec, Steps
-from sparring_bridge.arrays import Bools, Floats, Ints
+from sparring_bridge.arrays import Ints
 
 
 def require_choices(actions: ActionSpec) -> None:
@@ -37,7 +35,7 @@ def first_columns(actions: ActionSpec) -> Ints:
 
 
 class EpsilonGreedy(StatelessDecider):
-    """In each branch, takes an allowed choice at random with some chance. Records the `discrete` actions."""
+    """In each branch, takes an allowed choice at random with some chance. It outputs the `discrete` ones."""
 
     def __init__(self, policy: GreedyPolicy, settings: QLearningSettings, rng: np.random.Generator) -> None:
         self.spec, self.policy, self._settings, self._rng = policy.spec, policy, settings, rng
@@ -50,51 +48,42 @@ class EpsilonGreedy(StatelessDecider):
         self.chance = scheduled(own.exploration_initial_eps, "linear", share, own.exploration_final_eps)
 
     def act(self, steps: Steps) -> Decision:
-        """Answer."""
+        """Answer entries that all ask for a decision."""
         actions = self.policy.act(steps).actions
-        strays = self._rng.random(actions.discrete.shape) < self.chance
-        if np.count_nonzero(strays):
-            whims = Actions.random(steps.allowed, self.spec.actions, self._rng).discrete
-            np.copyto(actions.discrete, whims, where=strays)
+        is_random = self._rng.random(actions.discrete.shape) < self.chance
+        if np.count_nonzero(is_random):
+            random = Actions.random(steps.allowed, self.spec.actions, self._rng).discrete
+            np.copyto(actions.discrete, random, where=is_random)
         return Decision(actions, {"discrete": actions.discrete}, {"Policy/Exploration": self.chance})
 
 
-class NStepTransitions(NamedTuple):
-    """N decisions, each with where it led some steps later."""
-
-    vectors: Floats  # [N, inputs], not normalised
-    columns: Ints  # [N, branches]: the choices taken, counted among all choices
-    returns: Floats  # [N, 1]: the discounted rewards on the way
-    discounts: Floats  # [N, 1]: of the later state's value; 0 after a real end
-    next_vectors: Floats  # [N, inputs]
-    next_allowed: Bools  # [N, choices]
-
-
 def n_step_transitions(
-    experience: Trajectories, actions: ActionSpec, n_step: int, signal: RewardSignal
-) -> NStepTransitions:
-    """Look `n_step` steps ahead, or to the trajectory's end. A time limit or the horizon is no real end."""
-    rows, lengths = np.arange(experience.size), experience.lengths
-    trajectories = np.repeat(np.arange(len(lengths)), lengths)
-    remaining = np.cumsum(lengths)[trajectories] - rows
+    trajectories: Trajectories, actions: ActionSpec, n_step: int, signal: RewardSignal
+) -> ReplaySample:
+    """Pair each step with the observation `n_step` steps later, or at its trajectory's end.
+
+    The columns are the `choices` taken [N, branches], counted among all choices; the discounted `returns` on
+    the way [N, 1]; the `discounts` of the later value [N, 1], 0 after a real end; and `next_action_masks`.
+    """
+    rows, lengths = np.arange(trajectories.size), trajectories.lengths
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    remaining = np.cumsum(lengths)[owners] - rows
     spans = np.minimum(remaining, n_step)
 
-    rewards = signal.strength * (experience.rewards + experience.group_rewards)
+    rewards = signal.strength * (trajectories.rewards + trajectories.group_rewards)
     returns = rewards.copy()
     for ahead in range(1, spans.max()):
         returns[:-ahead] += signal.gamma**ahead * rewards[ahead:] * (ahead < spans[:-ahead])
     reaches_end = spans == remaining
-    discounts = signal.gamma**spans * ~(reaches_end & experience.terminated[trajectories])
+    discounts = signal.gamma**spans * ~(reaches_end & trajectories.terminated[owners])
 
-    vectors, later = (
-        join_sensors(experience.observations),
-        np.where(reaches_end, len(rows) + trajectories, rows + spans),
-    )
-    return NStepTransitions(
-        vectors,
-        experience.record["discrete"] + first_columns(actions),
-        returns.astype(np.float32)[:, None],
-        discounts.astype(np.float32)[:, None],
-        np.concatenate([vectors, join_sensors(experience.final_observations)])[later],
-        np.concatenate([experience.allowed, experience.final_allowed])[later],
-    )
+    later = np.where(reaches_end, len(rows) + owners, rows + spans)
+    columns = {
+        "choices": trajectories.outputs["discrete"] + first_columns(actions),
+        "returns": returns.astype(np.float32)[:, None],
+        "discounts": discounts.astype(np.float32)[:, None],
+        "next_action_masks": np.concatenate([trajectories.action_masks, trajectories.final_action_masks])[
+            later
+        ],
+    }
+    return ReplaySample(trajectories.observations, trajectories.all_observations[later], columns)

@@ -6,10 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from sparring.algorithms.base import Learner
+from sparring.algorithms.base import Learner, non_finite_error
 from sparring.algorithms.q_learning import (
     EpsilonGreedy,
-    NStepTransitions,
     first_columns,
     n_step_transitions,
     require_choices,
@@ -19,7 +18,8 @@ from sparring.networks.state import State
 from sparring.policies.base import Resources
 from sparring.policies.vector_policy import GreedyPolicy
 from sparring.rollout.episodes import zero_padded
-from sparring.rollout.features import join_sensors
+from sparring.rollout.features import join_sensors, split_sensors
+from sparring.rollout.replay_buffer import ReplaySample
 from sparring.rollout.trajectories import Trajectories
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import QTableSettings
@@ -35,7 +35,7 @@ _WHOLE_WITHIN = 1e-3
 _ADVICE = "Set bins, low and high to cut each observation into a few ranges, or use dqn."
 
 
-class Coder:
+class Discretizer:
     """Turns observations into whole numbers: the nearest, or those of their bins."""
 
     def __init__(self, inputs: int, settings: QTableSettings) -> None:
@@ -106,13 +106,13 @@ class TablePolicy(GreedyPolicy):
         assert isinstance(settings.hyperparameters, QTableSettings)
         require_choices(spec.actions)
         super().__init__(spec, normalize=False)
-        self.coder = Coder(self.inputs, settings.hyperparameters)
+        self.discretizer = Discretizer(self.inputs, settings.hyperparameters)
         blank = {"table.codes": self.inputs, "table.values": spec.actions.choices}
         self.load_weights({name: np.zeros((0, width), np.float32) for name, width in blank.items()})
 
     def require_suited(self, observations: Sequence[Floats]) -> None:
         """Refuse fractions, unless they are binned."""
-        self.coder.require_states(join_sensors(observations))
+        self.discretizer.require_states(join_sensors(observations))
 
     def _keys(self, codes: Floats) -> list[bytes]:
         exact = np.ascontiguousarray(codes + np.float32(0), np.float32)  # adding 0 turns -0 into 0
@@ -120,7 +120,7 @@ class TablePolicy(GreedyPolicy):
 
     def rows(self, vectors: Floats, *, add: bool = False) -> Ints:
         """Return each observation's row of `values`. A state that is not there, and not added, has row 0."""
-        keys = self._keys(self.coder(vectors))
+        keys = self._keys(self.discretizer(vectors))
         if add and (new := [key for key in dict.fromkeys(keys) if key not in self._rows]):
             total = len(self._rows) + len(new)
             if total * self.inputs > MAX_CELLS:
@@ -147,7 +147,7 @@ class TablePolicy(GreedyPolicy):
     def export(self, graph: Graph, vectors: str, masks: str) -> ActionNodes:
         """Look up with two layers, which every engine imports: max(0, 1 - |x - state|²) is one-hot."""
         codes, values = (table if len(table) else zero_padded(table, 1) for table in self._table())
-        found = self.coder.export(graph, vectors)
+        found = self.discretizer.export(graph, vectors)
         squares = graph.affine(graph.node("Mul", found, found), np.ones((1, self.inputs)))
         likeness = graph.affine(
             graph.join([found, squares]),
@@ -161,7 +161,7 @@ class TablePolicy(GreedyPolicy):
         codes = self._table()[0] if len(self) else np.zeros((1, self.inputs), np.float32)
         drawn = codes[rng.integers(len(codes), size=count)]
         drawn[::4, 0] += 1
-        return self.by_sensor(self.coder.middles(drawn))
+        return split_sensors(self.discretizer.middles(drawn), self.spec)
 
     def weights(self) -> dict[str, State]:
         """Return the `codes` [states, inputs] and the `values` [states, choices]."""
@@ -179,14 +179,15 @@ class TablePolicy(GreedyPolicy):
 class QTable(Learner):
     """Learns from each step once."""
 
+    settings_type, policy_type = QTableSettings, TablePolicy
+    hyperparameters: QTableSettings
     policy: TablePolicy
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
-        assert isinstance(settings.hyperparameters, QTableSettings)
-        self._settings, self._signal = settings.hyperparameters, settings.reward_signals["extrinsic"]
-        self.policy = TablePolicy(spec, settings, resources)
-        self._exploration_policy = EpsilonGreedy(self.policy, self._settings, resources.rng)
-        self._fresh: list[Trajectories] = []
+        super().__init__(spec, settings, resources)
+        self._signal = settings.reward_signals["extrinsic"]
+        self._exploration_policy = EpsilonGreedy(self.policy, self.hyperparameters, resources.rng)
+        self._new_trajectories: list[Trajectories] = []
 
     @property
     def exploration_policy(self) -> EpsilonGreedy:
@@ -197,48 +198,50 @@ class QTable(Learner):
         """Explore less as the run goes on."""
         self._exploration_policy.set_progress(progress)
 
-    def add_trajectories(self, experience: Trajectories) -> None:
+    def add_trajectories(self, trajectories: Trajectories) -> None:
         """Give new states their rows. Done here, a refusal leaves a table that can still be saved."""
-        vectors = join_sensors(experience.observations)
-        self.policy.coder.require_states(vectors)
+        vectors = trajectories.observations.features()
+        self.policy.discretizer.require_states(vectors)
         self.policy.rows(vectors, add=True)
-        self._fresh.append(experience)
+        self._new_trajectories.append(trajectories)
 
     @property
     def is_ready(self) -> bool:
         """Whether a trajectory has come."""
-        return bool(self._fresh)
+        return bool(self._new_trajectories)
 
     def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
         """Learn from the new steps."""
-        own, experience, self._fresh = self._settings, Trajectories.join(self._fresh), []
+        own, trajectories, self._new_trajectories = (
+            self.hyperparameters,
+            Trajectories.concatenate(self._new_trajectories),
+            [],
+        )
         rate = scheduled(own.learning_rate, own.learning_rate_schedule, progress)
         with np.errstate(all="ignore"):
-            loss = self.learn(
-                n_step_transitions(experience, self.policy.spec.actions, own.n_step, self._signal), rate
+            loss = self.td_update(
+                n_step_transitions(trajectories, self.policy.spec.actions, own.n_step, self._signal), rate
             )
         if not np.isfinite(loss):
-            raise experience.overflow(self.policy.spec)
+            raise non_finite_error(trajectories, self.spec)
         self.policy.version += 1
         return {"Losses/Value Loss": loss, "Policy/Learning Rate": rate, "Policy/States": len(self.policy)}
 
-    def learn(self, steps: NStepTransitions, rate: float) -> float:
+    def td_update(self, steps: ReplaySample, rate: float) -> float:
         """Move each value toward its targets, as far as so many single steps would. Return the loss."""
         values, actions = self.policy.values, self.policy.spec.actions
-        later = values[self.policy.rows(steps.next_vectors)]
-        best = self.policy.best_actions((later[:, :0], later), steps.next_allowed).discrete
-        worth = np.take_along_axis(later, best + first_columns(actions), axis=1).mean(axis=1, keepdims=True)
-        cells = self.policy.rows(steps.vectors)[:, None] * actions.choices + steps.columns
-        errors = steps.returns + steps.discounts * worth - values.take(cells)
+        later = values[self.policy.rows(steps.next_observations.features())]
+        best = self.policy.best_actions((later[:, :0], later), steps.columns["next_action_masks"]).discrete
+        next_values = np.take_along_axis(later, best + first_columns(actions), axis=1).mean(
+            axis=1, keepdims=True
+        )
+        cells = (
+            self.policy.rows(steps.observations.features())[:, None] * actions.choices
+            + steps.columns["choices"]
+        )
+        errors = steps.columns["returns"] + steps.columns["discounts"] * next_values - values.take(cells)
 
         visited, which, visits = np.unique(cells.ravel(), return_inverse=True, return_counts=True)
         mean_errors = np.bincount(which, errors.ravel()) / visits
         values.reshape(-1)[visited] += (1 - (1 - rate) ** visits) * mean_errors
         return float(np.square(errors).mean())
-
-    def state(self) -> State:
-        """The table is all that there is."""
-        return {}
-
-    def load_state(self, state: Mapping[str, Array]) -> None:
-        """There is nothing to take."""

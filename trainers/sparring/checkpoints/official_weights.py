@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from sparring.algorithms.off_policy.sac import Sac
-from sparring.algorithms.on_policy.base import OnPolicyLearner
-from sparring.algorithms.registry import TRAINER_TYPES
+from sparring.algorithms.base import make_learner
+from sparring.algorithms.off_policy.sac import SAC
+from sparring.algorithms.on_policy.ppo import PPO
 from sparring.checkpoints.format import Checkpoint, CheckpointError, Header
 from sparring.checkpoints.restoring import learner_arrays
 from sparring.networks.layers import to_array
@@ -42,8 +42,8 @@ def convert(
     """The policy must fit. Any other network that does not starts afresh, as it would in ML-Agents."""
     require_supported(name, settings, spec)
     resources = Resources(np.random.default_rng(0), torch.device("cpu"))
-    learner = TRAINER_TYPES[settings.trainer_type].learner(spec, settings, resources)
-    if not isinstance(learner, (OnPolicyLearner, Sac)):
+    learner = make_learner(spec, settings, resources)
+    if not isinstance(learner, (PPO, SAC)):
         raise CheckpointError(f"{source} is for ppo, sac or poca, and '{name}' has {settings.trainer_type}.")
     try:
         _load_policy(learner.policy, modules["Policy"])
@@ -124,9 +124,9 @@ def _load_policy(policy: ActorPolicy, weights: Weights) -> None:
 
 
 def _other_networks(
-    learner: OnPolicyLearner | Sac, modules: Mapping[str, Weights]
+    learner: PPO | SAC, modules: Mapping[str, Weights]
 ) -> Iterator[tuple[str, nn.Module, list[Array]]]:
-    names = learner.aids.names
+    names = learner.reward_signals.names
 
     def critic(network: nn.Module, weights: Weights) -> tuple[str, nn.Module, list[Array]]:
         fresh = zip(
@@ -136,17 +136,17 @@ def _other_networks(
         heads = _side_by_side([theirs or ours for theirs, ours in zip(saved, fresh, strict=True)])
         return "critic", network, [*_layers(_under(weights, _BODY)), *heads]
 
-    if isinstance(learner, Sac):
+    if isinstance(learner, SAC):
         actions = modules.get("Optimizer:q_network", {})
         yield critic(learner.critics.value, modules.get("Optimizer:value_network", {}))
         yield critic(learner.target, modules.get("Optimizer:target_network", {}))
-        yield critic(learner.critics.first, _under(actions, "q1_network."))
-        yield critic(learner.critics.second, _under(actions, "q2_network."))
+        yield critic(learner.critics.q1, _under(actions, "q1_network."))
+        yield critic(learner.critics.q2, _under(actions, "q2_network."))
     elif getattr(learner.critic, "body", None) is learner.policy.actor.body:
         yield critic(learner.critic, modules["Policy"])
     else:
         yield critic(learner.critic, modules.get("Optimizer:critic", {}))
-    for name, signal in learner.aids.signals.items():
+    for name, signal in learner.reward_signals.providers.items():
         keys = {"curiosity": ["Curiosity"], "gail": ["GAIL"], "rnd": ["RND-target", "RND-pred"]}[name]
         parts = [modules.get(f"Module:{key}", {}) for key in keys]
         _load_normalizer(signal.normalizer, parts[0])

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 import torch
 
-from sparring.algorithms.base import Learner
-from sparring.algorithms.registry import TRAINER_TYPES
+from sparring.algorithms.base import Learner, make_policy
 from sparring.checkpoints.format import Checkpoint, CheckpointError
 from sparring.export import ModelFormat
 from sparring.export.model import export_model
@@ -36,30 +35,27 @@ def load_learner(learner: Learner, checkpoint: Checkpoint, settings: BehaviorSet
     """Give a learner and its policy a checkpoint. Reward signals and cloning may have changed since."""
     load_part(learner.policy, checkpoint)
     before = checkpoint.header.settings
-    if _aids(before) == _aids(settings):
+    if _extensions(before) == _extensions(settings):
         load_part(learner, checkpoint)
         return
-    fresh, saved = learner.state(), part_of(checkpoint.arrays, "learner")
+    state, saved = learner.state(), part_of(checkpoint.arrays, "learner")
     names_before, names = sorted(before.reward_signals), sorted(settings.reward_signals)
-    reshaped = {name for name, shape in _aids(settings).items() if _aids(before).get(name) != shape}
-    for key, values in fresh.items():
-        parts = key.split(".")
-        if (
-            key not in saved
-            or parts[0] == "optimizer"
-            or (parts[0] == "aids" and parts[1] in {*reshaped, "cloning"})
-        ):
-            continue
-        if parts[-2] == "value":  # a critic's last layer has rows for each signal
+    changed = [
+        name for name, shape in _extensions(settings).items() if _extensions(before).get(name) != shape
+    ]
+    # The critics' moments lie in one vector, whose layout depends on the number of signals.
+    anew = "critic_optimizer.", *(f"reward_signals.{name}." for name in changed)
+    for key in (key for key in state if key in saved and not key.startswith(anew)):
+        if ".value_heads." in key:  # it has rows for each signal, in the order of their names
             rows_before = dict(zip(names_before, np.split(saved[key], len(names_before)), strict=True))
-            for name, rows in zip(names, np.split(values, len(names)), strict=True):
+            for name, rows in zip(names, np.split(state[key], len(names)), strict=True):
                 rows[:] = rows_before.get(name, rows)
         else:
-            fresh[key] = saved[key]
-    learner.load_state(fresh)
+            state[key] = saved[key]
+    learner.load_state(state)
 
 
-def _aids(settings: BehaviorSettings) -> dict[str, object]:
+def _extensions(settings: BehaviorSettings) -> dict[str, object]:
     """Return what the arrays of each reward signal, and of cloning, depend on."""
     keys = {"network_settings", "use_actions", "use_vail"}
     signals = {name: signal.model_dump(include=keys) for name, signal in settings.reward_signals.items()}
@@ -75,7 +71,7 @@ def restore_policy(checkpoint: Checkpoint) -> Policy:
     header = checkpoint.header
     require_supported(header.behavior, header.settings, header.spec)
     resources = Resources(np.random.default_rng(0), torch.device("cpu"))
-    policy = TRAINER_TYPES[header.settings.trainer_type].policy(header.spec, header.settings, resources)
+    policy = make_policy(header.spec, header.settings, resources)
     load_part(policy, checkpoint)
     return policy
 

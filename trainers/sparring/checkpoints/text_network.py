@@ -143,7 +143,10 @@ def read_network(path: Path) -> TextNetwork:
         raise ModelError(f"There is no network at {path}.")
     if path.stat().st_size > _MAX_BYTES:
         raise ModelError(f"{path} is over the limit of {_MAX_BYTES >> 20} MiB for a network in text.")
-    reader = _Reader(path, path.read_text("utf-8-sig", errors="replace"))
+    try:
+        reader = _Reader(path, path.read_text("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise ModelError(f"{path} is not UTF-8 text. Save the file as UTF-8.") from None
     inputs, layers, units, outputs, hidden_code, output_code = (
         reader.whole(*each) for each in _HEADER.items()
     )

@@ -10,60 +10,79 @@ from torch import Tensor
 from torch.nn import functional
 
 from sparring.networks.actor import ACTION_RANGE
-from sparring.networks.adam import FlatAdam
+from sparring.networks.adam import Adam
 from sparring.networks.lstm import RecurrentState
 from sparring.policies.actor_policy import ActorPolicy
 from sparring.rollout.demonstrations import Demonstrations
 from sparring.rollout.sequences import sequence_rows, sequence_sizes
+from sparring.settings import BehaviorSettings
+from sparring.settings.hyperparameters import BatchSettings
+from sparring.settings.schedules import scheduled
 from sparring_bridge.arrays import Bools, Ints
+
+_DEFAULT_EPOCHS = 3
 
 
 class BehavioralCloning:
     """Ignores the recorded masks, which a person at the keyboard is not held to."""
 
-    def __init__(self, policy: ActorPolicy, optimizer: FlatAdam, rng: np.random.Generator) -> None:
+    def __init__(self, policy: ActorPolicy, optimizer: Adam, rng: np.random.Generator) -> None:
         self.optimizer = optimizer
         self._policy, self._rng = policy, rng
 
+    def update(
+        self, demos: Demonstrations, settings: BehaviorSettings, progress: float, stopping: Callable[[], bool]
+    ) -> dict[str, float]:
+        """Follow a learner's update with the epochs that `behavioral_cloning` asks for. Return stats."""
+        cloning, own = settings.behavioral_cloning, settings.hyperparameters
+        assert cloning and isinstance(own, BatchSettings)
+        done = progress * settings.max_steps / cloning.steps if cloning.steps else 0
+        rate, size = scheduled(own.learning_rate * cloning.strength, "linear", done), cloning.batch_size
+        losses = [
+            self.epoch(demos, size or own.batch_size, rate, stopping, cloning.samples_per_update)
+            for _ in range((cloning.num_epoch or _DEFAULT_EPOCHS) * (done < 1))
+        ]
+        return {"Losses/Pretraining Loss": float(np.mean(losses or 0))}
+
     def epoch(
         self,
-        examples: Demonstrations,
+        demos: Demonstrations,
         batch_size: int,
         learning_rate: float,
         stopping: Callable[[], bool],
         most_samples: int = 0,
     ) -> float:
-        """Pass over the examples once, or over `most_samples` of them. Return the mean loss."""
+        """Pass over the demonstrations once, or over `most_samples` of them. Return the mean loss."""
         length = self._policy.sequence_length
-        sizes = sequence_sizes(examples.lengths, length)
+        sizes = sequence_sizes(demos.lengths, length)
         starts = self._rng.permutation(sizes.nonzero()[0])
         count = min(max(batch_size // length, 1), len(starts))
         batches = starts[: len(starts) - len(starts) % count].reshape(-1, count)
         losses = []
         for batch in batches[: max(most_samples // (count * length), 1) if most_samples else None]:
-            loss = self.loss(examples, *sequence_rows(batch, sizes[batch]))
-            self.optimizer.descend(loss, learning_rate)
+            loss = self.loss(demos, *sequence_rows(batch, sizes[batch]))
+            self.optimizer.minimize(loss, learning_rate)
             losses.append(loss.detach())
             if stopping():
                 break
         return torch.stack(losses).mean().item()
 
-    def loss(self, examples: Demonstrations, rows: Ints, present: Bools) -> Tensor:
+    def loss(self, demos: Demonstrations, rows: Ints, present: Bools) -> Tensor:
         """Return the squared error of sampled actions, plus the branches' mean cross-entropy."""
         policy, actor = self._policy, self._policy.actor
-        features = policy.tensor(policy.scale(examples.features[rows]))
-        past = RecurrentState(policy.tensor(present), features.new_zeros(len(present), policy.memory_size))
+        features = policy.tensor(policy.normalize(demos.features[rows]))
+        state = RecurrentState(policy.tensor(present), features.new_zeros(len(present), policy.memory_size))
         everything = policy.tensor(np.ones((1, policy.spec.actions.choices), np.bool_))
-        distribution = actor.forward(actor.body.forward(features, past), everything)
-        continuous, discrete = map(policy.tensor, examples.actions.take(rows))
+        distribution = actor.forward(features, everything, state)
+        continuous, discrete = map(policy.tensor, demos.actions.take(rows))
         loss = features.new_zeros(())
         if distribution.mean is not None:
             noise = policy.tensor(self._rng.standard_normal(continuous.shape, np.float32) * policy.samples)
             raw, wanted = (
-                distribution.mean + distribution.log_deviation.exp() * noise,
+                distribution.mean + distribution.log_std.exp() * noise,
                 continuous.clamp(-1, 1),
             )
-            pair = (raw.tanh(), wanted) if actor.squashes else (raw, ACTION_RANGE * wanted)
+            pair = (raw.tanh(), wanted) if actor.tanh_squash else (raw, ACTION_RANGE * wanted)
             loss = loss + functional.mse_loss(*pair)
         for branch, chosen in zip(distribution.branches, discrete.long().T, strict=True):
             loss = loss + functional.nll_loss(branch, chosen) / len(distribution.branches)

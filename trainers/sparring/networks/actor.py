@@ -7,20 +7,21 @@ import torch
 from torch import Tensor, nn
 
 from sparring.export.graph import FORBIDDEN, ActionNodes, Graph
-from sparring.networks.body import Body
-from sparring.networks.distribution import Distribution, Gradients
-from sparring.networks.layers import Linear, Network, Tape, to_array
+from sparring.networks.body import NetworkBody
+from sparring.networks.distribution import ActionDistribution
+from sparring.networks.layers import Linear, to_array
+from sparring.networks.lstm import RecurrentState
 from sparring.settings import NetworkSettings
 from sparring_bridge import BehaviorSpec
 from sparring_bridge.arrays import Floats
 
 ACTION_RANGE = 3.0
-"""Unless squashed, continuous actions are clipped to this many units and divided by it for the game."""
-_LOG_DEVIATIONS = {"min": -20.0, "max": 2.0}
+"""Without tanh, a continuous action is clipped to ± this and then divided by it, as in ML-Agents."""
+MIN_LOG_STD, MAX_LOG_STD = -20.0, 2.0
 
 
-class Actor(Network):
-    """A body, and the heads that make a distribution of its output."""
+class Actor(nn.Module):
+    """A body, and the heads that turn its output into a distribution of actions."""
 
     def __init__(
         self,
@@ -28,70 +29,63 @@ class Actor(Network):
         settings: NetworkSettings,
         rng: np.random.Generator,
         *,
-        squashes: bool = False,
+        tanh_squash: bool = False,
     ) -> None:
-        """One that `squashes` passes its Gaussians through tanh, and varies their spread by observation."""
+        """With `tanh_squash`, as in SAC, samples pass through tanh and their spread depends on the state."""
         super().__init__()
-        self._actions = actions = spec.actions
-        self.squashes, count = squashes, actions.continuous
-        self.body = Body(spec, settings, rng)
+        self.action_spec, self.tanh_squash, count = spec.actions, tanh_squash, spec.actions.continuous
+        self.body = NetworkBody(spec, settings, rng)
         width = self.body.width
         self.mean = Linear.kaiming(width, count, rng, gain=0.2) if count else None
-        self.spread = Linear.kaiming(width, count, rng, gain=0.2) if count and squashes else None
-        self.log_deviation = nn.Parameter(torch.zeros(0 if squashes else count))
-        self.logits = Linear.kaiming(width, actions.choices, rng, gain=0.1) if actions.branches else None
+        self.log_std_head = Linear.kaiming(width, count, rng, gain=0.2) if count and tanh_squash else None
+        self.log_std = nn.Parameter(torch.zeros(0 if tanh_squash else count))
+        self.logits = Linear.kaiming(width, spec.actions.choices, rng, 0.1) if spec.actions.branches else None
 
-    def forward(self, hidden: Tensor, allowed: Tensor, tape: Tape | None = None) -> Distribution:
-        """`hidden` is the body's output, and `allowed` [B, choices] of bool."""
-        mean = self.mean.forward(hidden, tape) if self.mean else None
-        spread = self.spread.forward(hidden).clamp(*_LOG_DEVIATIONS.values()) if self.spread else None
+    def forward(
+        self, features: Tensor, action_masks: Tensor, state: RecurrentState | None = None
+    ) -> ActionDistribution:
+        """`features` is [B, inputs], and `action_masks` [B, choices] is True where a choice is allowed."""
+        return self.distribution(self.body.forward(features, state), action_masks)
+
+    def distribution(self, hidden: Tensor, action_masks: Tensor) -> ActionDistribution:
+        """Run the heads on the body's output."""
+        log_std: Tensor = self.log_std
+        if self.log_std_head:
+            log_std = self.log_std_head.forward(hidden).clamp(MIN_LOG_STD, MAX_LOG_STD)
         branches = []
         if self.logits:
-            logits = torch.where(allowed, self.logits.forward(hidden, tape), FORBIDDEN)
-            branches = [each.log_softmax(dim=1) for each in logits.split(list(self._actions.branches), dim=1)]
-        return Distribution(mean, self.log_deviation if spread is None else spread, branches)
-
-    def backward(self, gradients: Gradients, allowed: Tensor, tape: Tape) -> Tensor:
-        """Overwrite the heads' gradients, given the distribution's, and return that of the body's output."""
-        parts = []
-        if gradients.logits is not None and self.logits:
-            parts.append(self.logits.backward(gradients.logits * allowed, tape))
-        if gradients.mean is not None and self.mean:
-            parts.append(self.mean.backward(gradients.mean, tape))
-            assert self.log_deviation.grad is not None and gradients.log_deviation is not None
-            self.log_deviation.grad.copy_(gradients.log_deviation)
-        return sum(parts[1:], parts[0])
+            logits = torch.where(action_masks, self.logits.forward(hidden), FORBIDDEN)
+            branches = [each.log_softmax(dim=1) for each in logits.split(list(self.action_spec.branches), 1)]
+        return ActionDistribution(self.mean.forward(hidden) if self.mean else None, log_std, branches)
 
     def to_game_units(self, raw: Floats) -> Floats:
         """Map a Gaussian's values into [-1, 1], which Unity does not do itself."""
-        if self.squashes:
+        if self.tanh_squash:
             return np.tanh(raw)
         return np.minimum(np.maximum(raw, -ACTION_RANGE), ACTION_RANGE) / np.float32(ACTION_RANGE)
 
     def export(self, graph: Graph, features: str, masks: str, *, samples: bool) -> ActionNodes:
-        """Add the body and the heads to a graph, as far as actions in the game's units and masked logits."""
+        """Add the same to an ONNX graph, as far as actions in the game's units and masked logits."""
         hidden, memory = self.body.export(graph, features)
         nodes = ActionNodes(memory=memory)
 
-        def to_game(raw: str) -> str:
-            if self.squashes:
+        def to_game_units(raw: str) -> str:
+            if self.tanh_squash:
                 return graph.node("Tanh", raw)
             clipped = graph.node("Clip", raw, min=-ACTION_RANGE, max=ACTION_RANGE)
             return graph.node("Div", clipped, graph.constant(ACTION_RANGE))
 
         if self.mean is not None:
             mean = self.mean.export(graph, hidden)
-            nodes = nodes._replace(greedy=to_game(mean))
+            nodes = nodes._replace(greedy=to_game_units(mean))
             if samples:
-                deviation = (
-                    graph.node(
-                        "Exp", graph.node("Clip", self.spread.export(graph, hidden), **_LOG_DEVIATIONS)
-                    )
-                    if self.spread
-                    else graph.constant(to_array(self.log_deviation.exp()))
-                )
-                spread = graph.node("Mul", graph.noise_like(mean, self._actions.continuous), deviation)
-                nodes = nodes._replace(sampled=to_game(graph.node("Add", mean, spread)))
+                if self.log_std_head:
+                    log_std = self.log_std_head.export(graph, hidden)
+                    std = graph.node("Exp", graph.node("Clip", log_std, min=MIN_LOG_STD, max=MAX_LOG_STD))
+                else:
+                    std = graph.constant(to_array(self.log_std.exp()))
+                noise = graph.node("Mul", graph.noise_like(mean, self.action_spec.continuous), std)
+                nodes = nodes._replace(sampled=to_game_units(graph.node("Add", mean, noise)))
         if self.logits is not None:
             nodes = nodes._replace(logits=graph.mask(self.logits.export(graph, hidden), masks))
         return nodes

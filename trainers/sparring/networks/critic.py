@@ -3,39 +3,31 @@
 from __future__ import annotations
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
 from sparring.export.graph import Graph
-from sparring.networks.body import Body
-from sparring.networks.layers import Linear, Network, Tape
+from sparring.networks.body import NetworkBody
+from sparring.networks.layers import Linear
 from sparring.networks.lstm import RecurrentState
 
 
-class Critic(Network):
-    """A body, and values for each reward signal."""
+class Critic(nn.Module):
+    """A body, and a value head for each reward signal."""
 
-    def __init__(self, body: Body, rng: np.random.Generator, outputs: int = 1, signals: int = 1) -> None:
-        """A signal has one output for a state's value, or one for each choice's."""
+    def __init__(
+        self, body: NetworkBody, rng: np.random.Generator, outputs: int = 1, signals: int = 1
+    ) -> None:
+        """A head has one output for a state's value, or one for each discrete action's."""
         super().__init__()
         self.body = body
-        self.value = Linear.heads(body.width, outputs, signals, rng)
+        self.value_heads = Linear.xavier(body.width, outputs, rng, heads=signals)
 
     def forward(
-        self, features: Tensor, past: RecurrentState | None = None, extras: Tensor | None = None
+        self, features: Tensor, state: RecurrentState | None = None, extras: Tensor | None = None
     ) -> Tensor:
         """[B, inputs] to [B, signals x outputs]."""
-        return self.value.forward(self.body.forward(features, past, extras))
-
-    def record(
-        self, features: Tensor, tape: Tape, past: RecurrentState | None = None, extras: Tensor | None = None
-    ) -> Tensor:
-        """Do as `forward`, for `learn`."""
-        return self.value.forward(self.body.record(features, tape, past, extras), tape)
-
-    def learn(self, gradient: Tensor, tape: Tape) -> None:
-        """Overwrite the parameters' gradients, given that of the values."""
-        self.body.learn(self.value.backward(gradient, tape), tape)
+        return self.value_heads.forward(self.body.forward(features, state, extras))
 
     def export(self, graph: Graph, features: str) -> str:
-        """Add the same to a graph."""
-        return self.value.export(graph, self.body.export(graph, features)[0])
+        """Add the same to an ONNX graph."""
+        return self.value_heads.export(graph, self.body.export(graph, features)[0])

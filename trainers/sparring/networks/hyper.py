@@ -18,19 +18,23 @@ class HyperLayer(nn.Module):
         super().__init__()
         self._shape = inputs, width
         self.bias = nn.Parameter(torch.zeros(width))
-        self.reader = Mlp(goals, width, 2, rng)
+        self.goal_encoder = Mlp(goals, width, 2, rng)
         bound = 1 / np.sqrt(width * inputs)
-        self.writer = Linear(rng.uniform(-bound, bound, (inputs * width, width)))
+        self.weight_generator = Linear(rng.uniform(-bound, bound, (inputs * width, width)))
 
     def forward(self, values: Tensor, goals: Tensor) -> Tensor:
         """[B, inputs] and [B, goals] to [B, width]."""
-        weights = self.writer.forward(layer_norm(self.reader.forward(goals))).unflatten(1, self._shape)
+        weights = self.weight_generator.forward(layer_norm(self.goal_encoder.forward(goals))).unflatten(
+            1, self._shape
+        )
         return functional.silu(torch.bmm(values[:, None], weights)[:, 0] + self.bias)
 
     def export(self, graph: Graph, values: str, goals: str) -> str:
         """Add the same to a graph."""
         inputs, width = self._shape
-        weights = self.writer.export(graph, export_layer_norm(graph, self.reader.export(graph, goals)))
+        weights = self.weight_generator.export(
+            graph, export_layer_norm(graph, self.goal_encoder.export(graph, goals))
+        )
         product = graph.node(
             "MatMul", graph.reshape(values, 1, inputs), graph.reshape(weights, inputs, width)
         )

@@ -1,9 +1,9 @@
-"""Layers, initialised as ML-Agents does."""
+"""Plain layers, initialised as ML-Agents does. A new layer needs `forward` and `export`, and nothing else."""
 
 from __future__ import annotations
 
 import itertools
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,9 +14,6 @@ from sparring.export.graph import Graph
 from sparring_bridge.arrays import Array, Floats
 
 _VARIANCE_FLOOR = 1e-5
-_swish_gradient = torch.ops.aten.silu_backward.default
-Tape: TypeAlias = list[Tensor]
-"""What a forward pass leaves for its backward pass, which takes it off from the end."""
 
 
 def to_array(tensor: Tensor) -> Array:
@@ -24,22 +21,8 @@ def to_array(tensor: Tensor) -> Array:
     return tensor.numpy(force=True)
 
 
-class Network(nn.Module):
-    """A module whose parts are plain attributes too. Torch's own lookup costs as much as a small layer."""
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        self.__dict__[name] = value
-
-    def _apply(self, *arguments: Any, **options: Any) -> Any:
-        """A move to another kind of device can replace the parameters."""
-        super()._apply(*arguments, **options)
-        self.__dict__.update(self._parameters)
-        return self
-
-
-class Linear(Network):
-    """An affine map. Weights are drawn by NumPy, so that one seed serves every device."""
+class Linear(nn.Module):
+    """An affine map. Weights are drawn by NumPy, so that one seed gives the same network on every device."""
 
     def __init__(self, weights: Floats) -> None:
         """`weights` is [outputs, inputs]. The biases start at zero."""
@@ -53,62 +36,53 @@ class Linear(Network):
         return cls(rng.normal(0, gain / np.sqrt(inputs), (outputs, inputs)))
 
     @classmethod
-    def heads(cls, inputs: int, outputs: int, count: int, rng: np.random.Generator) -> Linear:
-        """Draw Glorot's uniform weights, for `count` layers side by side."""
+    def xavier(cls, inputs: int, outputs: int, rng: np.random.Generator, heads: int = 1) -> Linear:
+        """Draw Glorot's uniform weights, for so many `heads` of `outputs` each, side by side."""
         bound = np.sqrt(6 / (inputs + outputs))
-        return cls(rng.uniform(-bound, bound, (count * outputs, inputs)))
+        return cls(rng.uniform(-bound, bound, (heads * outputs, inputs)))
 
-    def forward(self, values: Tensor, tape: Tape | None = None) -> Tensor:
+    def forward(self, values: Tensor) -> Tensor:
         """[B, inputs] to [B, outputs]."""
-        if tape is not None:
-            tape.append(values)
         return functional.linear(values, self.weight, self.bias)
 
-    def learn(self, gradient: Tensor, tape: Tape) -> None:
-        """Overwrite the parameters' gradients, given that of the outputs."""
-        torch.mm(gradient.t(), tape.pop(), out=self.weight.grad)
-        torch.sum(gradient, dim=0, out=self.bias.grad)
-
-    def backward(self, gradient: Tensor, tape: Tape) -> Tensor:
-        """Do as `learn`, and return the gradient of the inputs."""
-        self.learn(gradient, tape)
-        return torch.mm(gradient, self.weight)
-
     def export(self, graph: Graph, values: str) -> str:
-        """Add the same to a graph."""
+        """Add the same to an ONNX graph."""
         return graph.affine(values, to_array(self.weight), to_array(self.bias))
 
 
-class Mlp(Network):
-    """Swish layers of one width. As in ML-Agents, there is one even when none is asked for."""
+class Swish(nn.Module):
+    """The activation of ML-Agents, also known as SiLU."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        """Multiply values by their sigmoid."""
+        return functional.silu(values)
+
+    def export(self, graph: Graph, values: str) -> str:
+        """Add the same to an ONNX graph."""
+        return graph.swish(values)
+
+
+class Mlp(nn.Module):
+    """Hidden layers of one width. As in ML-Agents, there is one even when none is asked for."""
 
     def __init__(
         self, inputs: int, width: int, layers: int, rng: np.random.Generator, gain: float = 1.0
     ) -> None:
         super().__init__()
-        sizes = [inputs, *[width] * max(1, layers)]
-        self._layers = [Linear.kaiming(a, b, rng, gain) for a, b in itertools.pairwise(sizes)]
-        self.layers = nn.ModuleList(self._layers)
+        self.layers: Any = nn.ModuleList()
+        for size, _ in itertools.pairwise([inputs, *[width] * max(1, layers)]):
+            self.layers += [Linear.kaiming(size, width, rng, gain), Swish()]
 
-    def forward(self, values: Tensor, tape: Tape | None = None) -> Tensor:
+    def forward(self, values: Tensor) -> Tensor:
         """[B, inputs] to [B, width]."""
-        for layer in self._layers:
-            values = layer.forward(values, tape)
-            if tape is not None:
-                tape.append(values)
-            values = functional.silu(values)
+        for layer in self.layers:
+            values = layer.forward(values)
         return values
 
-    def learn(self, gradient: Tensor, tape: Tape) -> None:
-        """Overwrite the parameters' gradients, given that of the outputs."""
-        for layer in self._layers[:0:-1]:
-            gradient = layer.backward(_swish_gradient(gradient, tape.pop()), tape)
-        self._layers[0].learn(_swish_gradient(gradient, tape.pop()), tape)
-
     def export(self, graph: Graph, values: str) -> str:
-        """Add the same to a graph."""
-        for layer in self._layers:
-            values = graph.swish(layer.export(graph, values))
+        """Add the same to an ONNX graph."""
+        for layer in self.layers:
+            values = layer.export(graph, values)
         return values
 
 

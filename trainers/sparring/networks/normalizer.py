@@ -7,16 +7,17 @@ from collections.abc import Mapping
 import numpy as np
 
 from sparring.export.graph import Graph
+from sparring.rollout.observations import VALUES_AT_ONCE
 from sparring_bridge.arrays import Array, Floats
 
 _LIMIT = 5.0
 
 
 class Normalizer:
-    """Starts, as in ML-Agents, from one imagined observation of mean 0 and variance 1.
+    """As in ML-Agents, it starts from one imagined observation of mean 0 and variance 1.
 
     It has no gradient, so it lives in NumPy, where float64 sums stay exact on any device. Columns past its
-    size are images and entities, which it leaves alone.
+    size belong to images and entities, which are not normalised.
     """
 
     def __init__(self, size: int) -> None:
@@ -34,11 +35,13 @@ class Normalizer:
 
     def update(self, values: Floats) -> None:
         """Take in [N, size], by Welford's method."""
-        values = values[:, : len(self.mean)]
-        count, from_old = self._count + len(values), values - self._mean
-        mean = self._mean + from_old.sum(axis=0) / count
-        squares = self._squares + (from_old * (values - mean)).sum(axis=0)
-        self.load_state({"count": count, "mean": mean, "squares": squares})
+        size = len(self.mean)
+        for start in range(0, len(values), rows := max(1, VALUES_AT_ONCE // size)):
+            part = values[start : start + rows, :size]
+            count, from_old = self._count + len(part), part - self._mean
+            mean = self._mean + from_old.sum(axis=0) / count
+            squares = self._squares + (from_old * (part - mean)).sum(axis=0)
+            self.load_state({"count": count, "mean": mean, "squares": squares})
 
     def __call__(self, values: Floats) -> Floats:
         """Return [N, size] in deviations from the mean, within ±5."""

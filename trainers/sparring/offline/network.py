@@ -8,7 +8,7 @@ import numpy as np
 
 from sparring.export.graph import ActionNodes, Graph, Graphable
 from sparring.imitation.behavioral_cloning import BehavioralCloning
-from sparring.networks.adam import FlatAdam
+from sparring.networks.adam import Adam
 from sparring.networks.devices import choose_device, threads, threads_for, work_of
 from sparring.offline.data import Dataset
 from sparring.policies.actor_policy import ActorPolicy
@@ -43,9 +43,10 @@ class Network(Graphable):
         self._middle, self._reach = (values.max(axis=0) + values.min(axis=0)) / 2, np.ptp(values, axis=0) / 2
         scaled = (values - self._middle) / np.where(self._reach, self._reach, 1).astype(np.float32)
         examples = examples._replace(actions=examples.actions._replace(continuous=scaled))
-        policy.update_normalization([examples.features])
+        if policy.normalizer:
+            policy.normalizer.update(examples.features)
 
-        cloning = BehavioralCloning(policy, FlatAdam(policy.actor.parameters()), rng)
+        cloning = BehavioralCloning(policy, Adam(policy.actor.parameters()), rng)
         epochs = own.num_epoch or max(_EPOCHS, _LEAST_STEPS // max(len(values) // own.batch_size, 1))
         with threads(1) as available, threads(threads_for(own.batch_size * work_of(policy.actor), available)):
             for epoch in range(epochs):

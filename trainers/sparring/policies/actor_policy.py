@@ -11,13 +11,14 @@ from torch import Tensor
 
 from sparring.export.graph import ActionNodes, Graph
 from sparring.networks.actor import Actor
-from sparring.networks.distribution import NumpyDistribution
+from sparring.networks.distribution import ActionDistribution
+from sparring.networks.fast_paths import NumpyActor
 from sparring.networks.layers import to_array
-from sparring.networks.numpy_actor import NumpyActor
 from sparring.networks.state import State, load_module, module_state, part_of
 from sparring.policies.base import Decision, Resources
 from sparring.policies.vector_policy import VectorPolicy
 from sparring.rollout.features import join_sensors
+from sparring.rollout.observations import Observations
 from sparring.settings import BehaviorSettings
 from sparring_bridge import Actions, BehaviorSpec, Steps
 from sparring_bridge.arrays import Array, Bools, Floats
@@ -25,71 +26,77 @@ from sparring_bridge.core.memories import Memories
 
 
 class ActorPolicy(VectorPolicy):
-    """Records the raw `continuous` and `discrete` actions, their `log_probabilities`, and any `memory`."""
+    """Its outputs are the raw `continuous` and `discrete` actions, their `log_probs`, and any `memory`."""
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
         network, own = settings.network_settings, settings.hyperparameters
         super().__init__(spec, normalize=network.normalize)
-        self.samples = own.samples and not network.deterministic
+        self.samples = own.is_stochastic and not network.deterministic
         self.memory_size = network.memory.memory_size if network.memory else 0
         self.sequence_length = network.memory.sequence_length if network.memory else 1
-        self.actor = Actor(spec, network, resources.rng, squashes=own.squashes).to(resources.device)
+        self.actor = Actor(spec, network, resources.rng, tanh_squash=own.tanh_squash).to(resources.device)
         self._rng, self._device = resources.rng, resources.device
         self._memories = Memories(self.memory_size)
 
     @cached_property
-    def _few_rows(self) -> NumpyActor:
-        return NumpyActor(self.actor, self.spec.actions)
+    def _numpy_actor(self) -> NumpyActor:
+        return NumpyActor(self.actor)
 
     def tensor(self, values: Array) -> Tensor:
         """Put an array on the policy's device."""
         return torch.from_numpy(values).to(self._device)
 
-    def features(self, observations: Sequence[Floats]) -> Tensor:
-        """Return the networks' input, [N, inputs]."""
-        return self.tensor(self.scale(join_sensors(observations)))
+    def features(self, observations: Observations) -> Tensor:
+        """Return stored observations as the networks' input, [N, inputs]."""
+        return self.tensor(self.normalize(observations.features()))
 
-    def actions(self, record: Mapping[str, Array]) -> Actions:
-        """Return what the game was sent for the decisions of a record."""
-        return Actions(self.actor.to_game_units(record["continuous"]), record["discrete"])
+    def actions(self, outputs: Mapping[str, Array]) -> Actions:
+        """Return what the game was sent for the decisions with these outputs."""
+        return Actions(self.actor.to_game_units(outputs["continuous"]), outputs["discrete"])
 
-    @torch.inference_mode()
-    def _think(self, inputs: Sequence[Floats], allowed: Bools) -> tuple[NumpyDistribution, Floats | None]:
-        """Any memory is the last of `inputs`, and the second result."""
-        body, memory = self.actor.body, None
-        hidden = body.encode(self.features(inputs[: len(self.spec.sensors)]))
-        if self.memory_size and body.lstm:
-            state = body.lstm.step(hidden, self.tensor(inputs[-1]))
+    def _distribution(
+        self, features: Floats, action_masks: Bools, memory: Floats | None
+    ) -> tuple[ActionDistribution, Floats | None]:
+        """Run the actor for one step. Return any next memory too."""
+        body = self.actor.body
+        hidden = body.encode(self.tensor(features))
+        if body.lstm and memory is not None:
+            state = body.lstm.step(hidden, self.tensor(memory))
             hidden, memory = state[:, : body.width], to_array(state)
-        return self.actor.forward(hidden, self.tensor(allowed)).odds(), memory
+        return self.actor.distribution(hidden, self.tensor(action_masks)), memory
 
     def respond(self, steps: Steps) -> Decision:
-        """Answer those that ask, and let the others' memories go."""
+        """Answer the agents that ask, and clear the memories of those whose episodes ended."""
         if self.memory_size and not steps.decision_count:
             self._memories.recall(steps)
         return self.act(steps) if self.memory_size and steps.decision_count else super().respond(steps)
 
     def act(self, steps: Steps) -> Decision:
-        """Sample, with noise from NumPy, so that one seed serves every device."""
-        record: dict[str, Array] = {}
-        asking = steps
-        if self.memory_size:
-            asking, record = steps.decisions(), {"memory": self._memories.recall(steps)}
-        if asking.size <= self._few_rows.most_rows:
-            odds = self._few_rows.forward(self.scale(join_sensors(asking.observations)), asking.allowed)
+        """Sample actions. The noise comes from NumPy, so that one seed gives the same on every device."""
+        asking, spec = steps.decisions(), self.spec.actions
+        outputs: dict[str, Array] = {"memory": self._memories.recall(steps)} if self.memory_size else {}
+        features = self.normalize(join_sensors(asking.observations))
+        normal = np.zeros((asking.size, spec.continuous), np.float32)
+        gumbel = np.zeros((asking.size, spec.choices), np.float32)
+        if self.samples:
+            self._rng.standard_normal(dtype=np.float32, out=normal)
+            gumbel[:] = self._rng.gumbel(size=gumbel.shape)
+        if asking.size <= self._numpy_actor.most_agents:
+            *sample, entropy = self._numpy_actor.sample(features, asking.allowed, normal, gumbel)
         else:
-            odds, memory = self._think((*asking.observations, *record.values()), asking.allowed)
+            with torch.inference_mode():
+                distribution, memory = self._distribution(features, asking.allowed, outputs.get("memory"))
+                actions = distribution.sample(self.tensor(normal), self.tensor(gumbel))
+                sample = list(map(to_array, (*actions, distribution.log_probs(*actions))))
+                entropy = distribution.entropy().item()
             if memory is not None:
                 self._memories.keep(steps, memory)
-        shape, rng = (asking.size, self.spec.actions.continuous), self._rng if self.samples else None
-        noise = rng.standard_normal(shape, np.float32) if rng else np.zeros(shape, np.float32)
-        raw, discrete, log_probabilities, entropy = odds.sample(noise, rng)
-        record.update(continuous=raw, discrete=discrete, log_probabilities=log_probabilities)
-        return Decision(self.actions(record), record, {"Policy/Entropy": entropy})
+        outputs.update(zip(("continuous", "discrete", "log_probs"), sample, strict=True))
+        return Decision(self.actions(outputs), outputs, {"Policy/Entropy": entropy})
 
-    def abandon(self, source: int) -> None:
-        """Clear the memories of one environment's agents."""
-        self._memories.forget(source)
+    def abandon(self, agents: int) -> None:
+        """Clear the memories of these agents."""
+        self._memories.forget(agents)
 
     def typical_observations(self, count: int, rng: np.random.Generator) -> Sequence[Floats]:
         """Draw observations, and any memory."""
@@ -98,19 +105,26 @@ class ActorPolicy(VectorPolicy):
         )
         return [*super().typical_observations(count, rng), *memory]
 
+    @torch.inference_mode()
+    def _run(self, inputs: Sequence[Floats], allowed: Bools) -> tuple[ActionDistribution, Floats | None]:
+        features = self.normalize(join_sensors(inputs[: len(self.spec.sensors)]))
+        return self._distribution(features, allowed, inputs[-1] if self.memory_size else None)
+
+    @torch.inference_mode()
     def explain(self, observations: Sequence[Floats], allowed: Bools, noise: Floats) -> tuple[Floats, Floats]:
-        """Return continuous actions for this noise, and the chance of each choice."""
-        odds, _ = self._think(observations, allowed)
-        chances = np.exp(np.concatenate([noise[:, :0], *odds.branches], axis=1))
-        return self.actor.to_game_units(odds.sample(noise, None).continuous), chances
+        """Return continuous actions for this noise, and the probability of each choice."""
+        distribution, _ = self._run(observations, allowed)
+        raw, _ = distribution.sample(self.tensor(noise), self.tensor(np.zeros(allowed.shape, np.float32)))
+        probabilities = np.exp(np.hstack([noise[:, :0], *map(to_array, distribution.branches)]))
+        return self.actor.to_game_units(to_array(raw)), probabilities
 
     def next_memory(self, observations: Sequence[Floats], allowed: Bools) -> Floats | None:
         """Return [B, memory_size]."""
-        return self._think(observations, allowed)[1]
+        return self._run(observations, allowed)[1]
 
     def export(self, graph: Graph, vectors: str, masks: str) -> ActionNodes:
         """Add the normalizer and the actor."""
-        return self.actor.export(graph, self.export_scale(graph, vectors), masks, samples=self.samples)
+        return self.actor.export(graph, self.export_normalize(graph, vectors), masks, samples=self.samples)
 
     def weights(self) -> dict[str, State]:
         """Return the actor's."""

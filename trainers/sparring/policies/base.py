@@ -56,8 +56,8 @@ class Decider(ABC):
     def respond(self, steps: Steps) -> Decision:
         """Take a message's entries, and answer those that ask."""
 
-    def abandon(self, source: int) -> None:  # noqa: B027
-        """Forget the open episodes of one environment."""
+    def abandon(self, agents: int) -> None:  # noqa: B027
+        """Forget the open episodes of these agents."""
 
 
 class StatelessDecider(Decider):

@@ -1,4 +1,4 @@
-"""What policies on joined sensors share, and those among them that have no distribution."""
+"""The bases of policies that join their sensors into one row, and of those that never sample."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from sparring.networks.normalizer import Normalizer
 from sparring.networks.state import State, nest, part_of
 from sparring.policies.base import Decision, Policy
 from sparring.rollout.features import join_sensors, split_sensors, vector_size
+from sparring.rollout.observations import Observations
 from sparring_bridge import Actions, BehaviorSpec, Steps
 from sparring_bridge.arrays import Array, Bools, Floats
 from sparring_bridge.core.steps import choose
@@ -26,22 +27,21 @@ class VectorPolicy(Policy):
         self.inputs = sum(sensor.size for sensor in spec.sensors)
         self.normalizer = Normalizer(vector_size(spec)) if normalize and vector_size(spec) else None
 
-    def update_normalization(self, observations: Sequence[Floats]) -> None:
-        """Let any normalizer learn from observations."""
-        if self.normalizer:
+    def update_normalization(self, observations: Observations | Sequence[Floats]) -> None:
+        """Add observations to the running mean and deviation, if it normalises."""
+        if self.normalizer and isinstance(observations, Observations):
+            for chunk in observations.chunks():
+                self.normalizer.update(chunk.features(only_vectors=True))
+        elif self.normalizer and not isinstance(observations, Observations):
             self.normalizer.update(join_sensors(observations))
 
-    def scale(self, vectors: Floats) -> Floats:
-        """Return the networks' input, [N, inputs]."""
+    def normalize(self, vectors: Floats) -> Floats:
+        """Turn joined sensors, [N, inputs], into the networks' input."""
         return self.normalizer(vectors) if self.normalizer else vectors
 
-    def export_scale(self, graph: Graph, vectors: str) -> str:
+    def export_normalize(self, graph: Graph, vectors: str) -> str:
         """Add the same to a graph."""
         return self.normalizer.export(graph, vectors) if self.normalizer else vectors
-
-    def by_sensor(self, vectors: Floats) -> Sequence[Floats]:
-        """Undo `join_sensors`."""
-        return split_sensors(vectors, self.spec)
 
     def typical_observations(self, count: int, rng: np.random.Generator) -> Sequence[Floats]:
         """Draw around what the normalizer has seen, with some values beyond its limit."""
@@ -49,7 +49,7 @@ class VectorPolicy(Policy):
         if self.normalizer:
             own = vectors[:, : len(self.normalizer.mean)]
             own[:] = self.normalizer.mean + 3 * self.normalizer.deviation * own
-        observations = self.by_sensor(vectors)
+        observations = split_sensors(vectors, self.spec)
         for entities in (values for values in observations if values.ndim == 3):
             entities[rng.random(entities.shape[:2]) < 0.3] = 0
         return observations
@@ -88,13 +88,13 @@ class GreedyPolicy(VectorPolicy):
         return Actions(continuous, choose(np.where(allowed, scores, -np.inf), self.spec.actions, None))
 
     def act(self, steps: Steps) -> Decision:
-        """Answer, and record nothing."""
-        outputs = self.outputs(self.scale(join_sensors(steps.observations)))
+        """Answer. A learner needs no outputs from it."""
+        outputs = self.outputs(self.normalize(join_sensors(steps.observations)))
         return Decision(self.best_actions(outputs, steps.allowed), {}, {})
 
     def explain(self, observations: Sequence[Floats], allowed: Bools, noise: Floats) -> tuple[Floats, Floats]:
         """Return the continuous actions, and chances that rank the choices as their scores do."""
-        continuous, scores = self.outputs(self.scale(join_sensors(observations)))
+        continuous, scores = self.outputs(self.normalize(join_sensors(observations)))
         # Scaled, so that the rounding of large scores does not pass for a difference.
         logits = np.where(allowed, scores / max(1, np.abs(scores).max(initial=0) / 100), FORBIDDEN)
         chances = [softmax(logits[:, branch]) for branch in self.spec.actions.branch_slices]

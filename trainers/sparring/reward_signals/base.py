@@ -9,35 +9,36 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from sparring.networks.adam import FlatAdam
+from sparring.networks.adam import Adam
 from sparring.networks.normalizer import Normalizer
 from sparring.networks.state import State, load_module, module_state, nest, part_of
 from sparring.policies.base import Resources
 from sparring.rollout.features import vector_size
+from sparring.rollout.observations import Observations
 from sparring.settings.behavior import CuriositySignal
 from sparring_bridge import BehaviorSpec
 from sparring_bridge.arrays import Array, Bools, Floats
 
 
 class Transitions(NamedTuple):
-    """N steps, as the game sent and got them."""
+    """N steps, each with where it led."""
 
-    features: Floats  # [N, inputs]
+    observations: Observations
     actions: Floats  # [N, continuous + choices], from `join_actions`
-    next_features: Floats  # [N, inputs]
-    ended: Bools  # [N]
+    next_observations: Observations
+    terminated: Bools  # [N]
 
     def take(self, rows: Array | slice) -> Transitions:
         """Select rows."""
         return Transitions._make(column[rows] for column in self)
 
 
-class Signal(nn.Module, ABC):
-    """A network that pays for steps, and learns from them."""
+class RewardProvider(nn.Module, ABC):
+    """A network that gives each step a reward, and learns from the steps."""
 
-    outlives_episodes: ClassVar[bool] = True
+    ignores_episode_ends: ClassVar[bool] = True
     """Whether its return goes on past an episode's end. If not, a reward for novelty makes death costly."""
-    optimizer: FlatAdam
+    optimizer: Adam
 
     def __init__(self, spec: BehaviorSpec, settings: CuriositySignal, resources: Resources) -> None:
         super().__init__()
@@ -47,32 +48,31 @@ class Signal(nn.Module, ABC):
         size = vector_size(spec)
         self.normalizer = Normalizer(size) if self._network.normalize and size else None
 
-    def _finish(self) -> None:
-        """Follows the making of the layers."""
+    def _make_optimizer(self) -> None:
+        """Call this once the layers are made."""
         self.to(self._resources.device)
-        self.optimizer = FlatAdam(each for each in self.parameters() if each.requires_grad)
+        self.optimizer = Adam(self.parameters())
 
     def _tensor(self, values: Array) -> Tensor:
         return torch.from_numpy(values).to(self._resources.device)
 
-    def _scaled(self, features: Floats) -> Tensor:
+    def _normalized(self, features: Floats) -> Tensor:
         return self._tensor(self.normalizer(features) if self.normalizer else features)
 
     @abstractmethod
-    def rewards(self, moves: Transitions) -> Tensor:
+    def rewards(self, transitions: Transitions) -> Tensor:
         """Return [N], before `strength`."""
 
     @abstractmethod
-    def loss(self, moves: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
-        """Return what to descend, and numbers by TensorBoard tag."""
+    def loss(self, transitions: Transitions) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return the loss, and stats by TensorBoard tag."""
 
-    def learn(self, moves: Transitions) -> dict[str, Tensor]:
+    def update(self, transitions: Transitions) -> dict[str, Tensor]:
         """Take one gradient step."""
         if self.normalizer:
-            self.normalizer.update(moves.features)
-        with torch.enable_grad():
-            loss, stats = self.loss(moves)
-            self.optimizer.descend(loss, self._settings.learning_rate)
+            self.normalizer.update(transitions.observations.features(only_vectors=True))
+        loss, stats = self.loss(transitions)
+        self.optimizer.minimize(loss, self._settings.learning_rate)
         return {tag: value.detach() for tag, value in stats.items()}
 
     def state(self) -> State:

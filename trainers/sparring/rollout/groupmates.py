@@ -1,83 +1,104 @@
-"""Following who is in each group, as its members ask, die and join."""
+"""Following who is in each agent's group, as its members ask for decisions, die and join."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from sparring.rollout.episodes import EpisodeTracker, split_repeated_agents, zero_padded
-from sparring.rollout.features import join_actions, join_sensors
-from sparring_bridge import Actions, BehaviorSpec, Steps
+from sparring_bridge import ActionSpec, Steps
 from sparring_bridge.arrays import Array, Bools, Floats, Ints
 
 
-class Groups:
+class Groupmates(NamedTuple):
+    """For each of N entries, the other agents of its group, padded with zeros to M of them."""
+
+    rows: Ints  # [N, M], of each one's latest observation in the `ObservationStore`
+    actions: Floats  # [N, M, continuous + choices], its latest, from `join_actions`
+    present: Bools  # [N, M]
+    rewards: Floats  # [N], their own rewards since the agent's previous entry, summed
+    any_alive: Bools  # [N]; at least one of them plays on
+
+    @staticmethod
+    def concatenate(parts: Sequence[Groupmates]) -> Groupmates:
+        """Put entries end to end, padded to the largest group."""
+        most = max(part.present.shape[1] for part in parts)
+        return Groupmates._make(
+            np.concatenate([zero_padded(each, len(each), most) if each.ndim > 1 else each for each in column])
+            for column in zip(*parts, strict=True)
+        )
+
+
+class GroupmateTracker:
     """Keeps each agent's latest observation and action, so that members need not decide together."""
 
-    def __init__(self, spec: BehaviorSpec) -> None:
-        self._spec, self._tracker = spec, EpisodeTracker()
-        self._inputs = sum(sensor.size for sensor in spec.sensors)
-        self._latest = np.zeros(
-            (0, self._inputs + spec.actions.continuous + spec.actions.choices + 1), np.float32
-        )
-        self._groups = np.zeros(0, np.int64)  # by slot; 0 is none, or a slot that is free
-        self._owed = np.zeros(0, np.float32)  # what its mates have earned since its last entry
-        self._most_mates = 0
+    def __init__(self, actions: ActionSpec) -> None:
+        self._tracker = EpisodeTracker()
+        # These are indexed by the tracker's slot.
+        self._rows = np.zeros(0, np.int64)
+        self._actions = np.zeros((0, actions.continuous + actions.choices), np.float32)
+        self._groups = np.zeros(0, np.int64)  # 0 is no group, or a free slot
+        self._rewards = np.zeros(0, np.float32)
+        self._most = 0  # the M of `Groupmates`
 
-    def witness(self, steps: Steps, actions: Actions) -> Steps:
-        """Return a message's entries with two more sensors.
+    @property
+    def rows_in_use(self) -> Ints:
+        """The observations that it may still hand out."""
+        return self._rows[self._groups != 0]
 
-        The first is [N, most mates, inputs + actions + 1]: each mate, ending in 1, or else zeros.
-        The second is [N, 2]: the mates' own rewards, and 1 if any of them plays on.
-        """
-        rows = np.zeros((steps.size, self._latest.shape[1]), np.float32)
-        rows[:, : self._inputs], rows[:, -1] = join_sensors(steps.observations), 1
-        rows[~steps.done, self._inputs : -1] = join_actions(actions, self._spec.actions)
+    def add(self, steps: Steps, rows: Ints, actions: Floats) -> Groupmates:
+        """Take a message's N entries, their observations' rows [N], and the actions of those that asked."""
+        all_actions = np.zeros((steps.size, actions.shape[1]), np.float32)
+        all_actions[~steps.done] = actions
+        slots, rewards = np.zeros(steps.size, np.int64), np.zeros(steps.size, np.float32)
+        any_alive, seen = np.zeros(steps.size, np.bool_), []
         numbers: Array = np.arange(steps.size)
-        numbered = steps._replace(observations=(rows, numbers))
-        slots, news = np.zeros(steps.size, np.int64), np.zeros((steps.size, 2), np.float32)
-        sights = []
-        for part, _ in split_repeated_agents(numbered):
-            places: Array = part.observations[1]
-            slots[places], news[places], last_sights = self._enter(part)
-            sights.append((places[part.done], last_sights))
+        for part, _ in split_repeated_agents(steps._replace(observations=(numbers,))):
+            entries: Array = part.observations[0]  # where the part's entries lie in the message
+            slots[entries] = own = self._tracker.enter(part)[0]
+            self._make_room()
+            self._rows[own], self._actions[own] = rows[entries], all_actions[entries]
+            # Newcomers join only afterwards: one that begins beside an ending belongs to the next episode.
+            others, present = self._find(own)
+            np.add.at(self._rewards, others[present], part.rewards[present.nonzero()[0]])
+            self._groups[own[part.done]] = 0
+            rewards[entries] = self._rewards[own]
+            any_alive[entries] = (present & (self._groups[others] != 0)).any(axis=1)
+            self._rewards[own], self._groups[own] = 0, part.group_ids * ~part.done
+            # Those who end see the group as it was then.
+            seen.append((entries[part.done], self._latest(others[part.done], present[part.done])))
         # Those who ask see the group as the whole message leaves it.
-        sights.append((~steps.done, self._seen(*self._mates_of(slots[~steps.done]))))
-        mates = np.zeros((steps.size, self._most_mates, rows.shape[1]), np.float32)
-        for places, seen in sights:
-            mates[places, : seen.shape[1]] = seen
-        return steps._replace(observations=(*steps.observations, mates, news))
+        seen.append((~steps.done, self._latest(*self._find(slots[~steps.done]))))
+        columns = [zero_padded(column[:0], steps.size, self._most) for column in seen[-1][1]]
+        for entries, values in seen:
+            for column, each in zip(columns, values, strict=True):
+                column[entries, : each.shape[1]] = each
+        return Groupmates._make([*columns, rewards, any_alive])
 
-    def _enter(self, steps: Steps) -> tuple[Ints, Array, Floats]:
-        """Return one round's slots and news, and the mates of those who end, as they were at the end."""
-        slots, _ = self._tracker.enter(steps)
+    def _make_room(self) -> None:
         if (capacity := self._tracker.capacity) > len(self._groups):
-            self._latest, self._groups, self._owed = (
-                zero_padded(t, capacity) for t in (self._latest, self._groups, self._owed)
+            self._rows, self._actions, self._groups, self._rewards = (
+                zero_padded(each, capacity)
+                for each in (self._rows, self._actions, self._groups, self._rewards)
             )
-        self._latest[slots] = steps.observations[0]
-        # Newcomers join only afterwards: beside an ending, one belongs to the group's next episode.
-        mates, is_mate = self._mates_of(slots)
-        np.add.at(self._owed, mates[is_mate], np.broadcast_to(steps.rewards[:, None], mates.shape)[is_mate])
-        self._groups[slots[steps.done]] = 0
-        news = np.column_stack([self._owed[slots], (is_mate & (self._groups[mates] != 0)).any(axis=1)])
-        self._owed[slots], self._groups[slots] = 0, steps.group_ids * ~steps.done
-        return slots, news, self._seen(mates[steps.done], is_mate[steps.done])
 
-    def _seen(self, mates: Ints, is_mate: Bools) -> Floats:
-        return self._latest[mates] * is_mate[..., None]
+    def _latest(self, others: Ints, present: Bools) -> tuple[Ints, Floats, Bools]:
+        return self._rows[others] * present, self._actions[others] * present[..., None], present
 
-    def _mates_of(self, slots: Ints) -> tuple[Ints, Bools]:
-        """Return [N, most mates] slots, and which of them are mates."""
+    def _find(self, slots: Ints) -> tuple[Ints, Bools]:
+        """Return the slots [N, M] of each agent's groupmates, and which of them are no padding."""
         order = np.argsort(self._groups, kind="stable")
         groups, in_order = self._groups[slots], self._groups[order]
         firsts = np.searchsorted(in_order, groups)
         counts = (np.searchsorted(in_order, groups, side="right") - firsts - 1) * (groups != 0)
-        self._most_mates = max(self._most_mates, int(counts.max(initial=0)))
-        places = firsts[:, None] + np.arange(self._most_mates)
-        places += places >= np.argsort(order)[slots, None]  # past the agent itself
-        return order.take(places, mode="clip"), np.arange(self._most_mates) < counts[:, None]
+        self._most = max(self._most, int(counts.max(initial=0)))
+        places = firsts[:, None] + np.arange(self._most)
+        places += places >= np.argsort(order)[slots, None]  # skips the agent itself
+        return order.take(places, mode="clip"), np.arange(self._most) < counts[:, None]
 
-    def abandon(self, source: int) -> None:
-        """Forget the agents of one environment."""
-        slots = self._tracker.abandon(source)[0]
-        self._groups[slots], self._owed[slots] = 0, 0
+    def abandon(self, agents: int) -> None:
+        """Forget these agents."""
+        slots = self._tracker.abandon(agents)[0]
+        self._groups[slots], self._rewards[slots] = 0, 0

@@ -1,195 +1,199 @@
-"""From ragged entries to whole trajectories, as plain arrays."""
+"""Turning messages, each with any subset of the agents, into whole trajectories."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
 from sparring.rollout.episodes import Episodes, EpisodeTracker, split_repeated_agents, zero_padded
-from sparring.rollout.groupmates import Groups
+from sparring.rollout.features import join_actions
+from sparring.rollout.groupmates import Groupmates, GroupmateTracker
+from sparring.rollout.observations import Observations, ObservationStore
 from sparring_bridge import Actions, BehaviorSpec, Steps
 from sparring_bridge.arrays import Array, Bools, Floats, Ints
-from sparring_bridge.core.steps import describe_agent
-from sparring_bridge.errors import NonFiniteError
 
-_FIRST_DEPTH = 8
+_FIRST_LENGTH = 8  # of the tables; they double up to the horizon
+_NOT_STORED = -1
 
 
-class Trajectories(NamedTuple):
+@dataclass(frozen=True)
+class Trajectories:
     """T trajectories of N steps in all, end to end. A step is a decision and the reward that followed it."""
 
-    observations: tuple[Floats, ...]  # per sensor, [N, *shape]
-    final_observations: tuple[Floats, ...]  # per sensor, [T, *shape]: where each trajectory led
-    record: dict[str, Array]  # each [N, ...], from the policy's `Decision`
-    allowed: Bools  # [N, choices]
-    ids: Ints  # [N]
-    group_ids: Ints  # [N]
-    versions: Ints  # [N], of the policy that acted
+    observations: Observations  # [N]
+    action_masks: Bools  # [N, choices]; True where a choice was allowed
+    outputs: dict[str, Array]  # each [N, ...], from the policy's `Decision`
     rewards: Floats  # [N]
     group_rewards: Floats  # [N]
-    final_allowed: Bools  # [T, choices]
+    ids: Ints  # [N]
     lengths: Ints  # [T]
-    terminated: Bools  # [T]; False if a time limit or the horizon cut it
+    terminated: Bools  # [T]; False if a time limit or the horizon cut it short
+    final_observations: Observations  # [T]: where each trajectory led
+    final_action_masks: Bools  # [T, choices]
+    groupmates: Groupmates | None = None  # [N, ...]
+    final_groupmates: Groupmates | None = None  # [T, ...]
 
     @property
     def size(self) -> int:
         """The number of steps."""
         return len(self.rewards)
 
-    def following(self, values: Array, final_values: Array) -> Array:
-        """From each step's values [N, ...] and each trajectory's last [T, ...], return the next step's."""
+    def shifted(self, values: Array, final_values: Array) -> Array:
+        """From each step's values [N, ...] and the final ones [T, ...], return each next step's."""
         following = np.roll(values, -1, axis=0)
         following[np.cumsum(self.lengths) - 1] = final_values
         return following
 
-    def of_sensors(self, count: int) -> Trajectories:
-        """Leave out the sensors that a learner added."""
-        return self._replace(
-            observations=self.observations[:count], final_observations=self.final_observations[:count]
-        )
-
-    def overflow(self, spec: BehaviorSpec) -> NonFiniteError:
-        """Return a failed update's error, which names the usual causes: a large observation or reward."""
-        peaks = [np.abs(values).reshape(self.size, -1).max(axis=1, initial=0) for values in self.observations]
-        sensor, row = np.unravel_index(np.argmax(peaks), (len(peaks), self.size))
-        paid = np.abs(self.rewards).argmax()
-        observer = describe_agent(int(self.ids[row]))
-        return NonFiniteError(
-            "an update made the networks NaN or infinite "
-            f"(the largest observation was {peaks[sensor][row]:.3g}, from {observer} "
-            f"at sensor {sensor}, {spec.sensors[sensor]}; the largest reward was {self.rewards[paid]:.3g}, "
-            f"to {describe_agent(int(self.ids[paid]))})"
-        )
+    @property
+    def all_observations(self) -> Observations:
+        """[N + T]: those of the steps, and then the final ones."""
+        return Observations.concatenate([self.observations, self.final_observations])
 
     @staticmethod
-    def join(parts: Sequence[Trajectories]) -> Trajectories:
+    def concatenate(parts: Sequence[Trajectories]) -> Trajectories:
         """Put trajectories end to end."""
-        observations, final_observations, records, *columns = zip(*parts, strict=True)
-        return Trajectories(
-            tuple(map(_join_padded, zip(*observations, strict=True))),
-            tuple(map(_join_padded, zip(*final_observations, strict=True))),
-            {name: np.concatenate([record[name] for record in records]) for name in records[0]},
-            *map(np.concatenate, columns),
-        )
+        names = [field.name for field in fields(Trajectories)]
+        return Trajectories(**{name: _concatenate([getattr(part, name) for part in parts]) for name in names})
 
 
-def _join_padded(parts: Sequence[Floats]) -> Floats:
-    """A sensor that a learner added can grow as the run goes on."""
-    width = max(each.shape[1] for each in parts)
-    return np.concatenate(
-        [each if each.shape[1] == width else zero_padded(each, len(each), width) for each in parts]
-    )
+def _concatenate(parts: list[Any]) -> Any:
+    first = parts[0]
+    if isinstance(first, dict):
+        return {name: _concatenate([part[name] for part in parts]) for name in first}
+    if isinstance(first, Groupmates):
+        return Groupmates.concatenate(parts)
+    if isinstance(first, Observations):
+        return Observations.concatenate(parts)
+    return None if first is None else np.concatenate(parts)
 
 
 class TrajectoryBuffer:
     """Holds one behavior's open trajectories as [slot, time] tables, and hands them over when they close.
 
-    One closes at its episode's end, or after `horizon` steps.
+    A trajectory closes at its episode's end, or after `horizon` steps.
     """
 
-    def __init__(self, spec: BehaviorSpec, horizon: int, *, with_groupmates: bool = False) -> None:
-        self._groups = Groups(spec) if with_groupmates else None
+    def __init__(
+        self, spec: BehaviorSpec, horizon: int, *, with_groupmates: bool = False, with_terminal: bool = True
+    ) -> None:
+        """Without `with_terminal`, a terminated trajectory's final observation is that of its last step.
+
+        Most learners give the end of an episode the value 0 whatever it looks like, so need not store it.
+        """
         self.tracker = EpisodeTracker()
-        self._horizon, self._own_sensors = horizon, len(spec.sensors)
-        self._counts = np.zeros(0, np.int64)  # entries held, by slot
-        self._depth = 0
-        self._sensors = [np.zeros((0, 0, *sensor.shape), np.float32) for sensor in spec.sensors]
-        self._columns = [
-            np.zeros((0, 0, spec.actions.choices), np.bool_),  # allowed
-            np.zeros((0, 0), np.int64),  # ids
-            np.zeros((0, 0), np.int64),  # group ids
-            np.zeros((0, 0), np.int64),  # versions
-            np.zeros((0, 0), np.float32),  # rewards, at the entry that brought them
-            np.zeros((0, 0), np.float32),  # group rewards
-        ]
-        self._record: dict[str, Array] = {}
+        self._spec, self._horizon, self._with_terminal = spec, horizon, with_terminal
+        self._store = ObservationStore(spec)
+        self._groupmates = GroupmateTracker(spec.actions) if with_groupmates else None
+        self._counts, self._length = np.zeros(0, np.int64), 0  # entries held by slot, and room for each
+        self._entries: dict[str, Array] = {}  # what the game sent, with a reward at the entry that brought it
+        self._outputs: dict[str, Array] = {}  # what the policy answered
 
     def add(
-        self, steps: Steps, actions: Actions, record: Mapping[str, Array], version: int
+        self, steps: Steps, actions: Actions, outputs: Mapping[str, Array], version: int = 0
     ) -> tuple[list[Trajectories], list[Episodes]]:
-        """Take a message's entries, and the policy's record of those that asked. Return what they finish."""
+        """Take a message's entries, and the policy's answer to those that asked. Return what they finish."""
+        pages = self._store.pages
+        columns: dict[str, Array] = {"observation_rows": self._store_observations(steps)}
+        if self._groupmates:
+            joined = join_actions(actions, self._spec.actions)
+            found = self._groupmates.add(steps, columns["observation_rows"], joined)
+            columns |= {f"groupmate_{name}": values for name, values in found._asdict().items()}
         trajectories, episodes = [], []
-        steps = self._groups.witness(steps, actions) if self._groups else steps
-        for part, answers in split_repeated_agents(steps):
+        # The columns ride in place of the stored observations, so that they are split with their entries.
+        for part, answers in split_repeated_agents(steps._replace(observations=tuple(columns.values()))):
             slots, ended = self.tracker.enter(part)
-            if ended:
-                episodes.append(ended)
-            if closed := self._write(part, slots, {name: v[answers] for name, v in record.items()}, version):
-                trajectories.append(closed)
+            entries: dict[str, Array] = dict(zip(columns, part.observations, strict=True))
+            entries.update(action_masks=part.allowed, rewards=part.rewards, group_rewards=part.group_rewards)
+            times = self._write(part, slots, entries, {name: v[answers] for name, v in outputs.items()})
+            episodes += [ended] if ended else []
+            if np.count_nonzero(closing := (part.done & (times > 0)) | (times == self._horizon)):
+                trajectories.append(self._close(part.take(closing), slots[closing], times[closing]))
+        if self._store.pages is not pages:
+            self._release_pages()
         return trajectories, episodes
 
-    def abandon(self, source: int) -> None:
-        """Drop the open trajectories of one environment."""
-        self._counts[self.tracker.abandon(source)[0]] = 0
-        if self._groups:
-            self._groups.abandon(source)
+    def abandon(self, agents: int) -> None:
+        """Drop the open trajectories of these agents."""
+        self._counts[self.tracker.abandon(agents)[0]] = 0
+        if self._groupmates:
+            self._groupmates.abandon(agents)
 
-    def _write(
-        self, steps: Steps, slots: Ints, record: Mapping[str, Array], version: int
-    ) -> Trajectories | None:
+    def _store_observations(self, steps: Steps) -> Ints:
+        if self._with_terminal or not np.count_nonzero(steps.done):
+            return self._store.append(steps.observations)
+        rows, needed = np.full(steps.size, _NOT_STORED), ~steps.done | steps.interrupted
+        rows[needed] = self._store.append([values[needed] for values in steps.observations])
+        return rows
+
+    def _write(self, steps: Steps, slots: Ints, entries: dict[str, Array], outputs: dict[str, Array]) -> Ints:
+        """Return the time at which each entry was written."""
         if self.tracker.capacity > len(self._counts):
-            self._resize(self._depth)
+            self._resize(self._length)
         times = self._counts[slots]
-        latest = int(times.max())
-        if latest >= self._depth:
-            self._resize(min(max(2 * self._depth, _FIRST_DEPTH), self._horizon + 1))
-        for index, values in enumerate(steps.observations[self._own_sensors :], self._own_sensors):
-            shape = len(self._counts), self._depth, *values.shape[1:]
-            if index == len(self._sensors):
-                self._sensors.append(np.zeros(shape, np.float32))
-            elif self._sensors[index].shape != shape:
-                self._sensors[index] = zero_padded(self._sensors[index], *shape)
-        columns: tuple[Any, ...] = (
-            steps.allowed,
-            steps.ids,
-            steps.group_ids,
-            version,
-            steps.rewards,
-            steps.group_rewards,
-        )
-        for table, values in zip(self._sensors + self._columns, steps.observations + columns, strict=True):
-            table[slots, times] = values
-        any_done = np.count_nonzero(steps.done)
-        asking = (slots[~steps.done], times[~steps.done]) if any_done else (slots, times)
-        for name, values in record.items():
-            if name not in self._record:
-                self._record[name] = np.zeros(
-                    (len(self._counts), self._depth, *values.shape[1:]), values.dtype
-                )
-            self._record[name][asking] = values
-        self._counts[slots] = times + 1
-        return self._close(steps, slots, times) if any_done or latest == self._horizon else None
+        if times.max() >= self._length:
+            self._resize(min(max(2 * self._length, _FIRST_LENGTH), self._horizon + 1))
+        asking = ~steps.done
+        self._counts[slots] = (times + 1) * asking
+        for tables, columns, places in (
+            (self._entries, entries, (slots, times)),
+            (self._outputs, outputs, (slots[asking], times[asking])),
+        ):
+            for name, values in columns.items():
+                if name not in tables:
+                    tables[name] = np.zeros(
+                        (len(self._counts), self._length, *values.shape[1:]), values.dtype
+                    )
+                elif tables[name].shape[2:] != values.shape[1:]:  # a group is larger than any before
+                    tables[name] = zero_padded(tables[name], len(self._counts), self._length, values.shape[1])
+                tables[name][places] = values
+        return times
 
-    def _resize(self, depth: int) -> None:
-        capacity, self._depth = self.tracker.capacity, depth
-        self._counts = zero_padded(self._counts, capacity)
-        self._sensors = [zero_padded(table, capacity, depth) for table in self._sensors]
-        self._columns = [zero_padded(table, capacity, depth) for table in self._columns]
-        self._record = {name: zero_padded(table, capacity, depth) for name, table in self._record.items()}
+    def _resize(self, length: int) -> None:
+        self._counts, self._length = zero_padded(self._counts, self.tracker.capacity), length
+        for tables in self._entries, self._outputs:
+            tables.update(
+                {name: zero_padded(each, len(self._counts), length) for name, each in tables.items()}
+            )
 
-    def _close(self, steps: Steps, slots: Ints, times: Ints) -> Trajectories | None:
-        self._counts[slots[steps.done]] = 0
-        closing = (steps.done & (times > 0)) | (times == self._horizon)
-        if not np.count_nonzero(closing):
-            return None
-        closed, lengths = slots[closing], times[closing]
-        row_slots = np.repeat(closed, lengths)
-        row_times = np.arange(len(row_slots)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-        experience = Trajectories(
-            tuple(table[row_slots, row_times] for table in self._sensors),
-            tuple(table[closed, lengths] for table in self._sensors),
-            {name: table[row_slots, row_times] for name, table in self._record.items()},
-            *(table[row_slots, row_times] for table in self._columns[:-2]),
-            *(table[row_slots, row_times + 1] for table in self._columns[-2:]),
-            steps.allowed[closing],  # type: ignore[call-arg]
-            lengths,
-            (steps.done & ~steps.interrupted)[closing],
+    def _close(self, last: Steps, slots: Ints, lengths: Ints) -> Trajectories:
+        """Hand over T trajectories. `last` holds the entries that closed them."""
+        tables, pages = self._entries, self._store.pages
+        row_slots = np.repeat(slots, lengths)
+        times = np.arange(len(row_slots)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        steps, following, final = (row_slots, times), (row_slots, times + 1), (slots, lengths)
+        rows = tables["observation_rows"]
+        final_rows = np.where(rows[final] == _NOT_STORED, rows[slots, lengths - 1], rows[final])
+        trajectories = Trajectories(
+            observations=Observations(pages, rows[steps]),
+            action_masks=tables["action_masks"][steps],
+            outputs={name: table[steps] for name, table in self._outputs.items()},
+            rewards=tables["rewards"][following],
+            group_rewards=tables["group_rewards"][following],
+            ids=np.repeat(last.ids, lengths),
+            lengths=lengths,
+            terminated=last.done & ~last.interrupted,
+            final_observations=Observations(pages, final_rows),
+            final_action_masks=last.allowed,
+            groupmates=self._groupmates_at(steps),
+            final_groupmates=self._groupmates_at(final),
         )
-        going_on = slots[closing & ~steps.done]
-        if len(going_on):  # the entry that closed a trajectory also begins the next
-            for table in (*self._sensors, *self._columns, *self._record.values()):
+        if len(going_on := slots[~last.done]):  # the entry that closed a trajectory also begins the next
+            for table in (*tables.values(), *self._outputs.values()):
                 table[going_on, 0] = table[going_on, self._horizon]
             self._counts[going_on] = 1
-        return experience
+        return trajectories
+
+    def _groupmates_at(self, places: tuple[Ints, Ints] | Bools) -> Groupmates | None:
+        if self._groupmates is None:
+            return None
+        return Groupmates._make(self._entries[f"groupmate_{name}"][places] for name in Groupmates._fields)
+
+    def _release_pages(self) -> None:
+        is_open = np.arange(self._length) < self._counts[:, None]
+        rows = [self._entries["observation_rows"][is_open]]
+        if self._groupmates and (others := self._groupmates_at(is_open)):
+            rows += [others.rows[others.present], self._groupmates.rows_in_use]
+        self._store.keep_only(np.concatenate(rows))

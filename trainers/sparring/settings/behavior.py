@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
-from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
+from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_serializer, model_validator
 
 from sparring.settings.document import Table, fault, fold, place_of, placed
 from sparring.settings.hyperparameters import Hyperparameters, PpoSettings
+from sparring.settings.registry import ENCODERS
 from sparring.settings.section import Section, notice, require_block
-from sparring.settings.trainer_types import HYPERPARAMETERS
+from sparring.settings.trainer_types import TRAINER_TYPES, settings_type
 from sparring.settings.values import (
     Amount,
     Count,
@@ -58,6 +59,16 @@ class NetworkSettings(Section):
     memory: MemorySettings | None = None
     goal_conditioning_type: Annotated[str, one_of("hyper", "none")] = "hyper"
     deterministic: Flag = False
+    encoder: str = "default"
+
+    @field_validator("encoder", mode="before")
+    @classmethod
+    def _require_known(cls, value: Any) -> str:
+        return read_choice(value, "encoder", ENCODERS.names())
+
+    @model_serializer(mode="wrap")
+    def _as_ml_agents_writes(self, write: Any) -> dict[str, Any]:
+        return {key: value for key, value in write(self).items() if (key, value) != ("encoder", "default")}
 
 
 class RewardSignal(Section):
@@ -149,7 +160,7 @@ class BehaviorSettings(Section):
 
     title = "a behavior"
 
-    trainer_type: Annotated[str, one_of(*HYPERPARAMETERS)] = "ppo"
+    trainer_type: str = "ppo"
     hyperparameters: SerializeAsAny[Hyperparameters] = Field(default_factory=PpoSettings)
     checkpoint_interval: Size = 500_000
     network_settings: NetworkSettings = Field(default_factory=NetworkSettings)
@@ -181,12 +192,14 @@ class BehaviorSettings(Section):
     @classmethod
     def complete(cls, given: Table, info: ValidationInfo) -> None:
         """Read the blocks whose keys depend on a name."""
-        trainer_type = read_choice(given.get("trainer_type", "ppo"), "trainer_type", tuple(HYPERPARAMETERS))
+        trainer_type = read_choice(given.get("trainer_type", "ppo"), "trainer_type", TRAINER_TYPES.names())
+        if "trainer_type" in given:
+            given["trainer_type"] = trainer_type
         hyperparameters = given.get("hyperparameters", {})
-        given["hyperparameters"] = HYPERPARAMETERS[trainer_type].model_validate(
+        given["hyperparameters"] = settings_type(trainer_type).model_validate(
             hyperparameters, context=info.context
         )
-        if defaults := HYPERPARAMETERS[trainer_type].network_defaults:
+        if defaults := settings_type(trainer_type).network_defaults:
             network = given["network_settings"] = require_block(
                 given.get("network_settings"), "network_settings"
             )

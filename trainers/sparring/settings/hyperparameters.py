@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Any, ClassVar
 
-from pydantic import ValidationInfo, model_validator
+from pydantic import ValidationInfo, model_serializer, model_validator
 
 from sparring.settings.document import Table, fault
 from sparring.settings.section import Section
@@ -36,14 +36,15 @@ class Hyperparameters(Section):
 
     network_defaults: ClassVar[dict[str, Any]] = {}
     shape_keys: ClassVar[tuple[str, ...]] = ()
-    """Those that saved arrays depend on."""
+    """The keys that the shapes of saved arrays depend on."""
     unused_keys: ClassVar[tuple[str, ...]] = ()
     """Settings of a behavior that mean nothing to this trainer type."""
     uses_torch: ClassVar[bool] = True
-    composes: ClassVar[bool] = False
+    is_extensible: ClassVar[bool] = False
     """Whether it takes learned reward signals, cloning, self-play and `threaded`."""
-    samples: ClassVar[bool] = False
-    squashes: ClassVar[bool] = False
+    is_stochastic: ClassVar[bool] = False
+    """Whether its policy, and so its model, samples actions."""
+    tanh_squash: ClassVar[bool] = False
     """Whether its continuous actions pass through tanh."""
 
     def has_no_use_for(self, key: str) -> bool:
@@ -53,7 +54,7 @@ class Hyperparameters(Section):
     @property
     def takes_memory(self) -> bool:
         """Whether it can have an LSTM."""
-        return self.composes
+        return self.is_extensible
 
 
 class BatchSettings(Hyperparameters):
@@ -65,12 +66,18 @@ class BatchSettings(Hyperparameters):
     batch_size: Size = 1024
     buffer_size: Size = 10240
     learning_rate: Amount = 3e-4
+    max_grad_norm: Annotated[float, real(1e-6)] | None = None
+
+    @model_serializer(mode="wrap")
+    def _as_ml_agents_reads(self, write: Any) -> dict[str, Any]:
+        """`mlagents-learn` refuses `max_grad_norm`, so a run's configuration has it only where it is set."""
+        return {key: value for key, value in write(self).items() if key != "max_grad_norm" or value}
 
 
 class PocaSettings(BatchSettings):
     """MA-POCA."""
 
-    title, composes, samples = "the hyperparameters of poca", True, True
+    title, is_extensible, is_stochastic = "the hyperparameters of poca", True, True
 
     beta: Amount = 5e-3
     epsilon: Amount = 0.2
@@ -113,7 +120,7 @@ class ReplaySettings(BatchSettings):
 class SacSettings(ReplaySettings):
     """SAC."""
 
-    title, composes, samples, squashes = "the hyperparameters of sac", True, True, True
+    title, is_extensible, is_stochastic, tanh_squash = "the hyperparameters of sac", True, True, True
 
     buffer_size: Size = 50000
     learning_rate: Amount = 3e-4

@@ -35,7 +35,7 @@ def unsupported_settings(settings: BehaviorSettings) -> list[str]:
         "behavioral_cloning": settings.behavioral_cloning,
         "threaded: true": settings.threaded,
     }
-    return [] if own.composes else [name for name, is_asked in asked.items() if is_asked]
+    return [] if own.is_extensible else [name for name, is_asked in asked.items() if is_asked]
 
 
 def require_supported(name: str, settings: BehaviorSettings, spec: BehaviorSpec | None = None) -> None:

@@ -34,21 +34,22 @@ class Genetic(Learner):
     A member's own fitness is no guide to that, since the best of many is the luckiest of many.
     """
 
+    settings_type, policy_type = GeneticSettings, GenomePolicy
+    hyperparameters: GeneticSettings
     policy: GenomePolicy
     growing = ("genomes",)
     scores_itself = True
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
-        assert isinstance(settings.hyperparameters, GeneticSettings)
-        self._settings, self._rng = settings.hyperparameters, resources.rng
-        self.policy = GenomePolicy(spec, settings, resources)
-        self._breeder = Breeder(self.policy.topology, self._settings, self._rng)
+        super().__init__(spec, settings, resources)
+        self._rng = resources.rng
+        self._breeder = Breeder(self.policy.topology, self.hyperparameters, self._rng)
         self._start(self._breeder.draw(), age=0)
         self.policy.genome = self.genomes[0].copy()
 
     def _start(self, genomes: Floats, age: int) -> None:
         self.genomes, self._age = genomes, age  # generations since the population was drawn
-        self._trials = Trials(self.policy, self._settings.max_episode_length)
+        self._trials = Trials(self.policy, self.hyperparameters.max_episode_length)
         self._progress = 0.0
         self._stats: dict[str, float] = {}
         self._course: int | None = None  # waiting to be sent
@@ -62,7 +63,7 @@ class Genetic(Learner):
 
     def _evolve(self) -> _Script:
         """Pauses wherever it needs a round of trials played."""
-        own, has_crowned = self._settings, False
+        own, has_champion = self.hyperparameters, False
         while True:
             fitness = yield from self._try_generation()
             ranked = self.genomes[np.argsort(-fitness, kind="stable")]
@@ -78,16 +79,16 @@ class Genetic(Learner):
                 continue
             self.genomes, self.is_settled = self._breeder.next_generation(ranked), False
             is_due = self.policy.version % own.champion_interval == 0 or self._progress >= 1
-            if is_due or not has_crowned:
-                has_crowned = True
+            if is_due or not has_champion:
+                has_champion = True
                 contenders = np.vstack([self.policy.genome, ranked[: own.contenders]])
                 returns = yield from self._try(contenders, own.champion_episodes, course=0)
                 self.policy.genome, self.score = contenders[returns.argmax()], float(returns.max())
                 self._stats["Genetic/Champion Return"], self.is_settled = self.score, True
 
     def _try_generation(self) -> _Script:
-        episodes = self._settings.episodes_per_member
-        if not self._settings.shared_course:
+        episodes = self.hyperparameters.episodes_per_member
+        if not self.hyperparameters.shared_course:
             return (yield from self._try(self.genomes, episodes, course=0))
         total = np.zeros(len(self.genomes))
         for course in self._rng.integers(1, _COURSES, episodes).tolist():
@@ -101,24 +102,24 @@ class Genetic(Learner):
         return self._trials.mean_returns
 
     def _is_hopeless(self, fitness: Floats) -> bool:
-        below, spread = self._settings.restart_below, self._settings.restart_spread
+        below, spread = self.hyperparameters.restart_below, self.hyperparameters.restart_spread
         if below is None or spread is None or self._age > RESTART_GENERATIONS:
             return False
         return bool(fitness.max() < below and np.ptp(fitness) < spread)
 
     def control_environment(self, environment: Environment, *, is_alone: bool) -> None:
         """Start a round on its shared course, or cut short idle episodes that keep it waiting."""
-        if self._settings.shared_course and self._course is not None:
-            environment.set_parameter(self._settings.shared_course, Constant(self._course))
+        if self.hyperparameters.shared_course and self._course is not None:
+            environment.set_parameter(self.hyperparameters.shared_course, Constant(self._course))
             environment.reset()
             self._course = None
         elif is_alone and self._trials.stalled_for == _PATIENCE:
             environment.reset()
 
-    def add_trajectories(self, experience: Trajectories) -> None:
+    def add_trajectories(self, trajectories: Trajectories) -> None:
         """Only the first generation feeds the normalizer: a later change would undo what had evolved."""
         if self._age == 0:
-            self.policy.update_normalization(experience.observations)
+            self.policy.update_normalization(trajectories.observations)
 
     @property
     def is_ready(self) -> bool:

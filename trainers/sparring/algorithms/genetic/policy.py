@@ -58,7 +58,7 @@ class GenomePolicy(GreedyPolicy):
     def export(self, graph: Graph, vectors: str, masks: str) -> ActionNodes:
         """Add the normalizer and the network."""
         sums, nodes = (
-            self.topology.export(graph, self.genome, self.export_scale(graph, vectors)),
+            self.topology.export(graph, self.genome, self.export_normalize(graph, vectors)),
             ActionNodes(),
         )
         if width := self.spec.actions.continuous:

@@ -90,7 +90,7 @@ class Trials(Decider):
 
     def _act(self, asking: Steps, members: Ints) -> Actions:
         playing = members.nonzero()[0]
-        features = self._policy.scale(join_sensors(asking.observations)[playing])
+        features = self._policy.normalize(join_sensors(asking.observations)[playing])
         continuous = np.zeros((asking.size, self.spec.actions.continuous), np.float32)
         scores = np.zeros(asking.allowed.shape, np.float32)
         continuous[playing], scores[playing] = self._policy.outputs(
@@ -98,9 +98,9 @@ class Trials(Decider):
         )
         return self._policy.best_actions((continuous, scores), asking.allowed)
 
-    def abandon(self, source: int) -> None:
-        """Queue that environment's unfinished episodes again."""
-        slots = self._tracker.abandon(source)[0]
+    def abandon(self, agents: int) -> None:
+        """Queue these agents' unfinished episodes again."""
+        slots = self._tracker.abandon(agents)[0]
         members = self._members[slots]
         self._queue = np.concatenate([members[members != _IDLE], self._queue])
         self._members[slots], self._ages[slots], self.stalled_for = _IDLE, 0, 0

@@ -1,150 +1,118 @@
-"""Learning from a store of the latest steps."""
+"""What the learners with a replay buffer share: when they update, and how they draw minibatches."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from sparring.algorithms.base import Learner
-from sparring.networks.adam import FlatAdam
-from sparring.networks.devices import threads, threads_for, work_of
+from sparring.algorithms.base import Learner, mean_stats, non_finite_error
+from sparring.networks.adam import Adam
+from sparring.networks.devices import threads, threads_for
 from sparring.policies.base import Resources
-from sparring.policies.vector_policy import VectorPolicy
-from sparring.rollout.episodes import zero_padded
+from sparring.rollout.capacity import require_capacity
+from sparring.rollout.observations import VALUES_AT_ONCE
+from sparring.rollout.replay_buffer import ReplayBuffer, ReplaySample
 from sparring.rollout.trajectories import Trajectories
+from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import ReplaySettings
 from sparring.settings.schedules import scheduled
-from sparring_bridge.arrays import Array
+from sparring_bridge import BehaviorSpec
+from sparring_bridge.arrays import Array, Floats
 
-_LEAST_BURST = 32  # gradient steps; storing and checking cost as much as several
-VALUES_AT_ONCE = 2**20  # gathered and moved to the device together, since each call has its overhead
-
-
-class Replay:
-    """A ring of rows, in any columns. Its memory is taken only as it fills."""
-
-    def __init__(self, capacity: int) -> None:
-        self.size = self._next = 0
-        self._capacity = capacity
-        self._columns: list[Array] = []
-
-    def add(self, columns: Sequence[Array]) -> None:
-        """Add rows, in place of the oldest."""
-        count = min(len(columns[0]), self._capacity)
-        stores = self._columns or [each[:0] for each in columns]
-        if len(stores[0]) < (needed := min(self.size + count, self._capacity)):
-            self._columns = [zero_padded(store, min(4 * needed, self._capacity)) for store in stores]
-        rows = (self._next + np.arange(count)) % self._capacity
-        for store, values in zip(self._columns, columns, strict=True):
-            store[rows] = values[-count:]
-        self._next, self.size = (self._next + count) % self._capacity, min(self.size + count, self._capacity)
-
-    def sample(self, count: int, rng: np.random.Generator) -> list[Array]:
-        """Draw rows evenly, with repeats."""
-        return self.take(rng.integers(self.size, size=count))
-
-    def take(self, rows: Array) -> list[Array]:
-        """Return rows by their place in the ring."""
-        return [store.take(rows, axis=0, mode="wrap") for store in self._columns]
-
-    def column(self, index: int) -> Array:
-        """Return the filled part of one column."""
-        return self._columns[index][: self.size]
-
-    def oldest_first(self) -> list[Array]:
-        """Return all rows."""
-        return self.take(np.arange(self._next - self.size, self._next))
+_LEAST_GRADIENT_STEPS = (
+    32  # in one update, since storing steps and checking the result cost as much as several
+)
 
 
 class OffPolicyLearner(Learner):
-    """Takes a gradient step for every `steps_per_update` steps, once the store holds `buffer_init_steps`.
+    """Takes a gradient step for every `steps_per_update` steps, once the buffer holds `buffer_init_steps`.
 
-    A resumed run without its store fills it that far again before it learns.
+    A run that is resumed without its buffer fills it that far again before it learns.
     """
 
-    policy: VectorPolicy
-    tags: tuple[str, ...]
-    """Of the values that `learn` returns."""
+    hyperparameters: ReplaySettings
+    work: int
+    """Of its networks, as `work_of` counts it."""
 
-    def __init__(
-        self,
-        network: nn.Module,
-        mode: Callable[[], AbstractContextManager[Any]],
-        settings: ReplaySettings,
-        resources: Resources,
-    ) -> None:
-        """`learn` runs within `mode`."""
-        self.optimizer = FlatAdam(network.parameters())
-        self._pace, self._resources, self._mode = settings, resources, mode
-        self._least_stored = settings.buffer_init_steps
-        self.replay = Replay(settings.buffer_size)
-        self._threads = threads_for(settings.batch_size * work_of(network), resources.threads)
-        self._steps_owed = 0.0
-        self._fresh: list[Trajectories] = []
-        self._fresh_steps = 0
+    def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
+        super().__init__(spec, settings, resources)
+        self.replay_buffer = ReplayBuffer(self.hyperparameters.buffer_size)
+        self._learning_starts = self.hyperparameters.buffer_init_steps
+        self._steps_owed = 0.0  # played, and not yet matched by gradient steps
+        self._new_trajectories: list[Trajectories] = []
+        self._new_steps = 0
 
     @abstractmethod
-    def rows(self, experience: Trajectories) -> Sequence[Array]:
-        """Return the columns to store."""
+    def to_replay(self, trajectories: Trajectories) -> ReplaySample:
+        """Return what to store of each step."""
 
     @abstractmethod
-    def prepare(self, columns: list[Array]) -> Sequence[Array]:
-        """Turn stored columns into those that `learn` takes."""
+    def to_batch(self, sample: ReplaySample) -> dict[str, Array]:
+        """Turn stored steps into the arrays that `gradient_step` takes, by name."""
 
     @abstractmethod
-    def learn(self, batch: Sequence[Tensor], learning_rate: float) -> Sequence[Tensor]:
-        """Take one gradient step. Return values to average, for each of `tags`."""
+    def gradient_step(self, batch: dict[str, Any], learning_rate: float) -> dict[str, Tensor]:
+        """Learn from one minibatch. Return stats by TensorBoard tag."""
 
-    def add_trajectories(self, experience: Trajectories) -> None:
+    def after_gradient_steps(
+        self, count: int, progress: float, stopping: Callable[[], bool]
+    ) -> dict[str, float]:
+        """End an update. Return more stats."""
+        return {}
+
+    def add_trajectories(self, trajectories: Trajectories) -> None:
         """Keep trajectories for the next update."""
-        self._fresh.append(experience)
-        self._fresh_steps += experience.size
+        self._new_trajectories.append(trajectories)
+        self._new_steps += trajectories.size
 
     @property
     def is_ready(self) -> bool:
-        """Whether the new steps have earned a few gradient steps."""
-        return self._fresh_steps >= _LEAST_BURST * self._pace.steps_per_update
+        """Whether enough new steps have come for a few gradient steps."""
+        return self._new_steps >= _LEAST_GRADIENT_STEPS * self.hyperparameters.steps_per_update
+
+    def require_suited(self, observations: Sequence[Floats]) -> None:
+        """Refuse a buffer that will not fit in memory."""
+        require_capacity(self.spec, self.settings, observations)
 
     def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
-        """Store the new steps, and take the gradient steps that they have earned."""
-        own, experience = self._pace, Trajectories.join(self._fresh)
-        self._fresh, self._fresh_steps = [], 0
-        self.policy.update_normalization(experience.observations)
-        self.replay.add(self.rows(experience))
-        shortfall = min(self._least_stored, own.buffer_size) - self.replay.size
-        self._steps_owed += experience.size if shortfall <= 0 else 0
+        """Store the new steps, and take the gradient steps that are due for them."""
+        own, trajectories = self.hyperparameters, Trajectories.concatenate(self._new_trajectories)
+        self._new_trajectories, self._new_steps = [], 0
+        self.policy.update_normalization(trajectories.observations)
+        self.replay_buffer.add(self.to_replay(trajectories))
+        if self.replay_buffer.size >= min(self._learning_starts, own.buffer_size):
+            self._steps_owed += trajectories.size
         count, self._steps_owed = divmod(self._steps_owed, own.steps_per_update)
         if count == 0:
             return {}
 
-        learning_rate, results = scheduled(own.learning_rate, own.learning_rate_schedule, progress), []
-        with threads(self._threads), self._mode():
-            for batch in self.batches(int(count)):
-                results.append(self.learn(batch, learning_rate))
+        learning_rate, steps = scheduled(own.learning_rate, own.learning_rate_schedule, progress), []
+        with threads(threads_for(own.batch_size * self.work, self.resources.threads)):
+            for batch in self.minibatches(int(count)):
+                steps.append(self.gradient_step(batch, learning_rate))
                 if stopping():
                     break
-            stats = self.conclude(count * own.steps_per_update, progress, stopping)
-        means = [torch.stack(each).mean().item() for each in zip(*results, strict=True)]
-        if not (np.isfinite(means).all() and self.optimizer.is_finite()):
-            raise experience.overflow(self.policy.spec)
+            stats = mean_stats(steps) | self.after_gradient_steps(int(count), progress, stopping)
+        optimizers = [part for part in self.saved_parts().values() if isinstance(part, Adam)]
+        if not (np.isfinite(list(stats.values())).all() and all(each.is_finite() for each in optimizers)):
+            raise non_finite_error(trajectories, self.spec)
         self.policy.version += 1
-        return {**dict(zip(self.tags, means, strict=True)), **stats, "Policy/Learning Rate": learning_rate}
+        return stats | {"Policy/Learning Rate": learning_rate}
 
-    def conclude(self, steps: float, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
-        """End an update that so many played steps have earned. Return more stats."""
-        return {}
-
-    def batches(self, count: int) -> Iterator[Sequence[Tensor]]:
-        """Draw what `learn` takes."""
-        size = self._pace.batch_size
-        at_once = max(1, VALUES_AT_ONCE // (size * max(64, self.policy.inputs)))
-        for done in range(0, count, at_once):
-            columns = self.prepare(self.replay.sample(size * min(at_once, count - done), self._resources.rng))
-            tensors = (torch.from_numpy(each).to(self._resources.device) for each in columns)
-            yield from zip(*(each.split(size) for each in tensors), strict=True)
+    def minibatches(self, count: int) -> Iterator[dict[str, Any]]:
+        """Draw minibatches from the buffer, several at a time, since each call has its cost."""
+        size = self.hyperparameters.batch_size
+        together = max(1, VALUES_AT_ONCE // (size * max(64, self.policy.inputs)))
+        for done in range(0, count, together):
+            arrays = self.to_batch(
+                self.replay_buffer.sample(size * min(together, count - done), self.resources.rng)
+            )
+            columns = (
+                torch.from_numpy(each).to(self.resources.device).split(size) for each in arrays.values()
+            )
+            yield from (dict(zip(arrays, parts, strict=True)) for parts in zip(*columns, strict=True))

@@ -6,19 +6,20 @@ out of the states that its own mistakes lead to.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from sparring.algorithms.off_policy.base import OffPolicyLearner
 from sparring.networks.actor import ACTION_RANGE
-from sparring.networks.layers import Tape
-from sparring.networks.state import State, nest, part_of
+from sparring.networks.adam import Adam
+from sparring.networks.devices import work_of
 from sparring.policies.actor_policy import ActorPolicy
 from sparring.policies.base import Resources
-from sparring.rollout.features import join_sensors
+from sparring.rollout.features import split_sensors
+from sparring.rollout.replay_buffer import ReplaySample
 from sparring.rollout.trajectories import Trajectories
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import TaughtSettings
@@ -26,49 +27,41 @@ from sparring_bridge import BehaviorSpec
 from sparring_bridge.arrays import Array
 
 
-class Dagger(OffPolicyLearner):
-    """Rewards play no part."""
+class DAgger(OffPolicyLearner):
+    """`trainer_type: taught`. Rewards play no part."""
 
+    settings_type = TaughtSettings
     policy: ActorPolicy
-    tags = ("Losses/Imitation Loss",)
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
-        assert isinstance(settings.hyperparameters, TaughtSettings)
-        self.policy, self._teacher = ActorPolicy(spec, settings, resources), resources.teacher
-        super().__init__(
-            self.policy.actor, self.policy.actor.body.learning, settings.hyperparameters, resources
+        super().__init__(spec, settings, resources)
+        self.optimizer = Adam(self.policy.actor.parameters(), self.hyperparameters.max_grad_norm)
+        self.work = work_of(self.policy.actor)
+
+    def to_replay(self, trajectories: Trajectories) -> ReplaySample:
+        """Store the observations with the teacher's actions, in the actor's own units."""
+        observations, masks = trajectories.observations, trajectories.action_masks
+        assert self.resources.teacher is not None
+        continuous, discrete = self.resources.teacher(
+            split_sensors(observations.features(), self.spec), masks
         )
-
-    def rows(self, experience: Trajectories) -> Sequence[Array]:
-        """Store the states with the teacher's answers, in the actor's own units."""
-        assert self._teacher is not None
-        continuous, discrete = self._teacher(experience.observations, experience.allowed)
         raw = ACTION_RANGE * np.clip(continuous, -1, 1, dtype=np.float32)
-        return join_sensors(experience.observations), experience.allowed, raw, discrete.astype(np.int64)
+        columns = {"action_masks": masks, "continuous": raw, "discrete": discrete.astype(np.int64)}
+        return ReplaySample(observations, observations, columns)
 
-    def prepare(self, columns: list[Array]) -> Sequence[Array]:
+    def to_batch(self, sample: ReplaySample) -> dict[str, Array]:
         """Normalise as of now."""
-        return self.policy.scale(columns[0]), *columns[1:]
+        return sample.columns | {"features": self.policy.normalize(sample.observations.features())}
 
-    def learn(self, batch: Sequence[Tensor], learning_rate: float) -> Sequence[Tensor]:
+    def gradient_step(self, batch: dict[str, Any], learning_rate: float) -> dict[str, Tensor]:
         """Take one step against the cross-entropy, which for continuous actions is a squared error."""
-        features, allowed, *answers = batch
-        tape: Tape = []
-        actor = self.policy.actor
-        distribution = actor.forward(actor.body.record(features, tape), allowed, tape)
-        log_probabilities = distribution.log_probabilities(*answers)
-        weights = torch.full_like(log_probabilities, -1 / log_probabilities.numel())
-        gradients = distribution.gradients(answers[0], answers[1], weights, entropy_weight=0)
-        if gradients.log_deviation is not None:
-            gradients.log_deviation.zero_()  # never sampled, and its shrinking would drown the choices out
-        actor.body.learn(actor.backward(gradients, allowed, tape), tape)
-        self.optimizer.step(learning_rate)
-        return (log_probabilities.neg_(),)
+        distribution = self.policy.actor.forward(batch["features"], batch["action_masks"])
+        # The policy never samples, and a shrinking deviation would drown out the discrete actions' loss.
+        distribution = distribution._replace(log_std=distribution.log_std.detach())
+        loss = -distribution.log_probs(batch["continuous"], batch["discrete"]).mean()
+        norm = self.optimizer.minimize(loss, learning_rate)
+        return {"Losses/Imitation Loss": loss.detach(), "Policy/Gradient Norm": norm}
 
-    def state(self) -> State:
-        """Return the optimiser's moments."""
-        return nest(optimizer=self.optimizer.state())
-
-    def load_state(self, state: Mapping[str, Array]) -> None:
-        """Take what `state` returned."""
-        self.optimizer.load_state(part_of(state, "optimizer"))
+    def saved_parts(self) -> Mapping[str, Any]:
+        """Return the optimizer."""
+        return {"optimizer": self.optimizer}

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn import functional
 
 from sparring.algorithms.off_policy.base import OffPolicyLearner
 from sparring.algorithms.q_learning import (
     EpsilonGreedy,
-    NStepTransitions,
     n_step_transitions,
     require_choices,
 )
 from sparring.export.graph import FORBIDDEN, ActionNodes, Graph
-from sparring.networks.body import Body
+from sparring.networks.adam import Adam, polyak_update
+from sparring.networks.body import NetworkBody
 from sparring.networks.critic import Critic
-from sparring.networks.layers import Tape, to_array
-from sparring.networks.state import State, load_module, module_state, nest, part_of
+from sparring.networks.devices import work_of
+from sparring.networks.layers import to_array
+from sparring.networks.state import State, load_module, module_state, part_of
 from sparring.policies.base import Resources
 from sparring.policies.vector_policy import GreedyPolicy
+from sparring.rollout.replay_buffer import ReplaySample
 from sparring.rollout.trajectories import Trajectories
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import DqnSettings
@@ -37,7 +41,7 @@ class QNetworkPolicy(GreedyPolicy):
         super().__init__(spec, normalize=settings.network_settings.normalize)
         self._device = resources.device
         self.network = Critic(
-            Body(spec, settings.network_settings, resources.rng), resources.rng, spec.actions.choices
+            NetworkBody(spec, settings.network_settings, resources.rng), resources.rng, spec.actions.choices
         )
         self.network.to(self._device)
 
@@ -48,7 +52,7 @@ class QNetworkPolicy(GreedyPolicy):
 
     def export(self, graph: Graph, vectors: str, masks: str) -> ActionNodes:
         """Add the normalizer and the network."""
-        values = self.network.export(graph, self.export_scale(graph, vectors))
+        values = self.network.export(graph, self.export_normalize(graph, vectors))
         return ActionNodes(logits=graph.mask(values, masks))
 
     def weights(self) -> dict[str, State]:
@@ -60,77 +64,76 @@ class QNetworkPolicy(GreedyPolicy):
         load_module(self.network, part_of(state, "network"))
 
 
-class Dqn(OffPolicyLearner):
-    """Moves each value toward its rewards plus a slower copy's estimate of what follows them."""
+class DQN(OffPolicyLearner):
+    """Moves each Q-value toward its rewards plus the target network's estimate of what follows them."""
 
+    settings_type, policy_type = DqnSettings, QNetworkPolicy
+    hyperparameters: DqnSettings
     policy: QNetworkPolicy
-    tags = "Losses/Value Loss", "Policy/Extrinsic Value Estimate"
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
-        assert isinstance(settings.hyperparameters, DqnSettings)
-        self._settings, self._signal = settings.hyperparameters, settings.reward_signals["extrinsic"]
-        self.policy = QNetworkPolicy(spec, settings, resources)
+        super().__init__(spec, settings, resources)
         self.target = copy.deepcopy(self.policy.network)
-        self._target_values = nn.utils.parameters_to_vector(self.target.parameters()).detach()
-        nn.utils.vector_to_parameters(self._target_values, self.target.parameters())
-        super().__init__(self.policy.network, self.policy.network.body.learning, self._settings, resources)
-        self._exploration_policy = EpsilonGreedy(self.policy, self._settings, resources.rng)
-        self._branches = list(spec.actions.branches)
+        self.optimizer = Adam(self.policy.network.parameters(), self.hyperparameters.max_grad_norm)
+        self.work = work_of(self.target)
+        self._epsilon_greedy = EpsilonGreedy(self.policy, self.hyperparameters, resources.rng)
         self._target_age = 0.0  # in steps played
 
     @property
     def exploration_policy(self) -> EpsilonGreedy:
         """The policy, with random actions mixed in."""
-        return self._exploration_policy
+        return self._epsilon_greedy
 
     def set_progress(self, progress: float) -> None:
         """Explore less as the run goes on."""
-        self._exploration_policy.set_progress(progress)
+        self._epsilon_greedy.set_progress(progress)
 
-    def rows(self, experience: Trajectories) -> Sequence[Array]:
-        """Store transitions."""
-        return n_step_transitions(experience, self.policy.spec.actions, self._settings.n_step, self._signal)
+    def to_replay(self, trajectories: Trajectories) -> ReplaySample:
+        """Store n-step transitions."""
+        signal = self.settings.reward_signals["extrinsic"]
+        return n_step_transitions(trajectories, self.spec.actions, self.hyperparameters.n_step, signal)
 
-    def prepare(self, columns: list[Array]) -> Sequence[Array]:
+    def to_batch(self, sample: ReplaySample) -> dict[str, Array]:
         """Normalise as of now."""
-        stored, scale = NStepTransitions._make(columns), self.policy.scale
-        return stored._replace(vectors=scale(stored.vectors), next_vectors=scale(stored.next_vectors))
+        return sample.columns | {
+            "features": self.policy.normalize(sample.observations.features()),
+            "next_features": self.policy.normalize(sample.next_observations.features()),
+        }
 
-    def next_values(self, features: Tensor, allowed: Tensor) -> Tensor:
+    @torch.no_grad()
+    def next_values(self, features: Tensor, action_masks: Tensor) -> Tensor:
         """Return [B, 1]: the target network's value of the best allowed choice, averaged over the branches.
 
         With double Q the learning network says which is best, so that the target's errors are not maximised.
         """
         values = self.target.forward(features)
-        merits = self.policy.network.forward(features) if self._settings.double_q else values
-        merits = torch.where(allowed, merits, FORBIDDEN)
-        if len(self._branches) == 1:
-            return values.gather(1, merits.argmax(dim=1, keepdim=True))
-        pairs = zip(values.split(self._branches, dim=1), merits.split(self._branches, dim=1), strict=True)
-        return torch.stack([v.gather(1, m.argmax(dim=1, keepdim=True)) for v, m in pairs]).mean(dim=0)
+        scores = self.policy.network.forward(features) if self.hyperparameters.double_q else values
+        scores = torch.where(action_masks, scores, FORBIDDEN)
+        best = [
+            values[:, b].gather(1, scores[:, b].argmax(dim=1, keepdim=True))
+            for b in self.spec.actions.branch_slices
+        ]
+        return best[0] if len(best) == 1 else torch.stack(best).mean(dim=0)
 
-    def learn(self, batch: Sequence[Tensor], learning_rate: float) -> Sequence[Tensor]:
+    def gradient_step(self, batch: dict[str, Any], learning_rate: float) -> dict[str, Tensor]:
         """Take one step against the squared error. Huber's loss would make light of rare deaths."""
-        features, columns, returns, discounts, next_features, next_allowed = batch
-        targets = torch.addcmul(returns, discounts, self.next_values(next_features, next_allowed))
-        tape: Tape = []
-        values = self.policy.network.record(features, tape)
-        taken = values.gather(1, columns)
-        errors = taken - targets
-        self.policy.network.learn(values.zero_().scatter_(1, columns, errors * (2 / errors.numel())), tape)
-        self.optimizer.step(learning_rate)
+        own, network = self.hyperparameters, self.policy.network
+        next_values = self.next_values(batch["next_features"], batch["next_action_masks"])
+        targets = torch.addcmul(batch["returns"], batch["discounts"], next_values)
+        values = network.forward(batch["features"]).gather(1, batch["choices"])
+        loss = functional.mse_loss(values, targets.expand_as(values))
+        norm = self.optimizer.minimize(loss, learning_rate)
 
-        self._target_age += self._settings.steps_per_update
-        if self._target_age >= self._settings.target_update_interval:
-            self._target_age %= self._settings.target_update_interval
-            self._target_values.lerp_(self.optimizer.values, self._settings.tau)
-        return errors.square_(), taken
+        self._target_age += own.steps_per_update
+        if self._target_age >= own.target_update_interval:
+            self._target_age %= own.target_update_interval
+            polyak_update(self.target.parameters(), network.parameters(), own.tau)
+        return {
+            "Losses/Value Loss": loss.detach(),
+            "Policy/Extrinsic Value Estimate": values.detach(),
+            "Policy/Gradient Norm": norm,
+        }
 
-    def state(self) -> State:
-        """Return the target network and the optimiser's moments."""
-        return nest(target=module_state(self.target), optimizer=self.optimizer.state())
-
-    def load_state(self, state: Mapping[str, Array]) -> None:
-        """Take what `state` returned."""
-        load_module(self.target, part_of(state, "target"))
-        self.optimizer.load_state(part_of(state, "optimizer"))
+    def saved_parts(self) -> Mapping[str, Any]:
+        """Return the target network and the optimizer."""
+        return {"target": self.target, "optimizer": self.optimizer}

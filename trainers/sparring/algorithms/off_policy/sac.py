@@ -1,26 +1,30 @@
-"""Soft actor-critic (Haarnoja et al., 2018), for choices too (Christodoulou, 2019)."""
+"""Soft actor-critic (Haarnoja et al., 2018), also for discrete actions (Christodoulou, 2019)."""
 
 from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from sparring.algorithms.off_policy.base import OffPolicyLearner
-from sparring.networks.body import Body
+from sparring.imitation.behavioral_cloning import BehavioralCloning
+from sparring.networks.adam import Adam, polyak_update
+from sparring.networks.body import NetworkBody
 from sparring.networks.critic import Critic
-from sparring.networks.layers import Tape
+from sparring.networks.devices import work_of
 from sparring.networks.lstm import RecurrentState
-from sparring.networks.state import State, load_module, module_state, nest, part_of
+from sparring.networks.state import State
 from sparring.policies.actor_policy import ActorPolicy
 from sparring.policies.base import Resources
 from sparring.reward_signals.base import Transitions
 from sparring.reward_signals.combined import RewardSignals
+from sparring.rollout.replay_buffer import ReplaySample
 from sparring.rollout.sequences import sequence_rows, sequence_sizes
 from sparring.rollout.trajectories import Trajectories
 from sparring.settings import BehaviorSettings
@@ -28,232 +32,234 @@ from sparring.settings.hyperparameters import SacSettings
 from sparring_bridge import BehaviorSpec
 from sparring_bridge.arrays import Array
 
-_BRANCH_ENTROPY = 0.2  # the share of its greatest entropy that a branch is held at
-_REFILL = 0.1  # of the steps that it had stored, before a run that lost them learns again
-_SIZES = -1  # the stored column that has each sequence's size at its first row
+_BRANCH_ENTROPY = 0.2  # the target entropy of a branch, as a share of its greatest
+_REFILL = 0.1  # the share of a lost buffer that a resumed run gathers again before it learns
 
 
-class Batch(NamedTuple):
-    """B steps, which with memory lie in S sequences."""
+class SacBatch(NamedTuple):
+    """B steps, which with memory lie in sequences."""
 
     features: Tensor  # [B, inputs]
-    actions: Tensor  # [B, continuous + choices], in the game's units
-    next_features: Tensor  # [B, inputs]
+    actions: Tensor  # [B, continuous + choices], from `join_actions`
+    action_masks: Tensor  # [B, choices]
     rewards: Tensor  # [B, signals]
-    discounts: Tensor  # [B, signals]: gamma, or 0 after an end
-    allowed: Tensor  # [B, choices]
-    noise: Tensor  # [B, continuous]
-    past: RecurrentState | None = None
+    discounts: Tensor  # [B, signals]: gamma, or 0 after an episode's end
+    next_features: Tensor  # [B, inputs]
+    noise: Tensor  # [B, continuous], for the actor's new samples
+    state: RecurrentState | None = None  # the actor's
 
 
-class Critics(nn.Module):
-    """The networks of ML-Agents' SAC, and how much each kind of entropy is worth."""
+class SacCritics(nn.Module):
+    """The state-value network, the twin Q-networks, and the entropy coefficients."""
 
-    def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, rng: np.random.Generator) -> None:
+    def __init__(
+        self, spec: BehaviorSpec, settings: BehaviorSettings, init_entcoef: float, rng: np.random.Generator
+    ) -> None:
         super().__init__()
         network, signals, actions = settings.network_settings, len(settings.reward_signals), spec.actions
-        self.value = Critic(Body(spec, network, rng), rng, signals=signals)
-        self.first, self.second = (
-            Critic(Body(spec, network, rng, actions.continuous), rng, max(actions.choices, 1), signals)
+        self.value = Critic(NetworkBody(spec, network, rng), rng, signals=signals)
+        self.q1, self.q2 = (
+            Critic(NetworkBody(spec, network, rng, actions.continuous), rng, max(actions.choices, 1), signals)
             for _ in range(2)
         )
-        assert isinstance(settings.hyperparameters, SacSettings)
-        first_price = math.log(max(settings.hyperparameters.init_entcoef, 1e-20))
-        self.log_prices = nn.Parameter(
-            torch.full((bool(actions.continuous) + len(actions.branches),), first_price)
-        )
-        """Of the continuous actions' entropy together, and of each branch's."""
+        count = bool(actions.continuous) + len(actions.branches)
+        self.log_alpha = nn.Parameter(torch.full((count,), math.log(max(init_entcoef, 1e-20))))
+        """One for all the continuous actions together, and one for each branch."""
 
 
-class Sac(OffPolicyLearner):
+class SAC(OffPolicyLearner):
     """Learns the values of actions from stored steps, and an actor that seeks both value and entropy."""
 
+    settings_type = SacSettings
+    hyperparameters: SacSettings
     policy: ActorPolicy
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
-        assert isinstance(settings.hyperparameters, SacSettings)
-        self._settings, actions = settings.hyperparameters, spec.actions
-        self.policy = ActorPolicy(spec, settings, resources)
-        self.critics = Critics(spec, settings, resources.rng).to(resources.device)
-        self.target = copy.deepcopy(self.critics.value)
-        self._target_values = nn.utils.parameters_to_vector(self.target.parameters()).detach()
-        nn.utils.vector_to_parameters(self._target_values, self.target.parameters())
-        everything = nn.ModuleList([self.critics.value, self.critics, self.policy.actor])
-        super().__init__(everything, torch.no_grad, self._settings, resources)
-        self.aids = RewardSignals(self.policy, self.optimizer, settings, resources)
-        self._actor_parameters = [each for each in self.policy.actor.parameters() if each.numel()]
-        aims = [-actions.continuous] * bool(actions.continuous) + [
-            _BRANCH_ENTROPY * math.log(n) for n in actions.branches
-        ]
-        self._entropy_aims = self.policy.tensor(np.array(aims, np.float32))
-        self._max_steps, self._signal_steps_owed = settings.max_steps, 0.0
-        self._least_stored = max(self._least_stored, self._settings.batch_size)
-        self._prices = {"Continuous": slice(1)} if actions.continuous else {}
-        self._prices |= {"Discrete": slice(len(self._prices), None)} if actions.branches else {}
-        self.tags = (
-            *(f"Losses/{name} Loss" for name in ("Policy", "Value", "Q1", "Q2")),
-            f"Policy/{self.aids.names[0].capitalize()} Value Estimate",
-            *(f"Policy/{kind} Entropy Coeff" for kind in self._prices),
+        super().__init__(spec, settings, resources)
+        own, actions = self.hyperparameters, spec.actions
+        critics = self.critics = SacCritics(spec, settings, own.init_entcoef, resources.rng).to(
+            resources.device
         )
-
-    def set_progress(self, progress: float) -> None:
-        """Trained networks would unlearn on the first few steps of an empty store."""
-        if self.replay.size == self._fresh_steps == 0:
-            stored = min(progress * self._max_steps, self._settings.buffer_size)
-            self._least_stored = max(self._least_stored, int(_REFILL * stored))
-
-    def rows(self, experience: Trajectories) -> Sequence[Array]:
-        """Store `Transitions`, the game's reward, the masks, the actor's memory and the sequences' sizes."""
-        return (
-            *self.aids.moves(experience),
-            experience.rewards + experience.group_rewards,
-            experience.allowed,
-            experience.record.get("memory", np.zeros((experience.size, 0), np.float32)),
-            sequence_sizes(experience.lengths, self.policy.sequence_length),
+        self.target = copy.deepcopy(critics.value).requires_grad_(False)
+        self.actor_optimizer = Adam(self.policy.actor.parameters(), own.max_grad_norm)
+        self.critic_optimizer = Adam(nn.ModuleList([critics.value, critics]).parameters(), own.max_grad_norm)
+        self._target_pair = list(self.target.parameters()), list(critics.value.parameters())
+        self.reward_signals = RewardSignals(self.policy, settings, resources)
+        self.needs_terminal_observations = self.reward_signals.needs_terminal_observations
+        self._cloning = settings.behavioral_cloning and BehavioralCloning(
+            self.policy, self.actor_optimizer.with_own_moments(), resources.rng
         )
+        targets = [-actions.continuous] * bool(actions.continuous)
+        targets += [_BRANCH_ENTROPY * math.log(size) for size in actions.branches]  # type: ignore[misc]
+        self._target_entropies = self.policy.tensor(np.array(targets, np.float32))
+        self.work, self._signal_steps_owed = work_of(critics) + work_of(self.policy.actor), 0.0
+        self._learning_starts = max(self._learning_starts, own.batch_size)
 
-    def prepare(self, columns: list[Array]) -> Sequence[Array]:
-        """Normalise, and let the reward signals pay, as of now."""
-        moves, (extrinsic, allowed) = Transitions(*columns[:4]), columns[4:6]
-        return (
-            self.policy.scale(moves.features),
-            moves.actions,
-            self.policy.scale(moves.next_features),
-            self.aids.rewards(extrinsic, moves),
-            self.aids.gammas * self.aids.goes_on(moves.ended),
-            allowed,
-            self._resources.rng.standard_normal(
-                (len(allowed), self.policy.spec.actions.continuous), np.float32
-            ),
-        )
+    def losses(self, batch: SacBatch) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+        """Return the actor's loss, that of the critics and the entropy coefficients, and stats."""
+        critics, spec = self.critics, self.spec.actions
+        alpha, branches = critics.log_alpha.detach().exp(), max(len(spec.branches), 1)
+        # Critics do not run while agents act, so they begin each sequence with no memory.
+        state = batch.state and batch.state._replace(memory=torch.zeros_like(batch.state.memory))
 
-    def batches(self, count: int) -> Iterator[Sequence[Tensor]]:
-        """With memory, draw whole sequences. The ring overwrites a sequence's first row first."""
-        if not self.policy.memory_size:
-            yield from super().batches(count)
-            return
-        sizes, tensor = self.replay.column(_SIZES), self.policy.tensor
-        shape = count, self._settings.batch_size // self.policy.sequence_length
-        for starts in self._resources.rng.choice(sizes.nonzero()[0], shape):
-            rows, present = sequence_rows(starts, sizes[starts])
-            columns = self.prepare(self.replay.take(rows))
-            yield *map(tensor, columns), tensor(present), tensor(self.replay.column(_SIZES - 1)[starts])
+        def q_values(critic: Critic, continuous: Tensor) -> Tensor:
+            """[B, signals, choices], or [B, signals, 1] without discrete actions."""
+            values = critic.forward(batch.features, state, continuous if spec.continuous else None)
+            return values.unflatten(1, (batch.rewards.shape[1], -1))
 
-    def learn(self, batch: Sequence[Tensor], learning_rate: float) -> Sequence[Tensor]:
+        def weighted(values: Tensor, weights: Tensor) -> Tensor:
+            """Sum Q-values over the choices, by weights [B, choices], to [B, signals]."""
+            return (values * weights[:, None]).sum(dim=2) if spec.branches else values.squeeze(2)
+
+        # Q(s, a) learns r + gamma V_target(s'). With several branches, Q is their mean.
+        with torch.no_grad():
+            q_targets = torch.addcmul(batch.rewards, batch.discounts, self._next_values(batch, state))
+        taken, chosen = batch.actions.split([spec.continuous, spec.choices], dim=1)
+        q1, q2 = q_values(critics.q1, taken), q_values(critics.q2, taken)
+        q1_error = functional.mse_loss(weighted(q1, chosen / branches), q_targets)
+        q2_error = functional.mse_loss(weighted(q2, chosen / branches), q_targets)
+
+        # The actor maximises Q1 + alpha x entropy: through a sample, and for choices by their probabilities.
+        distribution = self.policy.actor.forward(batch.features, batch.action_masks, batch.state)
+        entropies, q1, q2 = distribution.branch_entropies(), q1.detach(), q2.detach()
+        if spec.continuous:
+            sampled, log_prob = distribution.tanh_sample(batch.noise)
+            entropies, q1 = [-log_prob, *entropies], q_values(critics.q1, sampled)
+            with torch.no_grad():
+                q2 = q_values(critics.q2, sampled)
+        entropy = torch.cat(entropies, dim=1)  # [B, as many as log_alpha]
+        probabilities = torch.cat([chosen[:, :0], *distribution.branches], dim=1).exp()
+        expected_q1 = weighted(q1, probabilities)
+        policy_loss = -(expected_q1.mean() + entropy.mean(dim=0) @ alpha)
+
+        # V(s) learns min(Q1, Q2) + alpha x entropy, with the branches averaged.
+        with torch.no_grad():
+            bonuses = entropy * alpha
+            bonuses[:, bool(spec.continuous) :] /= branches
+            value_targets = torch.minimum(expected_q1, weighted(q2, probabilities)) / branches
+            value_targets += bonuses.sum(dim=1, keepdim=True)
+        values = critics.value.forward(batch.features, state)
+        value_error = functional.mse_loss(values, value_targets)
+
+        # Alpha rises while the entropy is below its target, and falls while it is above.
+        alpha_loss = critics.log_alpha @ (entropy.detach().mean(dim=0) - self._target_entropies)
+
+        errors = {"Losses/Value Loss": value_error, "Losses/Q1 Loss": q1_error, "Losses/Q2 Loss": q2_error}
+        stats = {tag: 0.5 * error.detach() for tag, error in errors.items()}
+        stats["Losses/Policy Loss"] = policy_loss.detach()
+        stats[f"Policy/{self.reward_signals.names[0].capitalize()} Value Estimate"] = values.detach()[:, 0]
+        return policy_loss, 0.5 * (value_error + q1_error + q2_error) + alpha_loss, stats
+
+    def gradient_step(self, batch: dict[str, Any], learning_rate: float) -> dict[str, Tensor]:
         """Take one step for all networks, and move the target toward the value network."""
-        steps = Batch._make([*batch[:7], RecurrentState(*batch[7:]) if self.policy.memory_size else None])
-        # Critics do not run while acting, so each begins a sequence with no memory.
-        blank = steps.past and steps.past._replace(memory=torch.zeros_like(steps.past.memory))
-        critics, count = self.critics, self.policy.spec.actions.continuous
-        targets = torch.addcmul(steps.rewards, steps.discounts, self._next_values(steps, blank))
-        first_loss, first = self._teach_action_values(critics.first, steps, blank, targets)
-        second_loss, second = self._teach_action_values(critics.second, steps, blank, targets)
+        actor_loss, critic_loss, stats = self.losses(SacBatch(**batch))
+        # The actor goes first, since its gradient passes through Q1 as it was.
+        stats["Policy/Gradient Norm"] = self.actor_optimizer.minimize(actor_loss, learning_rate)
+        stats["Policy/Critic Gradient Norm"] = self.critic_optimizer.minimize(critic_loss, learning_rate)
+        polyak_update(*self._target_pair, self.hyperparameters.tau)
+        return stats
 
-        prices = critics.log_prices.exp()
-        actor_loss, entropies, worth = self._teach_actor(steps, blank, prices, first, second)
-        # Values are means over the branches, and so is the branches' bonus.
-        bonuses, branches = entropies * prices, len(self.policy.spec.actions.branches)
-        bonuses[:, bool(count) :] /= max(branches, 1)
-        tape: Tape = []
-        values = critics.value.record(steps.features, tape, blank)
-        errors = values - worth - bonuses.sum(dim=1, keepdim=True)
-        critics.value.learn(errors / errors.numel(), tape)
-        assert critics.log_prices.grad is not None
-        torch.mul(prices, entropies.mean(dim=0) - self._entropy_aims, out=critics.log_prices.grad)
-
-        self.optimizer.step(learning_rate)
-        self._target_values.lerp_(self.optimizer.values[: len(self._target_values)], self._settings.tau)
-        losses = actor_loss, 0.5 * errors.square_().mean(), first_loss, second_loss
-        return *losses, values[:, 0].mean(), *(prices[part] for part in self._prices.values())
-
-    def _next_values(self, steps: Batch, blank: RecurrentState | None) -> Tensor:
+    def _next_values(self, batch: SacBatch, state: RecurrentState | None) -> Tensor:
         body = self.target.body
-        if blank and body.lstm:  # a sequence of next observations begins after the first observation
-            sizes = blank.present.sum(dim=1)
-            firsts = body.encode(steps.features[sizes.cumsum(0) - sizes])
-            blank = blank._replace(memory=body.lstm.step(firsts, blank.memory))
-        return self.target.forward(steps.next_features, blank)
+        if state and body.lstm:  # a sequence of next observations begins after the first observation
+            sizes = state.present.sum(dim=1)
+            firsts = body.encode(batch.features[sizes.cumsum(0) - sizes])
+            state = state._replace(memory=body.lstm.step(firsts, state.memory))
+        return self.target.forward(batch.next_features, state)
 
-    def _by_signal(self, values: Tensor) -> Tensor:
-        """[B, signals x outputs] to [B, signals, outputs]."""
-        return values.unflatten(1, (len(self.aids.names), -1))
-
-    def _teach_action_values(
-        self, critic: Critic, steps: Batch, blank: RecurrentState | None, targets: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Write one critic's gradients. Return its loss, and its values [B, signals, outputs]."""
-        actions = self.policy.spec.actions
-        continuous, chosen = steps.actions.split([actions.continuous, actions.choices], dim=1)
-        tape: Tape = []
-        values = self._by_signal(
-            critic.record(steps.features, tape, blank, continuous if actions.continuous else None)
-        )
-        shares = chosen[:, None] / len(actions.branches) if actions.branches else 1.0
-        errors = (values * shares).sum(dim=2) - targets
-        critic.learn((errors[..., None] * (shares / errors.numel())).flatten(1), tape)
-        return 0.5 * errors.square_().mean(), values
-
-    def _teach_actor(
-        self, steps: Batch, blank: RecurrentState | None, prices: Tensor, first: Tensor, second: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Write its gradients. Return its loss, its entropies [B, prices], and its worth [B, signals]."""
-        actor, entropies = self.policy.actor, []
-        with torch.enable_grad():
-            distribution = actor.forward(actor.body.forward(steps.features, steps.past), steps.allowed)
-            if distribution.mean is not None:
-                sampled, log_probability = distribution.squashed(steps.noise)
-                entropies.append(-log_probability)
-                first = self._by_signal(self.critics.first.forward(steps.features, blank, sampled))
-            chances = [branch.exp() for branch in distribution.branches]
-            entropies += [
-                -(p * log_p).sum(1, keepdim=True)
-                for p, log_p in zip(chances, distribution.branches, strict=True)
-            ]
-            weights = torch.cat(chances, dim=1)[:, None] if chances else 1.0
-            entropy, gain = torch.cat(entropies, dim=1), (first * weights).sum(dim=2)
-            loss = -(gain.mean() + (entropy @ prices).mean())
-            for parameter, gradient in zip(
-                self._actor_parameters, torch.autograd.grad(loss, self._actor_parameters), strict=True
-            ):
-                assert parameter.grad is not None
-                parameter.grad.copy_(gradient)
-        if distribution.mean is not None:
-            second = self._by_signal(self.critics.second.forward(steps.features, blank, sampled))
-        worth = torch.minimum(gain, (second * weights).sum(dim=2)) / max(len(chances), 1)
-        return loss.detach(), entropy.detach(), worth
-
-    def conclude(self, steps: float, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
-        """Give the reward signals their own share of updates, and clone."""
-        own = self._settings
-        count, self._signal_steps_owed = divmod(
-            self._signal_steps_owed + steps, own.reward_signal_steps_per_update
-        )
-        for _ in range(int(count) if self.aids.signals else 0):
-            self.aids.learn(Transitions(*self.replay.sample(own.batch_size, self._resources.rng)[:4]))
+    def after_gradient_steps(
+        self, count: int, progress: float, stopping: Callable[[], bool]
+    ) -> dict[str, float]:
+        """Update the learned reward signals at their own pace, and clone any demonstrations."""
+        own, signals = self.hyperparameters, self.reward_signals
+        owed = self._signal_steps_owed + count * own.steps_per_update
+        due, self._signal_steps_owed = divmod(owed, own.reward_signal_steps_per_update)
+        for _ in range(int(due) if signals.providers else 0):
+            signals.update(_transitions(self.replay_buffer.sample(own.batch_size, self.resources.rng)))
             if stopping():
                 break
-        return self.aids.conclude(progress, stopping)
+        stats, alpha = signals.pop_stats(), self.critics.log_alpha.detach().exp().tolist()
+        if self.spec.actions.continuous:
+            stats["Policy/Continuous Entropy Coeff"] = alpha.pop(0)
+        if alpha:
+            stats["Policy/Discrete Entropy Coeff"] = float(np.mean(alpha))
+        if self._cloning:
+            stats |= self._cloning.update(
+                self.resources.demos["behavioral_cloning"], self.settings, progress, stopping
+            )
+        return stats
+
+    def set_progress(self, progress: float) -> None:
+        """After resuming with no buffer, wait for more steps: trained networks would unlearn on a few."""
+        if self.replay_buffer.size == self._new_steps == 0:
+            lost = min(progress * self.settings.max_steps, self.hyperparameters.buffer_size)
+            self._learning_starts = max(self._learning_starts, int(_REFILL * lost))
+
+    def to_replay(self, trajectories: Trajectories) -> ReplaySample:
+        """Store transitions with the game's reward. Learned rewards are worked out as they are drawn."""
+        transitions = self.reward_signals.transitions(trajectories)
+        columns = {
+            "actions": transitions.actions,
+            "terminated": transitions.terminated,
+            "rewards": trajectories.rewards + trajectories.group_rewards,
+            "action_masks": trajectories.action_masks,
+            "memory": trajectories.outputs.get("memory", np.zeros((trajectories.size, 0), np.float32)),
+            "sequence_sizes": sequence_sizes(trajectories.lengths, self.policy.sequence_length),
+        }
+        return ReplaySample(transitions.observations, transitions.next_observations, columns)
+
+    def to_batch(self, sample: ReplaySample) -> dict[str, Array]:
+        """Return the arrays of a `SacBatch`, normalised and rewarded as of now."""
+        columns, signals = sample.columns, self.reward_signals
+        return {
+            "features": self.policy.normalize(sample.observations.features()),
+            "actions": columns["actions"],
+            "action_masks": columns["action_masks"],
+            "rewards": signals.rewards(columns["rewards"], _transitions(sample)),
+            "discounts": signals.gammas * signals.continues(columns["terminated"]),
+            "next_features": self.policy.normalize(sample.next_observations.features()),
+            "noise": self.resources.rng.standard_normal(
+                (len(sample.observations), self.spec.actions.continuous), np.float32
+            ),
+        }
+
+    def minibatches(self, count: int) -> Iterator[dict[str, Any]]:
+        """With memory, draw whole sequences. The ring overwrites a sequence's first row first."""
+        if not self.policy.memory_size:
+            yield from super().minibatches(count)
+            return
+        sizes, tensor = self.replay_buffer.column("sequence_sizes"), self.policy.tensor
+        shape = count, self.hyperparameters.batch_size // self.policy.sequence_length
+        for starts in self.resources.rng.choice(sizes.nonzero()[0], shape):
+            rows, present = sequence_rows(starts, sizes[starts])
+            arrays = self.to_batch(self.replay_buffer.take(rows))
+            state = RecurrentState(tensor(present), tensor(self.replay_buffer.column("memory")[starts]))
+            yield {name: tensor(values) for name, values in arrays.items()} | {"state": state}
 
     def replay_state(self) -> State | None:
-        """Return the store, if `save_replay_buffer` asks for it."""
-        if not (self._settings.save_replay_buffer and self.replay.size):
-            return None
-        return {str(index): column for index, column in enumerate(self.replay.oldest_first())}
+        """Return the buffer, if `save_replay_buffer` asks for it."""
+        is_wanted = self.hyperparameters.save_replay_buffer and self.replay_buffer.size
+        return self.replay_buffer.state() if is_wanted else None
 
     def load_replay_state(self, state: Mapping[str, Array]) -> None:
-        """Take what `replay_state` returned."""
-        columns = [state[str(index)] for index in range(len(state))]
-        columns[_SIZES] = np.minimum(columns[_SIZES], self.policy.sequence_length)
-        self.replay.add(columns)
+        """Take what `replay_state` returned. `sequence_length` may have been lowered since."""
+        sizes = np.minimum(state["sequence_sizes"], self.policy.sequence_length)
+        self.replay_buffer.load_state({**state, "sequence_sizes": sizes}, self.spec)
 
-    def state(self) -> State:
-        """Return the critics with the entropies' prices, the target, the moments and the aids."""
-        parts = {"critics": module_state(self.critics), "target": module_state(self.target)}
-        return nest(**parts, optimizer=self.optimizer.state(), aids=self.aids.state())
+    def saved_parts(self) -> Mapping[str, Any]:
+        """Return the critics, the target, the optimizers and the learned reward signals."""
+        return {
+            "critics": self.critics,
+            "target": self.target,
+            "actor_optimizer": self.actor_optimizer,
+            "critic_optimizer": self.critic_optimizer,
+            "reward_signals": self.reward_signals,
+            **({"cloning_optimizer": self._cloning.optimizer} if self._cloning else {}),
+        }
 
-    def load_state(self, state: Mapping[str, Array]) -> None:
-        """Take what `state` returned."""
-        load_module(self.critics, part_of(state, "critics"))
-        load_module(self.target, part_of(state, "target"))
-        self.optimizer.load_state(part_of(state, "optimizer"))
-        self.aids.load_state(part_of(state, "aids"))
+
+def _transitions(sample: ReplaySample) -> Transitions:
+    columns = sample.columns
+    return Transitions(
+        sample.observations, columns["actions"], sample.next_observations, columns["terminated"]
+    )

@@ -13,25 +13,25 @@ from sparring.rollout.trajectories import Trajectories
 class CriticMemory:
     """Works out at update time what a critic would have remembered, so that acting need not run it."""
 
-    def __init__(self, lstm: Lstm, horizon: int) -> None:
-        self._lstm, self._horizon = lstm, horizon
+    def __init__(self, horizon: int) -> None:
+        self._horizon = horizon
         self._carried: dict[int, Tensor] = {}  # by agent, where the last buffer ended inside an episode
 
-    def run(self, inputs: Tensor, experience: Trajectories) -> tuple[Tensor, Tensor]:
+    def run(self, lstm: Lstm, inputs: Tensor, trajectories: Trajectories) -> tuple[Tensor, Tensor]:
         """Take the LSTM's inputs for the N steps and then for the T final observations.
 
         Return its outputs for the same, and the memory [N, M] before each step.
         """
-        steps, lengths = experience.size, experience.lengths
+        steps, lengths = trajectories.size, trajectories.lengths
         ends = np.cumsum(lengths)
         starts = ends - lengths
         # Each row's memory afterwards; the last T rows hold what trajectories start from.
-        table = inputs.new_zeros(len(inputs) + len(lengths), 2 * self._lstm.width)
+        table = inputs.new_zeros(len(inputs) + len(lengths), 2 * lstm.width)
         previous, depths = np.concatenate([np.arange(steps) - 1, ends - 1]), np.zeros(len(inputs), np.int64)
-        goes_on = experience.record["memory"][starts].any(axis=1)
-        may_go_on = (lengths == self._horizon) & ~experience.terminated
+        goes_on = trajectories.outputs["memory"][starts].any(axis=1)
+        may_go_on = (lengths == self._horizon) & ~trajectories.terminated
         last_rows: dict[int, int] = {}
-        for index, agent in enumerate(experience.ids[starts].tolist()):
+        for index, agent in enumerate(trajectories.ids[starts].tolist()):
             start, end, first_depth = starts[index], ends[index], 0
             last_row, carried = last_rows.pop(agent, None), self._carried.pop(agent, None)
             previous[start] = len(inputs) + index
@@ -47,6 +47,6 @@ class CriticMemory:
         for rows in (
             torch.from_numpy(np.argsort(depths)).to(inputs.device).split(np.bincount(depths).tolist())
         ):
-            table[rows] = self._lstm.step(inputs[rows], table[before[rows]])
+            table[rows] = lstm.step(inputs[rows], table[before[rows]])
         self._carried.update({agent: table[row].clone() for agent, row in last_rows.items()})
-        return table[: len(inputs), : self._lstm.width], table[before[:steps]]
+        return table[: len(inputs), : lstm.width], table[before[:steps]]

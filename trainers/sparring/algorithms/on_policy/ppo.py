@@ -2,52 +2,295 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
-from sparring.algorithms.on_policy.base import Batch, Estimates, OnPolicyLearner, Rates, value_loss
+from sparring.algorithms.base import Learner, Stages, finish, mean_stats, non_finite_error
 from sparring.algorithms.on_policy.critic_memory import CriticMemory
-from sparring.networks.body import Body
+from sparring.algorithms.on_policy.rollout_buffer import Minibatch, RolloutBuffer, compute_gae
+from sparring.imitation.behavioral_cloning import BehavioralCloning
+from sparring.networks.adam import Adam
+from sparring.networks.body import NetworkBody
 from sparring.networks.critic import Critic
-from sparring.networks.layers import Tape, to_array
+from sparring.networks.devices import threads, threads_for, work_of
+from sparring.networks.fast_paths import WrittenOutGradients
+from sparring.networks.layers import to_array
+from sparring.policies.actor_policy import ActorPolicy
 from sparring.policies.base import Resources
+from sparring.reward_signals.base import Transitions
+from sparring.reward_signals.combined import RewardSignals
+from sparring.rollout.capacity import require_capacity
 from sparring.rollout.trajectories import Trajectories
-from sparring.settings import BehaviorSettings, PpoSettings
+from sparring.settings import BehaviorSettings
+from sparring.settings.hyperparameters import PocaSettings, PpoSettings
+from sparring.settings.schedules import scheduled
 from sparring_bridge import BehaviorSpec
+from sparring_bridge.arrays import Bools, Floats
 
-_CRITIC_ROWS = 1024  # at a time, so that a large buffer needs no more memory than its observations
+Stats = dict[str, Tensor]
+_MOST_VALUES_TO_HOLD = 2**26  # a larger rollout is freed before the game goes on, so that two never coexist
 
 
-class Ppo(OnPolicyLearner):
-    """Its critic has the actor's shape, and with `shared_critic` the actor's own body."""
+class Scheduled(NamedTuple):
+    """The hyperparameters that change over a run."""
 
-    critic: Critic
+    learning_rate: float
+    epsilon: float
+    beta: float
+
+    @classmethod
+    def at(cls, settings: PocaSettings, progress: float) -> Scheduled:
+        """A linear schedule runs from the setting to a fixed last value, which ML-Agents chose."""
+        return cls(
+            scheduled(settings.learning_rate, settings.learning_rate_schedule, progress),
+            scheduled(settings.epsilon, settings.epsilon_schedule, progress, last=0.1),
+            scheduled(settings.beta, settings.beta_schedule, progress, last=1e-5),
+        )
+
+
+class Estimates(NamedTuple):
+    """What the advantages of N steps in T trajectories are worked out from."""
+
+    rewards: Floats  # [N], from the game
+    terminated: Bools  # [T]; no reward follows it
+    values: Floats  # [N + T, signals]: of the steps, and of the final observations
+    baselines: Floats | None = None  # [N, signals]: what advantages are measured from, if not the values
+
+
+class PPO(Learner):
+    """Gathers more than `buffer_size` steps, learns from them for `num_epoch` passes, and discards them."""
+
+    settings_type: ClassVar[type[PocaSettings]] = PpoSettings
+    hyperparameters: PocaSettings
+    policy: ActorPolicy
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
         super().__init__(spec, settings, resources)
-        lstm = self.critic.body.lstm
-        self._memory = CriticMemory(lstm, settings.time_horizon) if lstm else None
-
-    def make_critic(self, settings: BehaviorSettings, rng: np.random.Generator) -> Critic:
-        """Return a critic of single agents."""
-        assert isinstance(settings.hyperparameters, PpoSettings)
-        is_shared = settings.hyperparameters.shared_critic
-        body = self.policy.actor.body if is_shared else Body(self.policy.spec, settings.network_settings, rng)
-        return Critic(body, rng, signals=len(settings.reward_signals))
-
-    def estimate(self, experience: Trajectories, features: Tensor) -> Estimates:
-        """Group rewards count as an agent's own."""
-        hidden = torch.cat([self.critic.body.encode(rows) for rows in features.split(_CRITIC_ROWS)])
-        hidden, *memories = self._memory.run(hidden, experience) if self._memory else (hidden,)
-        values = to_array(self.critic.value.forward(hidden))
-        return Estimates(
-            experience.rewards + experience.group_rewards, experience.terminated, values, None, memories
+        actor, own = self.policy.actor, self.hyperparameters
+        self._shares_body = isinstance(own, PpoSettings) and own.shared_critic
+        self.critic: Any = self.make_critic().to(resources.device)
+        critics_own = self.critic.value_heads if self._shares_body else self.critic
+        self.actor_optimizer = Adam(actor.parameters(), own.max_grad_norm)
+        self.critic_optimizer = Adam(critics_own.parameters(), own.max_grad_norm)
+        self.reward_signals = RewardSignals(self.policy, settings, resources)
+        self.needs_terminal_observations = (
+            self.needs_groupmates or self.reward_signals.needs_terminal_observations
         )
+        self._cloning = settings.behavioral_cloning and BehavioralCloning(
+            self.policy, self.actor_optimizer.with_own_moments(), resources.rng
+        )
+        self._critic_memory = CriticMemory(settings.time_horizon)
+        self._threads = threads_for(
+            own.batch_size * work_of(nn.ModuleList([actor, self.critic])), resources.threads
+        )
+        self._fast_actor = WrittenOutGradients(actor, self.actor_optimizer, self.actor_loss)
+        self._fast_critic = WrittenOutGradients(self.critic, self.critic_optimizer, self.critic_loss)
+        self._trajectories: list[Trajectories] = []
+        self._steps = 0
 
-    def teach_critic(self, batch: Batch, rates: Rates) -> tuple[Tensor, ...]:
-        """Descend the squared error."""
-        tape: Tape = []
-        loss, gradient = value_loss(batch, self.critic.record(batch.features, tape, batch.past(1)))
-        self.critic.learn(gradient, tape)
-        return (loss,)
+    def actor_loss(self, batch: Minibatch, now: Scheduled) -> tuple[Tensor, Stats]:
+        """Return the clipped surrogate loss less the entropy bonus, and stats."""
+        actor = self.policy.actor
+        hidden = actor.body.forward(batch.features, batch.actor_state)
+        distribution = actor.distribution(hidden, batch.action_masks)
+        log_ratios = distribution.log_probs(batch.continuous, batch.discrete) - batch.old_log_probs
+        ratios = log_ratios.exp()
+        clipped = ratios.clamp(1 - now.epsilon, 1 + now.epsilon)
+        policy_loss = -torch.minimum(ratios * batch.advantages, clipped * batch.advantages).mean()
+        loss = policy_loss - now.beta * distribution.entropy()
+        stats = {"Losses/Policy Loss": policy_loss, "log_ratios": log_ratios}
+        if self._shares_body:
+            stats["Losses/Value Loss"] = functional.mse_loss(self.critic.value_heads(hidden), batch.returns)
+            loss = loss + 0.5 * stats["Losses/Value Loss"]
+        return loss, stats
+
+    def critic_loss(self, batch: Minibatch, now: Scheduled) -> tuple[Tensor, Stats]:
+        """Return half the squared error of the values, and stats.
+
+        ML-Agents seems to clip this loss too, but it stores the returns over the old values, so its clip
+        never acts. Users' configs were tuned without one.
+        """
+        value_loss = functional.mse_loss(
+            self.critic.forward(batch.features, batch.critic_state), batch.returns
+        )
+        return 0.5 * value_loss, {"Losses/Value Loss": value_loss}
+
+    def stages(self, progress: float, stopping: Callable[[], bool]) -> Stages:
+        """Update the actor, and then the critic. Acting needs no critic, so the game can go on meanwhile."""
+        own, now = self.hyperparameters, Scheduled.at(self.hyperparameters, progress)
+        trajectories, self._trajectories, self._steps = Trajectories.concatenate(self._trajectories), [], 0
+        rollout, transitions = (
+            RolloutBuffer(trajectories, self.policy),
+            self.reward_signals.transitions(trajectories),
+        )
+        actor_steps, critic_steps = [], []
+        with threads(self._threads):
+            stats = self._compute_returns_and_advantages(rollout, transitions)
+            order = rollout.shuffle(own.batch_size, own.num_epoch, self.resources.rng)
+            for rows, minibatch in zip(order, rollout.minibatches(order), strict=True):
+                actor_steps.append(self.actor_step(minibatch, now))
+                if self.reward_signals.providers:
+                    self.reward_signals.update(transitions.take(rows))
+                if stopping():
+                    break
+            if self._cloning:
+                stats |= self._cloning.update(
+                    self.resources.demos["behavioral_cloning"], self.settings, progress, stopping
+                )
+        stats |= _actor_stats(actor_steps, now.epsilon) | self.reward_signals.pop_stats()
+        self._require_finite(stats, trajectories)
+        self.policy.version += 1
+
+        for minibatch in () if self._shares_body else rollout.minibatches(order[: len(actor_steps)]):
+            if trajectories.size * self.policy.inputs <= _MOST_VALUES_TO_HOLD:
+                yield
+            with threads(self._threads):
+                critic_steps.append(self.critic_step(minibatch, now))
+        stats |= mean_stats(critic_steps)
+        self._require_finite(stats, trajectories)
+        return stats | {
+            "Policy/Learning Rate": now.learning_rate,
+            "Policy/Epsilon": now.epsilon,
+            "Policy/Beta": now.beta,
+        }
+
+    def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
+        """Do all `stages` at once."""
+        return finish(self.stages(progress, stopping))
+
+    def actor_step(self, minibatch: Iterable[Minibatch], now: Scheduled) -> Stats:
+        """Take one gradient step against `actor_loss`."""
+        stats = _backward(self.actor_loss, None if self._shares_body else self._fast_actor, minibatch, now)
+        if self._shares_body:
+            self.critic_optimizer.step(now.learning_rate)
+        return stats | {"Policy/Gradient Norm": self.actor_optimizer.step(now.learning_rate)}
+
+    def critic_step(self, minibatch: Iterable[Minibatch], now: Scheduled) -> Stats:
+        """Take one gradient step against `critic_loss`."""
+        stats = _backward(self.critic_loss, self._fast_critic, minibatch, now)
+        return stats | {"Policy/Critic Gradient Norm": self.critic_optimizer.step(now.learning_rate)}
+
+    def make_critic(self) -> Any:
+        """Return a critic of the actor's shape, or with `shared_critic` on the actor's own body."""
+        rng, network = self.resources.rng, self.settings.network_settings
+        body = self.policy.actor.body if self._shares_body else NetworkBody(self.spec, network, rng)
+        return Critic(body, rng, signals=len(self.settings.reward_signals))
+
+    def estimate(self, rollout: RolloutBuffer) -> Estimates:
+        """Run the critic over a rollout. Group rewards count as an agent's own."""
+        trajectories, body = rollout.trajectories, self.critic.body
+        hidden: Iterable[Tensor] = (body.encode(features) for features, _ in rollout.all_inputs())
+        if body.lstm:
+            outputs, rollout.memories["critic_state"] = self._critic_memory.run(
+                body.lstm, torch.cat(list(hidden)), trajectories
+            )
+            hidden = [outputs]
+        values = to_array(torch.cat([self.critic.value_heads.forward(each) for each in hidden]))
+        return Estimates(trajectories.rewards + trajectories.group_rewards, trajectories.terminated, values)
+
+    @torch.no_grad()
+    @np.errstate(all="ignore")  # what overflows here is reported after the update
+    def _compute_returns_and_advantages(
+        self, rollout: RolloutBuffer, transitions: Transitions
+    ) -> dict[str, float]:
+        """Add both to the rollout. Each reward signal has its own GAE, and advantages are their mean."""
+        found, signals, lengths = self.estimate(rollout), self.reward_signals, rollout.trajectories.lengths
+        values, final_values = np.split(found.values, [lengths.sum()])
+        # A time limit or the horizon cuts an episode that would have gone on, so its last state has a value.
+        final_values = final_values * signals.continues(found.terminated)
+        by_signal = zip(
+            signals.rewards(found.rewards, transitions).T,
+            values.T,
+            final_values.T,
+            signals.gammas,
+            strict=True,
+        )
+        lambd = self.hyperparameters.lambd
+        returns = values + np.column_stack(
+            [compute_gae(r, v, end, lengths, gamma, lambd) for r, v, end, gamma in by_signal]
+        )
+        advantages = (returns - (values if found.baselines is None else found.baselines)).mean(
+            axis=1, keepdims=True
+        )
+        columns = {
+            "returns": returns,
+            "advantages": (advantages - advantages.mean()) / (advantages.std() + 1e-10),
+        }
+        estimates = {"Value": values}
+        if found.baselines is not None:
+            columns["old_baselines"] = estimates["Baseline"] = found.baselines
+        rollout.columns |= {
+            name: self.policy.tensor(each.astype(np.float32)) for name, each in columns.items()
+        }
+        stats = {
+            f"Policy/{name.capitalize()} {kind} Estimate": float(mean)
+            for kind, each in estimates.items()
+            for name, mean in zip(signals.names, each.mean(axis=0), strict=True)
+        }
+        if variance := returns.var(axis=0).sum():
+            stats["Policy/Explained Variance"] = float(1 - (returns - values).var(axis=0).sum() / variance)
+        return stats
+
+    def _require_finite(self, stats: Mapping[str, float], trajectories: Trajectories) -> None:
+        losses = [value for tag, value in stats.items() if tag.startswith("Losses/")]
+        if not (
+            np.isfinite(losses).all()
+            and self.actor_optimizer.is_finite()
+            and self.critic_optimizer.is_finite()
+        ):
+            raise non_finite_error(trajectories, self.spec)
+
+    def add_trajectories(self, trajectories: Trajectories) -> None:
+        """Keep trajectories. As in ML-Agents, a sequence that is cut short counts at its full length."""
+        self.policy.update_normalization(trajectories.observations)
+        self._trajectories.append(trajectories)
+        self._steps += trajectories.size + int((-trajectories.lengths % self.policy.sequence_length).sum())
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether more than `buffer_size` steps have come."""
+        return self._steps > self.hyperparameters.buffer_size
+
+    def require_suited(self, observations: Sequence[Floats]) -> None:
+        """Refuse a buffer that will not fit in memory."""
+        require_capacity(self.spec, self.settings, observations)
+
+    def saved_parts(self) -> Mapping[str, Any]:
+        """Return the critic, the optimizers and the learned reward signals."""
+        return {
+            "critic": self.critic,
+            "actor_optimizer": self.actor_optimizer,
+            "critic_optimizer": self.critic_optimizer,
+            "reward_signals": self.reward_signals,
+            **({"cloning_optimizer": self._cloning.optimizer} if self._cloning else {}),
+        }
+
+
+def _backward(
+    loss_of: Callable[[Minibatch, Scheduled], tuple[Tensor, Stats]],
+    fast_path: WrittenOutGradients | None,
+    pieces: Iterable[Minibatch],
+    now: Scheduled,
+) -> Stats:
+    """Add up the gradients of a minibatch's pieces. Return the last one's stats, a sample of the whole's."""
+    for piece in pieces:
+        if piece.share == 1 and fast_path and fast_path.applies(piece, now):
+            return fast_path(piece, now)
+        loss, stats = loss_of(piece, now)
+        (loss * piece.share).backward()
+    return {tag: value.detach() for tag, value in stats.items()}
+
+
+def _actor_stats(steps: list[Stats], epsilon: float) -> dict[str, float]:
+    """Return the means, and how far the policy moved. As in ML-Agents, the loss is logged unsigned."""
+    log_ratios = torch.cat([each.pop("log_ratios") for each in steps])  # [all steps, continuous + branches]
+    changes = log_ratios.expm1()
+    return mean_stats([each | {"Losses/Policy Loss": each["Losses/Policy Loss"].abs()} for each in steps]) | {
+        "Policy/Approx KL": (changes - log_ratios).sum(dim=1).mean().item(),  # Schulman's k3 estimate
+        "Policy/Clip Fraction": (changes.abs() > epsilon).float().mean().item(),
+    }
