@@ -117,6 +117,11 @@ def test_all_agents_in_one_frame_even_the_first(caplog, agents, value, time):
     assert played.returns == [10] * agents and played.bad == 2 * agents and len(caplog.records) == 1
 
 
+def test_a_wild_first_frame_may_last_as_in_a_stacked_sensor():
+    played = Played(glitch(0, 1e6, [0, 1, 2, 25], 0), agents=1)
+    assert played.returns == [10] and played.bad == 2
+
+
 @pytest.mark.parametrize("value", [1e6, np.nan])
 def test_bodies_that_fly_off_for_the_rest_of_a_long_episode_are_one_glitch(value):
     played = Played(glitch(0, value, range(105, 200), slice(None)), 301, length=100)
@@ -135,7 +140,7 @@ def test_an_explosion_cannot_raise_its_own_limit():
 @pytest.mark.parametrize(
     ("column", "size"),
     [
-        (0, lambda time: 9000 * (time > 150)),  # long constant
+        (0, lambda time: 8000 * (time > 150)),  # long constant
         (0, lambda time: 3e6 * np.cos(time)),  # large from the start
         (0, lambda time: 30.0 ** (time // 50)),  # grows with each lesson
         (0, lambda time: 100 * time),

@@ -67,7 +67,7 @@ def test_smoothing_starts_neither_from_zero_nor_from_the_last_lesson():
 
 @pytest.mark.parametrize(
     ("measure", "own", "passes", "warns"),
-    [("reward", 0, True, 1), ("reward", -0.1, False, 0), ("group_reward", -0.1, True, 0)],
+    [("reward", 0, True, 1), ("reward", -0.1, False, 1), ("group_reward", -0.1, True, 0)],
 )
 def test_group_rewards_are_measured_if_asked_for_or_if_there_are_no_others(
     caplog, measure, own, passes, warns
@@ -77,7 +77,7 @@ def test_group_rewards_are_measured_if_asked_for_or_if_there_are_no_others(
     passed = curriculum.advance({"B": 0}, {}, scene)
     curriculum.add_episodes("B", episodes(own, group=1.0))
     assert [passed, curriculum.advance({"B": 0}, {}, scene)] == [False, passes]
-    assert caplog.text.count("only group rewards") == warns
+    assert caplog.text.count("measure: group_reward") == warns
 
 
 def test_a_lesson_can_wait_on_the_elo(caplog):

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from sparring.report.history import read_history
-from sparring.run.summary import LESSON, RETURN
+from sparring.run.summary import BAD_FRAMES, LESSON, RETURN
 from tests.support.commands import FAULTY, Trainer, is_running, quick, sets, sparring
 from tests.support.data import ROOT
 from tests.support.wire import wait_until
@@ -121,6 +121,16 @@ def test_memory_groups_self_play_and_exploring_work_on_workers(cluster):
     assert result("xor", "dqn")["mean_return"] > 0.9
     with Trainer(f"--mock={FAULTY}", "--option=fault=nan", f"--ray={cluster.address}") as trainer:
         assert "agent 7 sent nan at [3]" in trainer.finish().refusal
+
+
+@pytest.mark.slow
+def test_workers_keep_bad_frames_from_the_learner(cluster):
+    where = "--mock=tests.support.games:Glitchy", f"--ray={cluster.address}", "--num-envs=2", "--seed=1"
+    with Trainer(*where, "--option=column=rewards", *quick(max_steps=20_000)) as trainer:
+        reach = trainer.finish().json["behaviors"]["Reach"]
+    history = read_history(Path("results/ppo/Reach"))
+    assert sum(history[BAD_FRAMES].values) == trainer.said.count("sent 1e+06 as its reward") > 0
+    assert max(history[RETURN].values) < 10 and reach["best_return"] < 10
 
 
 @pytest.mark.parametrize(

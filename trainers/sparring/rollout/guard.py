@@ -24,6 +24,7 @@ _OCCASIONS_TO_ACCEPT = 3
 _OCCASIONS_TO_STOP = 10
 _EPISODES_TO_STOP, _FRAMES_TO_STOP = 3, 50  # of one agent, in a row
 _PATIENCE = 1000  # messages
+_STEPS_ON_TRUST = 10  # a stacked sensor repeats a wild first frame
 _ADVICE = "Look in the game for a division by zero or a physics body that flew off."
 
 
@@ -121,11 +122,12 @@ class _BehaviorGuard:
         self._reported: set[int] = set()
         self._first: Steps | None = None
         self._on_trust: set[int] = set()
+        self._steps_on_trust = _STEPS_ON_TRUST
 
     def check(self, steps: Steps, tick: Tick) -> Bools | None:
         """Return which rows to keep, or None for all. Note in `tick` whose episodes are dropped."""
         self._messages += 1
-        if self._messages == 1 or self._first is not None:
+        if self._steps_on_trust:
             self._check_start(steps, tick)
         columns = (*steps.observations, steps.rewards, steps.group_rewards)
         suspects = [
@@ -159,19 +161,16 @@ class _BehaviorGuard:
             tick.dropped[self._name] = tick.dropped.get(self._name, frozenset()) | agents
 
     def _check_start(self, steps: Steps, tick: Tick) -> None:
-        """Take the size of the first observations on trust, and think again when the same agents ask next.
+        """Trust the size of the first observations, unless the same agents soon send far smaller ones.
 
-        By then no trajectory has closed, so nothing has learned from them.
+        Nothing has learned from them by then, unless an episode or `time_horizon` is shorter still.
         """
         first, agents = self._first or steps, set(steps.ids.tolist())
         is_repeat = not self._on_trust.isdisjoint(agents)
-        if self._first is not None and not is_repeat:
-            self._on_trust |= agents
-            return
         for index, (before, now) in enumerate(zip(first.observations, steps.observations, strict=True)):
             size = typical_size(now)
             was_wild = is_repeat and RATIO * max(size, ORDINARY) <= typical_size(before) < INFINITE
-            if size < INFINITE and (was_wild or not is_repeat):
+            if size < INFINITE and (was_wild or first is steps):
                 self._limits[index].start(size, self._messages)
             if was_wild:
                 row = int(np.abs(before).reshape(first.size, -1).max(axis=1).argmax())
@@ -179,7 +178,9 @@ class _BehaviorGuard:
                 self._count(len(self._on_trust - self._spoiled.keys()), tick)
                 self._spoiled |= dict.fromkeys(self._on_trust, self._messages)
                 self._drop(self._on_trust, tick)
-        self._first, self._on_trust = (None, set()) if is_repeat else (steps, agents)
+                self._steps_on_trust = 0
+        self._steps_on_trust = max(self._steps_on_trust - is_repeat, 0)
+        self._first, self._on_trust = first, self._on_trust | agents
 
     def _is_bad(self, agent: int, entry: Mapping[int, Floats]) -> bool:
         """Decide on one entry, given [1, *shape] for each column that may be bad."""

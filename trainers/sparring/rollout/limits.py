@@ -9,7 +9,7 @@ import numpy as np
 
 from sparring_bridge.arrays import Bools, Floats
 
-ORDINARY = 100.0
+ORDINARY = 90.0
 """Values up to this size are accepted without a closer look."""
 RATIO = 100.0
 """A value is wild if it is so many times larger than `ORDINARY`, and than any that its slot has held."""

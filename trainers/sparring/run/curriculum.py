@@ -145,13 +145,15 @@ class Curriculum:
 
     def _window(self, criteria: CompletionCriteria) -> _Window:
         own, *others = (self._windows[series] for series in _series(criteria))
-        if criteria.measure == "reward" and others[0].has_had_nonzero and not own.has_had_nonzero:
-            self._warn(
-                f"A lesson measures the reward of '{criteria.behavior}', which has had only group rewards.",
-                "Those are measured while it has none of its own. 'measure: group_reward' asks for them.",
-            )
-            return others[0]
-        return others[0] if criteria.measure == "group_reward" else own
+        if criteria.measure != "reward" or not others[0].has_had_nonzero:
+            return others[0] if criteria.measure == "group_reward" else own
+        lesson = f"A lesson measures the reward of '{criteria.behavior}'"
+        advice = "To measure the group's, write 'measure: group_reward'."
+        if own.has_had_nonzero:
+            self._warn(f"{lesson}. As in ML-Agents, that leaves out its group rewards.", advice)
+            return own
+        self._warn(f"{lesson}, which has had only group rewards. They count until it gets its own.", advice)
+        return others[0]
 
     def _is_passed(self, name: str, progress: Mapping[str, float], elos: Mapping[str, float | None]) -> bool:
         criteria = self._criteria(name)

@@ -103,7 +103,8 @@ class Training:
             self._is_saved = False
             self._ghost_controller.advance(self._environment)
             self._advance_lessons()
-            self.stopwatch.lap("record")
+        self.stopwatch.lap("record")
+        if tick.steps:
             self._update(stopping)
         self._save_if_due(tick)
         if time.monotonic() >= self._next_refresh:
