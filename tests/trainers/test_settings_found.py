@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from sparring.settings import SettingsError, load_settings
+from sparring.settings.trainer_types import TRAINER_TYPES
 from tests.support.commands import sparring
-from tests.support.data import real
+from tests.support.data import ROOT, real
 
 TWO = """
 behaviors:
@@ -126,3 +127,13 @@ def test_escapes_that_are_meant_stay():
     settings, _ = load('env_settings:\n  env_path: C:\\José\\new\n  env_args: ["a\\tb"]')
     assert settings.env_settings.env_args == ("a\tb",)
     assert load(settings.as_run_file().decode())[0].env_settings == settings.env_settings
+
+
+def test_a_plugins_settings_are_found_and_inherited(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples/plugin")
+    monkeypatch.setitem(TRAINER_TYPES._classes, "reinforce", "sparring_reinforce:Reinforce")
+    text = "default_settings: {}\nbehaviors: {Bird: {max_steps: 9}}"
+    bird = load(text, "steps_per_batch=64", "trainer_type=reinforce")[0].behaviors["Bird"]
+    assert (bird.trainer_type, bird.hyperparameters.steps_per_batch) == ("reinforce", 64)
+    with pytest.raises(SettingsError, match="It is for another trainer_type"):
+        load(text, "beta=1", "trainer_type=reinforce")

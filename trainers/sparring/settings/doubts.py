@@ -10,27 +10,37 @@ from sparring.settings.run import RunSettings
 from sparring_bridge.errors import suggest
 
 
-def _behavior_doubts(behavior: BehaviorSettings, device: str | None) -> Iterator[str]:
-    own, kind = behavior.hyperparameters, behavior.trainer_type
+def _sizes_at_odds(behavior: BehaviorSettings) -> Iterator[str]:
+    own = behavior.hyperparameters
     if isinstance(own, BatchSettings) and not own.replays:
         if own.batch_size > own.buffer_size:
             yield "batch_size is above buffer_size, so each update is at most one batch."
         if own.buffer_size >= behavior.max_steps:
             yield "max_steps is not above buffer_size, so the run ends before it can learn."
+    if getattr(own, "buffer_init_steps", 0) >= behavior.max_steps:
+        yield "max_steps is not above buffer_init_steps, so the run ends before it can learn."
+    if getattr(own, "n_step", 1) > behavior.time_horizon:
+        yield "n_step is above time_horizon, which is then the most rewards in a target."
+
+
+def _without_effect(behavior: BehaviorSettings, device: str | None) -> Iterator[str]:
+    own, kind = behavior.hyperparameters, behavior.trainer_type
     extrinsic = behavior.reward_signals.get("extrinsic", RewardSignal())
     if extrinsic.network_settings.model_dump() != NetworkSettings().model_dump():
         yield "network_settings has no effect below extrinsic, which has no network."
     for name, signal in behavior.reward_signals.items():
-        if name != "extrinsic" and signal.network_settings.memory:
-            yield f"memory has no effect on the network of {name}, as in ML-Agents."
+        for key in ("memory", "deterministic") if name != "extrinsic" else ():
+            if getattr(signal.network_settings, key):
+                yield f"{key} has no effect on the network of {name}, as in ML-Agents."
+    needs_torch = () if own.uses_torch else ("vis_encode_type", "encoder")
     for section in behavior, behavior.network_settings, extrinsic:
         for key, field in type(section).model_fields.items():
-            if own.has_no_use_for(key) and getattr(section, key) != field.default:
+            if (own.has_no_use_for(key) or key in needs_torch) and getattr(section, key) != field.default:
                 yield f"{key} has no effect on {kind}."
+    if behavior.network_settings.deterministic and not own.is_stochastic:
+        yield f"deterministic has no effect on {kind}, whose model always takes its best action."
     if not own.uses_torch and (device or "cpu").lower() != "cpu":
         yield f"the torch device has no effect on {kind}, which runs on the CPU."
-    if getattr(own, "n_step", 1) > behavior.time_horizon:
-        yield "n_step is above time_horizon, which is then the most rewards in a target."
 
 
 def doubts(settings: RunSettings) -> list[str]:
@@ -38,7 +48,7 @@ def doubts(settings: RunSettings) -> list[str]:
     found = [
         f"{name}: {doubt}"
         for name, behavior in settings.behavior_blocks().items()
-        for doubt in _behavior_doubts(behavior, settings.torch_settings.device)
+        for doubt in (*_sizes_at_odds(behavior), *_without_effect(behavior, settings.torch_settings.device))
     ]
     for parameter, lessons in (settings.environment_parameters or {}).items():
         for lesson in lessons.curriculum[:-1]:

@@ -8,12 +8,12 @@ from sparring.settings.behavior import BehaviorSettings, MemorySettings, Network
 from sparring.settings.document import Table, fold, located, place_of, placed
 from sparring.settings.run import RunSettings
 from sparring.settings.section import require_block
-from sparring.settings.trainer_types import HYPERPARAMETERS
+from sparring.settings.trainer_types import BUILT_IN_TYPES, TRAINER_TYPES, settings_type
 from sparring.settings.values import read_truth
 from sparring_bridge.errors import suggest
 
 _OWN_KEYS = {"trainer", "use_recurrent", *MemorySettings.model_fields}
-_ALL_HYPERPARAMETERS = {key for kind in HYPERPARAMETERS.values() for key in kind.model_fields}
+_ALL_HYPERPARAMETERS = {key for name in BUILT_IN_TYPES for key in settings_type(name).model_fields}
 
 
 def is_flat(document: Table) -> bool:
@@ -47,9 +47,9 @@ def _convert(defaults: Table, block: Table, notices: list[str]) -> Table:
     keys = {fold(key): key for key in [*defaults, *block]}
     flat = {fold(key): value for key, value in [*defaults.items(), *block.items()]}
     named = flat.get("trainer", flat.get("trainer_type", "ppo"))
-    if (trainer_type := fold(str(named))) not in HYPERPARAMETERS:
+    if (trainer_type := fold(str(named))) not in TRAINER_TYPES.names():
         return placed(Table(trainer_type=named), place_of(block))
-    own_hyperparameters = HYPERPARAMETERS[trainer_type].model_fields
+    own_hyperparameters = settings_type(trainer_type).model_fields
     # The old format had no schedule for these two, which always decayed.
     hyperparameters: dict[str, Any] = {
         key: "linear" for key in ("beta_schedule", "epsilon_schedule") if key in own_hyperparameters

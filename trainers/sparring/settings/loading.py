@@ -24,7 +24,7 @@ from sparring.settings.overrides import apply_assignments, apply_override
 from sparring.settings.paths import RUN_PATHS, behavior_paths, switch_of
 from sparring.settings.run import RunSettings
 from sparring.settings.section import Reading
-from sparring.settings.trainer_types import HYPERPARAMETERS
+from sparring.settings.trainer_types import BUILT_IN_TYPES, TRAINER_TYPES
 from sparring_bridge.errors import nearest, suggest
 
 _REMOVED_TRAINERS = {"imitation", "online_bc", "offline_bc"}
@@ -79,10 +79,10 @@ def _trainer_refusal(block: Any) -> str | None:
         return None
     if fold(named) in _REMOVED_TRAINERS:
         advice = "ML-Agents removed it in 2019. Use ppo with behavioral_cloning, or offline."
-    elif nearest(named, HYPERPARAMETERS):
+    elif nearest(named, TRAINER_TYPES.names()):
         return None
     else:
-        advice = suggest(named, HYPERPARAMETERS)
+        advice = suggest(named, TRAINER_TYPES.names())
     return located(named, f"trainer_type is {named[:60]!r}. {advice}")
 
 
@@ -110,7 +110,7 @@ def _read(path: Path, notices: list[str]) -> Table:
 def _homes() -> dict[str, str]:
     """Say where each key belongs, for the message about one that is indented wrongly."""
     homes = {key: f"below {path[-1]}" if path else "at the top level" for key, path in RUN_PATHS.items()}
-    for key, (path, *others) in behavior_paths(HYPERPARAMETERS).items():
+    for key, (path, *others) in behavior_paths(BUILT_IN_TYPES).items():
         blocks = [path, *others] if switch_of(path) else [path]
         homes[key] = (
             f"below {' or '.join(each[-1] for each in blocks)}" if path else "directly below a behavior"

@@ -46,7 +46,7 @@ class OfflineSettings(Hyperparameters):
 
     def has_no_use_for(self, key: str) -> bool:
         """Only the network has a shape."""
-        shape = "hidden_units", "num_layers", "vis_encode_type"
+        shape = "hidden_units", "num_layers", "vis_encode_type", "encoder"
         return super().has_no_use_for(key) or (self.model != "network" and key in shape)
 
     @property

@@ -26,7 +26,7 @@ from sparring.settings.paths import (
     switch_of,
 )
 from sparring.settings.section import require_block
-from sparring.settings.trainer_types import HYPERPARAMETERS
+from sparring.settings.trainer_types import BUILT_IN_TYPES, TRAINER_TYPES
 from sparring_bridge.errors import suggest
 
 __all__ = ["RUN_PATHS", "RUN_SECTIONS", "apply_assignments", "apply_override"]
@@ -53,7 +53,7 @@ def _order(assignment: str) -> int:
     key = fold(assignment.partition("=")[0])
     if key.rpartition(".")[2] == "trainer_type":
         return -1
-    paths = behavior_paths(HYPERPARAMETERS).get(key, [])
+    paths = behavior_paths(BUILT_IN_TYPES).get(key, [])
     return int(len(paths) > 1 and all(map(switch_of, paths)))
 
 
@@ -73,6 +73,11 @@ def _trainer_type(document: Table, home: KeyPath) -> Any:
     )
 
 
+def _known_type(document: Table, home: KeyPath) -> set[str]:
+    """Return a behavior's trainer type, or nothing if there is no such type."""
+    return {fold(str(_trainer_type(document, home)))}.intersection(TRAINER_TYPES.names())
+
+
 def _drop_hyperparameters(before: Table, after: Table, notices: list[str]) -> Table:
     """A key such as learning_rate means something else to each trainer type, so none is carried over."""
     for home in _behavior_homes(before):
@@ -87,7 +92,8 @@ def _drop_hyperparameters(before: Table, after: Table, notices: list[str]) -> Ta
 
 def apply_override(document: Table, path: Sequence[str], value: Any, place: str, notices: list[str]) -> Table:
     """Set a value. A path that begins with a behavior's key applies to all behaviors that can take it."""
-    first, known = fold(path[0]), behavior_paths(HYPERPARAMETERS)
+    named = [name for home in _behavior_homes(document) for name in _known_type(document, home)]
+    first, known = fold(path[0]), behavior_paths([*BUILT_IN_TYPES, *named])
     if first in RUN_PATHS:
         if first == "behaviors" and len(path) > 1:
             _require_behavior(document, path[1], place)
@@ -113,8 +119,7 @@ def _behavior_blocks(document: Table, key: str, place: str, notices: list[str]) 
     """Return the block that takes `key` in each behavior that has one. If none has, all are given one."""
     homes, blocks = _behavior_homes(document), []
     for home in homes:
-        own_type = {fold(str(_trainer_type(document, home)))} & HYPERPARAMETERS.keys()
-        paths = behavior_paths(own_type).get(key, [])
+        paths = behavior_paths(_known_type(document, home)).get(key, [])
         if paths and not switch_of(paths[0]):
             blocks.append((*home, *paths[0]))
         elif present := [(*home, *path) for path in paths if _is_on(document, home, path)]:
@@ -122,7 +127,7 @@ def _behavior_blocks(document: Table, key: str, place: str, notices: list[str]) 
             blocks += present
     if blocks:
         return blocks
-    paths = behavior_paths(HYPERPARAMETERS)[key]
+    paths = behavior_paths(BUILT_IN_TYPES)[key]
     if switch := switch_of(paths[0]):
         _require_one(paths, key, place)
         notices.append(f"{place}: this switches {switch} on.")

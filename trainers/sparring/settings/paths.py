@@ -17,7 +17,7 @@ from sparring.settings.document import find, fold
 from sparring.settings.parameters import CompletionCriteria, Lesson, SamplerParameters, ValueSettings
 from sparring.settings.run import CheckpointSettings, EngineSettings, EnvSettings, RunSettings, TorchSettings
 from sparring.settings.section import Section
-from sparring.settings.trainer_types import HYPERPARAMETERS
+from sparring.settings.trainer_types import settings_type
 
 KeyPath: TypeAlias = tuple[str, ...]
 
@@ -53,9 +53,7 @@ def behavior_paths(trainer_types: Iterable[str]) -> dict[str, list[KeyPath]]:
     """Return the blocks of a behavior that take each key. Those that every behavior has come first."""
     blocks: dict[KeyPath, Iterable[str]] = {
         (): BehaviorSettings.model_fields,
-        ("hyperparameters",): {
-            key: 0 for name in trainer_types for key in HYPERPARAMETERS[name].model_fields
-        },
+        ("hyperparameters",): {key: 0 for name in trainer_types for key in settings_type(name).model_fields},
         ("network_settings",): NetworkSettings.model_fields,
         ("reward_signals",): REWARD_SIGNALS,
         ("reward_signals", "extrinsic"): REWARD_SIGNALS["extrinsic"].model_fields,

@@ -12,7 +12,7 @@ from sparring.settings.behavior import BehaviorSettings
 from sparring.settings.document import SettingsError, Table, fault, fold, place_of, placed
 from sparring.settings.parameters import ParameterSettings
 from sparring.settings.section import Section, require_block
-from sparring.settings.trainer_types import HYPERPARAMETERS
+from sparring.settings.trainer_types import TRAINER_TYPES, settings_type
 from sparring.settings.values import INT32_MAX, Amount, Flag, Seed, Words, read_choice, real, whole
 from sparring_bridge.errors import nearest
 
@@ -202,12 +202,12 @@ def _inherit(defaults: BehaviorSettings, block: Table) -> Table:
     named = next(
         (value for key, value in block.items() if fold(key) == "trainer_type"), defaults.trainer_type
     )
-    trainer_type = read_choice(named, "trainer_type", tuple(HYPERPARAMETERS))
+    trainer_type = read_choice(named, "trainer_type", TRAINER_TYPES.names())
     if trainer_type != defaults.trainer_type:
-        shared = defaults.hyperparameters.model_fields_set & HYPERPARAMETERS[trainer_type].model_fields.keys()
+        shared = defaults.hyperparameters.model_fields_set & settings_type(trainer_type).model_fields.keys()
         inherited["hyperparameters"] = {key: inherited["hyperparameters"][key] for key in shared}
         for key in (
-            HYPERPARAMETERS[trainer_type].network_defaults.keys() - defaults.network_settings.model_fields_set
+            settings_type(trainer_type).network_defaults.keys() - defaults.network_settings.model_fields_set
         ):
             del inherited["network_settings"][key]
     return _lay_over(inherited, block)

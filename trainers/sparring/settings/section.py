@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import typing
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -36,10 +35,12 @@ def require_block(value: Any, name: str | None) -> Table:
     return placed(Table(value or {}), place_of(value))
 
 
-def advise(key: str, known: Iterable[str], info: ValidationInfo) -> str:
+def advise(key: str, section: type[Section], info: ValidationInfo) -> str:
     """Say where an unknown key belongs, or what it may have been meant to be."""
     home = info.context.homes.get(fold(key)) if isinstance(info.context, Reading) else None
-    return f"It belongs {home}: check its indentation." if home else suggest(key, known)
+    if home == "below hyperparameters" and "hyperparameters" in section.title:
+        return "It is for another trainer_type: remove it."
+    return f"It belongs {home}: check its indentation." if home else suggest(key, section.model_fields)
 
 
 class Section(BaseModel):
@@ -70,7 +71,7 @@ class Section(BaseModel):
         for key, part in block.items():
             name = fold(key)
             if name not in cls.model_fields:
-                advice = advise(key, cls.model_fields, info)
+                advice = advise(key, cls, info)
                 if not cls.tolerant:
                     raise fault(key, f"'{key[:60]}' is not a key of {cls.title}. {advice}")
                 notice(info, key, f"'{key[:60]}' is not a key of {cls.title}, so it has no effect. {advice}")

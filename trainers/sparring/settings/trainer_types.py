@@ -20,7 +20,7 @@ _BUILT_IN: dict[str, tuple[str, type[own.Hyperparameters]]] = {
 TRAINER_TYPES = Registry(
     "sparring.trainer_types", {name: learner for name, (learner, _) in _BUILT_IN.items()}
 )
-HYPERPARAMETERS = {name: settings for name, (_, settings) in _BUILT_IN.items()}
+BUILT_IN_TYPES = tuple(_BUILT_IN)
 
 
 def settings_type(trainer_type: str) -> type[own.Hyperparameters]:
