@@ -24,6 +24,11 @@ def test_callbacks_hear_the_run_and_can_stop_it():
     assert api.train(mock="reach", resume=True, max_steps=6000)["finished"]
 
 
+def test_evaluate_refuses_a_keyword_that_only_training_takes():
+    with pytest.raises(SparringError, match="no use for 'max_steps'"):
+        api.evaluate("random", mock="xor", max_steps=5)
+
+
 def test_a_base_env_is_trained_on_and_left_open():
     env = MockEnvironment("crowd")
     result = api.train(env=env, max_steps=6000, **SMALL)

@@ -39,7 +39,7 @@ def test_ctrl_c_in_the_middle_of_an_update_is_raised_once_the_run_is_saved():
     assert read_checkpoint(CHECKPOINT).header.updates in (2, 3) and Path("results/ppo/report.html").exists()
 
 
-@pytest.mark.parametrize("callback", ["on_summary", "on_update"])
+@pytest.mark.parametrize("callback", ["on_summary", "on_update", "stopping"])
 @pytest.mark.parametrize("error", [ZeroDivisionError, KeyboardInterrupt])
 def test_an_error_in_a_callback_is_raised_once_the_run_is_saved(callback, error):
     calls = []

@@ -15,6 +15,7 @@ import sparring as api
 from sparring.checkpoints.format import read_checkpoint
 from sparring.report.history import read_history
 from sparring.run import behavior_saver
+from sparring.run.trainer import BehaviorTrainer
 from sparring_bridge import SparringError
 from tests.support.commands import contents, quick, sparring
 
@@ -192,3 +193,37 @@ def test_a_last_export_that_fails_is_an_error_after_the_run_is_saved(monkeypatch
     with pytest.raises(SparringError, match=r"The run is saved.*\n.*Reach.onnx \(the runtime gave up\)"):
         api.train(**SMALL)
     assert saved_step() >= 1500
+
+
+def test_a_behavior_that_cannot_be_saved_does_not_cost_the_others_their_last_save(monkeypatch):
+    checkpoint = BehaviorTrainer.checkpoint
+
+    def failing(trainer, *arguments):
+        if trainer.name == "A" and trainer.step >= 48 and arguments[1:]:
+            raise MemoryError
+        return checkpoint(trainer, *arguments)
+
+    monkeypatch.setattr(BehaviorTrainer, "checkpoint", failing)
+    with pytest.raises(MemoryError):
+        api.train(mock="tests.support.games:Cast", options={"keys": "A:0,B:0"}, max_steps=48, hidden_units=4)
+    assert read_checkpoint(RUN / "B/checkpoint.safetensors").step == 48
+
+
+def test_each_behaviors_checkpoint_exports_only_that_behavior(monkeypatch):
+    exported = []
+    monkeypatch.setattr(behavior_saver, "export_checkpoint", lambda each, _: exported.append(each) or b"")
+    names = [f"B{index}" for index in range(6)]
+    intervals = {f"behaviors.{name}.checkpoint_interval": 100 + 24 * i for i, name in enumerate(names)}
+    options = {"keys": ",".join(f"{name}:0" for name in names)}
+    api.train(
+        mock="tests.support.games:Cast",
+        options=options,
+        max_steps=480,
+        hidden_units=4,
+        keep_checkpoints=0,
+        **intervals,
+    )
+    numbered = len(list(RUN.glob("*/B*.onnx")))
+    assert numbered > 2 * len(names) and len(exported) <= numbered + 2 * len(
+        names
+    )  # and the first and the best

@@ -132,6 +132,17 @@ def test_settings_that_do_not_fit_it_are_refused(official, setting, complaint):
     )
 
 
+def test_a_damaged_pt_is_noticed_and_the_newest_whole_one_is_offered(official):
+    latest = RUN / "DiceBehavior/checkpoint.pt"
+    data = official[latest]
+    latest.with_name("DiceBehavior-500025.pt").write_bytes(data)
+    latest.write_bytes(data[:50_000] + bytes(4096) + data[54_096:])
+    resume = "learn", "--resume", "--run-id=dice", DICE
+    refusal = sparring(*resume).refusal
+    assert "checkpoint.pt is not a whole" in refusal
+    assert "from step 500,025" in sparring(*resume, "--set", refusal.split('"')[-2]).err
+
+
 class Trap:
     def __reduce__(self):
         return Path.touch, (Path("sprung"),)

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import yaml
 
 import sparring as api
 from sparring.checkpoints.folder import RunFolder
-from sparring.checkpoints.format import DamagedCheckpointError, read_checkpoint
+from sparring.checkpoints.format import Checkpoint, DamagedCheckpointError, read_checkpoint
 from sparring.checkpoints.record import RunRecord
 from sparring.run.request import RunRequest, resolve
 from sparring_bridge import SparringError
@@ -147,6 +148,15 @@ def test_a_second_trainer_is_kept_out_whatever_its_temporary_folder(steps, tmp_p
 def test_a_refused_new_run_leaves_no_folder():
     assert "no option" in sparring("learn", "--mock=xor", "--option=typo=1", "--run-id=a/b").refusal
     assert not list(Path().iterdir())
+
+
+def test_safetensors_reads_each_kind_of_array_that_is_written(steps):
+    arrays = {kind: np.arange(6).astype(kind).reshape(2, 3).T for kind in ("?", "u1", "f2", "i4", "f4", "i8")}
+    arrays |= {"one": np.array(2.5), "none": np.zeros((0, 3), np.float32)}
+    Path("x").write_bytes(Checkpoint(read_checkpoint(CHECKPOINT).header, arrays).to_bytes())
+    for read in safetensors.numpy.load_file("x"), read_checkpoint(Path("x")).arrays:
+        np.testing.assert_equal(read, arrays)
+        assert all((read[name].dtype, read[name].shape) == (v.dtype, v.shape) for name, v in arrays.items())
 
 
 def test_no_changed_byte_of_a_checkpoint_goes_unnoticed(steps):

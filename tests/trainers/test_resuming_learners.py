@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sparring.algorithms.on_policy.ppo import Ppo
+from sparring.algorithms.on_policy.ppo import PPO
 from sparring.checkpoints.format import read_checkpoint
 from sparring_mock.games.probes.reach import Reach
-from tests.support.commands import FAULTY, quick, sets, sparring
+from tests.support.commands import quick, sets, sparring
 
 CHECKPOINT, REPLAY = (
     Path("results/ppo/Reach/checkpoint.safetensors"),
@@ -28,14 +28,14 @@ def test_sac_resumes_with_what_it_learned(saves):
     )
     sparring(*command, *sets(max_steps=4000, learning_rate=0.01))
     before = read_checkpoint(CHECKPOINT)
-    assert REPLAY.exists() == saves and before.arrays["learner.critics.log_prices"] < np.log(0.5) - 0.5
+    assert REPLAY.exists() == saves and before.arrays["learner.critics.log_alpha"] < np.log(0.5) - 0.5
     assert sparring(*command, "--resume", *sets(max_steps=5500, learning_rate=1e-6)).code == 0
     after = read_checkpoint(CHECKPOINT)
     assert after.header.updates > before.header.updates
     for name, values in before.arrays.items():
         if name.startswith(("policy.actor", "learner.critics")):
             np.testing.assert_allclose(after.arrays[name], values, atol=1e-3)
-    assert not saves or len(read_checkpoint(REPLAY).arrays["0"]) > 4500
+    assert not saves or len(read_checkpoint(REPLAY).arrays["sequence_sizes"]) > 4500
 
 
 def test_reward_signals_can_change_between_runs_and_the_rest_is_kept():
@@ -44,21 +44,21 @@ def test_reward_signals_can_change_between_runs_and_the_rest_is_kept():
     changed = quick(max_steps=1, **{"reward_signals.rnd.strength": 0.1})
     assert sparring("learn", "--mock=reach", "--initialize-from=ppo", "--run-id=next", *changed).code == 0
     after = read_checkpoint(Path("results/next/Reach/checkpoint.safetensors")).arrays
-    head, body = "learner.critic.value.weight", "learner.critic.body.mlp.layers.0.weight"
+    head, body = "learner.critic.value_heads.weight", "learner.critic.body.mlp.layers.0.weight"
     assert np.array_equal(after[body], before[body]) and np.array_equal(after[head][0], before[head][1])
-    assert {name.split(".")[2] for name in after if ".aids." in name} == {"rnd"}
+    assert {name.split(".")[2] for name in after if ".reward_signals." in name} == {"rnd"}
 
 
 @pytest.mark.parametrize("threaded", [True, False])
 def test_threaded_keeps_the_game_stepping_during_an_update(threaded, monkeypatch):
-    stepped, waits, update, advance = threading.Event(), [], Ppo.stages, Reach.advance
+    stepped, waits, update, advance = threading.Event(), [], PPO.stages, Reach.advance
 
     def waiting_update(*arguments):
         stepped.clear()
         waits.append(bool(waits) or stepped.wait(10 if threaded else 0.05))
         return update(*arguments)
 
-    monkeypatch.setattr(Ppo, "stages", waiting_update)
+    monkeypatch.setattr(PPO, "stages", waiting_update)
     monkeypatch.setattr(Reach, "advance", lambda *arguments: stepped.set() or advance(*arguments))
     assert sparring("learn", "--mock=reach", *quick(threaded=threaded)).code == 0
     assert waits[0] == threaded and read_checkpoint(CHECKPOINT).header.updates == len(waits)
@@ -68,5 +68,5 @@ def test_threaded_keeps_the_game_stepping_during_an_update(threaded, monkeypatch
     "settings", [{"threaded": "true"}, {"trainer_type": "sac", "steps_per_update": 20}], ids=str
 )
 def test_an_update_that_overflows_is_reported_and_never_saved(settings):
-    refusal = sparring("learn", f"--mock={FAULTY}", "--option=fault=huge reward", *quick(**settings)).refusal
+    refusal = sparring("learn", "--mock=reach", *quick(learning_rate=1e30, **settings)).refusal
     assert "NaN or infinite" in refusal and read_checkpoint(CHECKPOINT).header.step == 0

@@ -48,7 +48,9 @@ def test_the_folder_and_the_tensorboard_tags_are_those_of_mlagents():
         *(f"Environment/{tag}" for tag in ("Cumulative Reward", "Episode Length", "Lesson Number/bonus")),
         *(f"Policy/{tag}" for tag in ("Entropy", "Extrinsic Reward", "Extrinsic Value Estimate")),
         *(f"Policy/{tag}" for tag in ("Learning Rate", "Epsilon", "Beta")),
-        *("Losses/Policy Loss", "Losses/Value Loss", "Is Training"),
+        *(f"Policy/{tag}" for tag in ("Approx KL", "Clip Fraction", "Explained Variance")),
+        *("Policy/Gradient Norm", "Policy/Critic Gradient Norm"),
+        *("Losses/Policy Loss", "Losses/Value Loss", "Is Training", "Environment/Recent Return"),
     }
     returns = events.Scalars("Environment/Cumulative Reward")
     assert [each.step for each in returns] == [1000, 2000, 3000]
@@ -56,7 +58,8 @@ def test_the_folder_and_the_tensorboard_tags_are_those_of_mlagents():
     assert sum(histogram.bucket) == histogram.num == 1024 and histogram.sum / 1024 == pytest.approx(
         returns[0].value
     )
-    line = rf"Match: step 1,000/3,000 \| return {returns[0].value:.3f} .* steps/s \| .* left \| game \d+%"
+    recent = events.Scalars("Environment/Recent Return")[0].value
+    line = rf"Match: step 1,000/3,000 \| return {recent:.3f} .* steps/s \| .* left \| game \d+%"
     assert re.search(line, outcome.err) and "\x1b" not in outcome.err
 
 
@@ -80,7 +83,7 @@ def test_resuming_carries_on_with_the_optimiser_the_normaliser_and_the_schedule(
     np.testing.assert_equal(read_checkpoint(CHECKPOINT).arrays, before.arrays)
     assert learn("--resume", max_steps=6000).json["behaviors"]["Match"]["steps"] == 6016
     after = read_checkpoint(CHECKPOINT)
-    assert (after.header.updates, after.arrays["learner.optimizer.steps"]) == (10, 10 * 3 * 4)
+    assert (after.header.updates, after.arrays["learner.actor_optimizer.steps"]) == (10, 10 * 3 * 4)
     assert after.arrays["policy.normalizer.count"] == 6017
     rates = EventAccumulator(str(RUN / "Match")).Reload().Scalars("Policy/Learning Rate")
     assert [each.step for each in rates] == list(range(1000, 7000, 1000))

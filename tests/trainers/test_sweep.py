@@ -5,9 +5,11 @@ from pathlib import Path
 import psutil
 import pytest
 
+from sparring.run.events import EventWriter
+from sparring.run.summary import RECENT_RETURN, RETURN, Summary
 from sparring.settings import load_settings
 from sparring.sweep.ranges import read_ranges
-from sparring.sweep.search import Search
+from sparring.sweep.search import Search, scores_of
 from tests.support.commands import is_running, sparring
 from tests.support.wire import wait_until
 
@@ -65,6 +67,20 @@ def test_a_killed_sweeps_trial_ends_and_the_sweep_resumes():
             each.kill()
     result = sparring("sweep", "--resume", "--set=max_steps=4000", "--json").json
     assert [trial["state"] for trial in result["trials"]] == ["fail", "complete"]
+
+
+def test_a_trial_is_scored_by_the_recent_return_of_all_its_behaviors():
+    for name, returns in {"A": [None, 1, None, 3], "B": [5, 5, 7, 9]}.items():
+        Path("run", name).mkdir(parents=True)
+        events = EventWriter(Path("run", name), 0)
+        for step, value in enumerate(returns, 1):
+            summary = Summary()
+            for tag, figure in {"Is Training": 1, RETURN: 99, RECENT_RETURN: value}.items():
+                if figure is not None:
+                    summary.set(tag, figure)
+            events.add(step, summary)
+        events.flush()
+    assert scores_of(Path("run")) == {1: 3, 2: 4, 3: 6}
 
 
 @pytest.mark.parametrize(

@@ -194,7 +194,9 @@ def evaluate(
     seed = loaded.env_settings.seed
     evaluation_policy = open_evaluation_policy(os.fspath(model), mock, seed, deterministic=deterministic)
     with open_environment(env_spec, loaded, None) as environment:
-        return Evaluation(evaluation_policy, episodes, seed, behavior=behavior).run(environment)
+        return Evaluation(
+            evaluation_policy, episodes, seed, behavior=behavior, parameters=loaded.environment_parameters
+        ).run(environment)
 
 
 def load_policy(file: File, *, deterministic: bool = False, seed: int = 0) -> OnnxPolicy:

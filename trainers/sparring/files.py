@@ -8,9 +8,11 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
+Contents: TypeAlias = bytes | Sequence[bytes | memoryview]
 PATIENCE_SECONDS = 5.0
 _RETRY_SECONDS = 0.1
 _PARTIAL, _SET_ASIDE = ".partial", ".replaced"
@@ -27,7 +29,7 @@ class FileInUseError(PermissionError):
         super().__init__(errno.EACCES, reason, str(path))
 
 
-def write_whole(path: Path, data: bytes, patience: float = PATIENCE_SECONDS) -> None:
+def write_whole(path: Path, data: Contents, patience: float = PATIENCE_SECONDS) -> None:
     """Replace a file in one step. Whatever stops this leaves the old file as it was.
 
     `patience` is how many seconds to wait for another program to close it.
@@ -36,7 +38,7 @@ def write_whole(path: Path, data: bytes, patience: float = PATIENCE_SECONDS) -> 
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
         _rename(partial, path, patience, path)
@@ -65,9 +67,9 @@ class FileBatch:
 
     def __init__(self) -> None:
         self.failures: dict[Path, Exception] = {}
-        self._in_use: dict[Path, bytes] = {}
+        self._in_use: dict[Path, Contents] = {}
 
-    def write(self, path: Path, data: bytes, patience: float = 0) -> None:
+    def write(self, path: Path, data: Contents, patience: float = 0) -> None:
         """Write a file, or note why that failed."""
         try:
             write_whole(path, data, patience)
@@ -76,6 +78,14 @@ class FileBatch:
             self.failures[path] = error
             if isinstance(error, FileInUseError):
                 self._in_use[path] = data
+
+    @contextlib.contextmanager
+    def making(self, path: Path) -> Iterator[None]:
+        """Note any error of the block that makes a file's contents as that file's failure."""
+        try:
+            yield
+        except Exception as error:  # ONNX, its runtime and torch have no common error class
+            self.failures[path] = error
 
     def retry(self, patience: float) -> None:
         """Try the files that were in use again, for about so many seconds in all."""

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import pydantic
 import safetensors
-import safetensors.numpy
 
 from sparring.checkpoints.migrations import migrate_arrays
 from sparring.export import ModelFormat
@@ -73,10 +72,26 @@ class Checkpoint:
 
     def to_bytes(self) -> bytes:
         """Return the file's contents."""
-        arrays = {name: np.require(values, requirements="C") for name, values in self.arrays.items()}
+        return b"".join(self.to_pieces())
+
+    def to_pieces(self) -> list[bytes | memoryview]:
+        """Return the file's contents as views of the arrays.
+
+        safetensors' own `save` makes two copies, and a replay buffer can take a gigabyte.
+        """
         fields = json.loads(self.header.model_dump_json())
-        fields[_CHECKSUM_KEY] = _checksum(fields, arrays)
-        return safetensors.numpy.save(arrays, {_HEADER_KEY: json.dumps(fields, separators=(",", ":"))})
+        fields[_CHECKSUM_KEY] = _checksum(fields, self.arrays)
+        index: dict[str, Any] = {"__metadata__": {_HEADER_KEY: json.dumps(fields, separators=(",", ":"))}}
+        pieces, end = [], 0
+        # The widest types come first, so that each array is aligned.
+        for name, values in sorted(self.arrays.items(), key=lambda item: (-item[1].itemsize, item[0])):
+            kind = "BOOL" if values.dtype == np.bool_ else f"{values.dtype.kind.upper()}{8 * values.itemsize}"
+            index[name] = {"dtype": kind, "shape": values.shape, "data_offsets": [end, end + values.nbytes]}
+            pieces.append(_raw(values))
+            end += values.nbytes
+        text = json.dumps(index, separators=(",", ":")).encode()
+        text += b" " * (-len(text) % 8)
+        return [len(text).to_bytes(8, "little"), text, *pieces]
 
     def with_header(self, **changes: Any) -> Checkpoint:
         """Return the same arrays under a changed header."""
@@ -94,6 +109,7 @@ def _network_shape(settings: BehaviorSettings, spec: BehaviorSpec) -> dict[str, 
     shape = {
         "trainer_type": settings.trainer_type,
         "normalize": str(network.normalize).lower(),
+        "encoder": network.encoder,
         "hidden_units": network.hidden_units,
         "num_layers": max(int(own.uses_torch), network.num_layers),  # an `Mlp` always has one
         "memory_size": network.memory.memory_size if network.memory else "none",
@@ -106,12 +122,16 @@ def _network_shape(settings: BehaviorSettings, spec: BehaviorSpec) -> dict[str, 
     return {key: value for key, value in shape.items() if key not in own.unused_keys}
 
 
+def _raw(values: Array) -> memoryview:
+    return np.ascontiguousarray(values).reshape(-1).view(np.uint8).data
+
+
 def _checksum(fields: Mapping[str, Any], arrays: Mapping[str, Array]) -> int:
     """Return the CRC-32 of the header and of each array's name, type, shape and bytes."""
     total = zlib.crc32(json.dumps(fields, sort_keys=True).encode())
     for name, values in sorted(arrays.items()):
         total = zlib.crc32(json.dumps([name, values.dtype.name, values.shape]).encode(), total)
-        total = zlib.crc32(values.reshape(-1).view(np.uint8).data, total)
+        total = zlib.crc32(_raw(values), total)
     return total
 
 
@@ -133,8 +153,10 @@ def read_checkpoint(path: Path, *, header_only: bool = False) -> Checkpoint:
             raise _damaged(path, "its checksum does not match")
         header = Header.model_validate(fields)
     except SettingsError as error:
-        if checksum is not None:  # whole, but for example of a trainer type that is not installed
-            raise CheckpointError(f"{path} has settings that cannot be used here: {error}") from None
+        if checksum is not None:  # so the file is whole
+            raise CheckpointError(
+                f"{path} needs a plugin that is not installed, or a later Sparring: {error}"
+            ) from None
         raise _damaged(path, "its settings cannot be read") from None
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError):
         raise _damaged(path, "it is cut off or garbled") from None

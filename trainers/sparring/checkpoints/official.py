@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import warnings
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -104,6 +105,10 @@ def read_official(path: Path) -> OfficialCheckpoint:
             f"Install {_SAFE_TORCH} or later."
         )
     try:
+        if zipfile.is_zipfile(path):  # it has checksums, which torch does not test
+            with zipfile.ZipFile(path) as archive:
+                if name := archive.testzip():
+                    raise zipfile.BadZipFile(name)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             saved = torch.load(path, map_location="cpu", weights_only=True)

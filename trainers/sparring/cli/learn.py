@@ -117,9 +117,12 @@ def describe(result: dict[str, Any]) -> str:
     lines = []
     for name, behavior in result["behaviors"].items():
         score = "" if behavior["mean_return"] is None else f", mean return {behavior['mean_return']:.3f}"
-        score += f", group return {group:.3f}" if (group := behavior["mean_group_return"]) else ""
+        if group := behavior["mean_group_return"]:
+            score += f", group return {group:.3f}, together {behavior['recent_return']:.3f}"
         score += "" if behavior["elo"] is None else f", ELO {behavior['elo']:,.0f}"
         lines.append(f"{name}: {behavior['steps']:,} steps{score}")
+        if bad_frames := behavior["bad_frames"]:
+            lines.append(f"  {bad_frames:,} bad frames (NaN, infinite or wild values) were left out.")
         if behavior["model"]:
             lines.append(f"  model: {behavior['model']} (for Unity package {behavior['for_package']})")
         if behavior["best_model"]:

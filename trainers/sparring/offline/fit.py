@@ -41,7 +41,7 @@ _CLASSIC: dict[str, Callable[..., Graphable]] = {
     "gaussian_bayes": NaiveBayes,
     "tree": Trees,
 }
-_EPISODES_AT_ONCE = 256
+_EPISODES_AT_ONCE = 32  # `neighbours` compares each row with every example
 
 
 def fit_offline(run_options: RunOptions, stopping: Callable[[], bool] = lambda: False) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,6 @@ from sparring.checkpoints.restoring import export_checkpoint
 from sparring.checkpoints.status import describe_checkpoint
 from sparring.files import FileBatch, remove_files
 from sparring.run.trainer import BehaviorTrainer
-
-log = logging.getLogger(__name__)
 
 
 class BehaviorSaver:
@@ -40,15 +37,16 @@ class BehaviorSaver:
         """Write the latest checkpoint, any new best one, and if `numbered` a copy to keep."""
         behavior, files = self._behavior, self.files
         if not behavior.is_broken:
-            latest = behavior.checkpoint(lessons, serial).with_header(**self._origin)
-            places = [(files.checkpoint, files.model), *[files.numbered(latest.step)] * numbered]
-            self._write(batch, latest, places)
-            self._new_numbered = latest if numbered else None
+            with batch.making(files.checkpoint):
+                latest = behavior.checkpoint(lessons, serial).with_header(**self._origin)
+                places = [(files.checkpoint, files.model), *[files.numbered(latest.step)] * numbered]
+                self._write(batch, latest, places)
+                self._new_numbered = latest if numbered else None
         if best := behavior.unsaved_best:
             self._write(batch, best.with_header(**self._origin), [(files.best_checkpoint, files.best_model)])
 
     def _write(self, batch: FileBatch, checkpoint: Checkpoint, places: list[tuple[Path, Path]]) -> None:
-        data = checkpoint.to_bytes()
+        data = checkpoint.to_pieces()
         for path, model in places:
             batch.write(path, data)
             self._unexported[model] = checkpoint
@@ -57,19 +55,16 @@ class BehaviorSaver:
         """Export each checkpoint once. A failure is noted in the batch, and stops nothing else."""
         exported: dict[int, bytes] = {}
         for path, checkpoint in self._unexported.items():
-            try:
+            with batch.making(path):
                 if id(checkpoint) not in exported:
                     exported[id(checkpoint)] = export_checkpoint(checkpoint, checkpoint.header.model_format)
-            except Exception as error:  # ONNX and its runtime have no common error class
-                log.debug("Exporting %s failed.", path, exc_info=True)
-                batch.failures[path] = error
-            else:
                 batch.write(path, exported[id(checkpoint)])
 
     def write_replay_buffer(self, batch: FileBatch, lessons: Mapping[str, int]) -> None:
         """Write the replay buffer, if the behavior saves one."""
-        if stored := self._behavior.learner.replay_state():
-            batch.write(self.files.replay, Checkpoint(self._behavior.header(lessons), stored).to_bytes())
+        with batch.making(self.files.replay):
+            if stored := self._behavior.learner.replay_state():
+                batch.write(self.files.replay, Checkpoint(self._behavior.header(lessons), stored).to_pieces())
 
     def take_stock(self, batch: FileBatch) -> None:
         """Keep what failed for the next save, and delete the numbered files beyond `keep_checkpoints`."""

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import sparring
 from sparring.checkpoints.folder import BEFORE_RESUME, OFFICIAL, RunError, RunFolder
+from sparring.checkpoints.format import read_header
 from sparring.checkpoints.loader import CheckpointLoader
 from sparring.checkpoints.official import official_checksum
 from sparring.checkpoints.replacing import replacing
@@ -97,8 +98,11 @@ class CheckpointManager:
             if not loader.is_up_to_date(behavior.name):
                 paths += [files.checkpoint, files.model, files.best_checkpoint, files.best_model]
                 paths.append(files.numbered(behavior.step)[1])
-            elif not loader.best_of(behavior.name):
+                continue
+            if not loader.best_of(behavior.name):
                 paths.append(files.best_model)
+            if (header := read_header(files.checkpoint)) and header.official_checksum is None:
+                paths.append(files.model)  # format 1 has no checksum, so this may be all that is whole
         if place := folder.back_up(paths, OFFICIAL if loader.official else BEFORE_RESUME):
             log.info("The files that this run replaces were copied to %s.", place)
 
@@ -156,7 +160,8 @@ class CheckpointManager:
         while True:
             batch = FileBatch()
             self._write(batch, behaviors, lessons, behaviors, _LAST_PATIENCE_SECONDS)
-            lost = [_why(path, error) for path, error in batch.failures.items() if path in checkpoints]
+            errors = {path: error for path, error in batch.failures.items() if path in checkpoints}
+            lost = [_why(path, error) for path, error in errors.items() if isinstance(error, OSError)]
             if not lost:
                 break
             if rescue := self._rescue(behaviors, lessons):
@@ -169,6 +174,8 @@ class CheckpointManager:
                 log.error("%s Waiting up to %d minutes to save the run.", lost[0], _SPACE_WAIT_SECONDS // 60)
             has_waited = True
             time.sleep(1)
+        for error in errors.values():  # not the disk's, so waiting would not help
+            raise error
         batch.write(self.folder.timers, json.dumps(timers, indent=2).encode())
         sources = {each.model: each.checkpoint for each in files}
         sources |= {each.best_model: each.best_checkpoint for each in files}
@@ -235,4 +242,5 @@ def _why(path: Path, error: Exception) -> str:
     if isinstance(error, OSError):
         advice = "make room" if error.errno == errno.ENOSPC else "check the disk and the folder's permissions"
         return f"Cannot write {path} ({error.strerror}): {advice}."
-    return f"Cannot export {path} ({str(error).rstrip('.') or type(error).__name__})."
+    verb = "export" if path.suffix == ".onnx" else "write"
+    return f"Cannot {verb} {path} ({str(error).rstrip('.') or type(error).__name__})."

@@ -103,6 +103,8 @@ def _result(
             "steps": behavior.step,
             "mean_return": behavior.mean_return,
             "mean_group_return": behavior.mean_group_return,
+            "recent_return": behavior.recent_return,
+            "bad_frames": behavior.bad_frames,
             "elo": behavior.elo,
             "best_elo": behavior.best.elo if behavior.best else None,
             "best_return": behavior.best.mean_return if behavior.best else None,

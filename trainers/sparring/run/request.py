@@ -142,7 +142,7 @@ def _as_it_was(request: RunRequest, folder: RunFolder) -> tuple[RunSettings, lis
     is_same_game = (given.mock or given.gym or "").lower() in ("", (record.mock or record.gym or "").lower())
     options = {**record.options} if is_same_game else {}
     options = {key: v for key, v in options.items() if fold(key) not in map(fold, given.options)}
-    changes = {"ray_workers": None} if given.ray else {}
+    changes: dict[str, Any] = {"ray_workers": None} if given.ray else {}
     changes |= {**given.model_dump(exclude_defaults=True), "options": options | given.options}
     log.info("Resuming with the settings of %s.", folder.configuration)
     return settings, notices, record.model_copy(update=changes)

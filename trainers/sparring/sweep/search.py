@@ -19,14 +19,15 @@ from optuna.trial import TrialState
 
 from sparring.checkpoints.folder import RunError
 from sparring.report.history import read_history
-from sparring.run.summary import GROUP_RETURN, RETURN
+from sparring.run.summary import RECENT_RETURN
 from sparring.sweep.ranges import Range
 from sparring.sweep.record import SweepFolder
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 1.0
-_SUMMARIES_TO_JUDGE = 3
+_EACH_SUMMARY = "Is Training"  # a tag that every summary has
+_SUMMARIES_BEFORE_PRUNING = 3
 _FAILURES_TO_GIVE_UP = 3
 _ENDED = TrialState.COMPLETE, TrialState.PRUNED
 
@@ -36,15 +37,16 @@ def assignments(values: Mapping[str, Any]) -> list[str]:
     return [f"{key}={value}" for key, value in values.items()]
 
 
-def scores_of(run: Path) -> list[float]:
-    """Return the running mean of the latest summaries' returns, with group rewards, over the behaviors."""
+def scores_of(run: Path) -> dict[int, float]:
+    """Return the behaviors' mean recent return, by the number of each summary at which all had one."""
     curves = []
     for history in (read_history(folder) for folder in run.glob("*") if folder.is_dir()):
-        if RETURN in history:
-            own, group = history[RETURN], history.get(GROUP_RETURN)
-            curves.append(own.values + (np.interp(own.steps, group.steps, group.values) if group else 0))
-    means = [float(np.mean(values)) for values in zip(*curves, strict=False)]
-    return [float(np.mean(means[max(n + 1 - _SUMMARIES_TO_JUDGE, 0) : n + 1])) for n in range(len(means))]
+        if recent := history.get(RECENT_RETURN):
+            # A summary without the tag, as just after a lesson begins, takes the figure before it.
+            places = np.searchsorted(recent.steps, history[_EACH_SUMMARY].steps, side="right") - 1
+            curves.append(np.where(places >= 0, recent.values[places], np.nan))
+    means = (float(np.mean(values)) for values in zip(*curves, strict=False))
+    return {number: mean for number, mean in enumerate(means) if not np.isnan(mean)}
 
 
 class Search:
@@ -66,7 +68,7 @@ class Search:
             study_name="sweep",
             direction="maximize",
             load_if_exists=True,
-            pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=_SUMMARIES_TO_JUDGE),
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=_SUMMARIES_BEFORE_PRUNING),
         )
         self.study.sampler = optuna.samplers.TPESampler(seed=(seed + len(self.study.trials)) % 2**32)
         described = {key: each.model_dump() for key, each in ranges.items()}
@@ -123,7 +125,8 @@ class Search:
                     process.terminate()
             said.seek(0)
             last_words = said.read().decode(errors="replace").rpartition("Error: ")[2][-2000:].strip()
-        scores, label = scores_of(run), f"Trial {trial.number} ({', '.join(assignments(values))})"
+        scores = list(scores_of(run).values())
+        label = f"Trial {trial.number} ({', '.join(assignments(values))})"
         if is_hopeless:
             log.info("%s was stopped early, at %.3f.", label, scores[-1])
             raise optuna.TrialPruned
@@ -131,7 +134,7 @@ class Search:
             log.info("%s scored %.3f.", label, scores[-1])
             return scores[-1]
         if not stopping():
-            self._failures.append(last_words if process.returncode else "No episode ended.")
+            self._failures.append(last_words if process.returncode else "Too few episodes ended.")
             log.warning("%s failed: %s", label, self._failures[-1])
         if stopping() or (
             len(self._failures) >= _FAILURES_TO_GIVE_UP and not self.study.get_trials(states=_ENDED)
@@ -143,14 +146,14 @@ class Search:
         self, process: subprocess.Popen[bytes], trial: optuna.Trial, stopping: Callable[[], bool]
     ) -> bool:
         """Report each summary. Return whether the trial lags too far to be worth finishing."""
-        reported, is_running = 0, True
+        reported, is_running = -1, True
         while is_running and not stopping():
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(_POLL_SECONDS)
             is_running = process.poll() is None
-            for score in scores_of(self.run_of(trial.number))[reported:]:
-                trial.report(score, reported)
-                reported += 1
+            for number, score in scores_of(self.run_of(trial.number)).items():
+                if number > reported:
+                    trial.report(score, reported := number)
             if is_running and trial.should_prune():
                 return True
         return False
