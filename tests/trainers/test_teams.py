@@ -8,10 +8,9 @@ import pytest
 from sparring.checkpoints.format import read_checkpoint
 from sparring.report.history import read_history
 from sparring.rollout.episodes import EpisodeTracker
-from sparring.rollout.groupmates import Groups
 from sparring.self_play.opponents import OpponentPool, expected_score, match_results, rate
 from sparring.settings.behavior import SelfPlaySettings
-from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorSpec
+from sparring_bridge import ActionSpec
 from tests.support.commands import quick, sets, sparring
 from tests.support.learners import make_learner
 from tests.support.wire import make_steps
@@ -21,31 +20,6 @@ def entries(ids, groups=1, **columns):
     steps = make_steps(ids, ids, **columns)
     steps.group_ids[:] = groups
     return steps
-
-
-def test_mates_are_followed_as_they_ask_apart_die_and_join():
-    groups = Groups(BehaviorSpec((SensorSpec("x", (1,)),), ActionSpec(1)))
-
-    def witness(steps):
-        """Each agent observes its id, and acts a tenth of it."""
-        actions = Actions(
-            steps.decisions().observations[0] / 10, np.zeros((steps.decision_count, 0), np.int64)
-        )
-        _, mates, news = groups.witness(steps, actions).observations
-        assert np.isin(np.round(mates[..., 1] * 10 - mates[..., 0], 3), [0, *-steps.ids[steps.done]]).all()
-        return [sorted(row[row[:, 2] == 1, 0].tolist()) for row in mates], news.tolist()
-
-    assert witness(entries([1, 2, 3, 4, 5], [1, 1, 2, 0, 0]))[0] == [[2], [1], [], [], []]
-    assert witness(entries([1], rewards=0.5)) == ([[2]], [[0, 1]])
-    assert witness(entries([6]))[0] == [[1, 2]]
-    # 1 dies, and the others are owed its rewards: 2 both of them, and 6 the one since it joined.
-    assert witness(entries([1, 2, 6], rewards=[2, 0, 0], done=[1, 0, 0])) == (
-        [[2, 6], [6], [2]],
-        [[0, 1], [2.5, 1], [2, 1]],
-    )
-    # The group ends. That 1 and 2 begin again in the same message does not keep it going.
-    mates, news = witness(entries([2, 6, 1, 2], done=[1, 1, 0, 0]))
-    assert mates == [[6], [2], [2], [1]] and news[:2] == [[0, 0], [0, 0]]
 
 
 def test_a_group_has_one_result_which_comes_with_its_last_member():
@@ -65,14 +39,14 @@ def test_ratings_and_the_pool_worked_by_hand():
     settings = SelfPlaySettings(window=2, save_steps=10, swap_steps=5, play_against_latest_model_ratio=0)
     opponents, latest = OpponentPool(settings, make, np.random.default_rng(0)), make()
     opponents.save_snapshot(latest, 0)
-    latest.actor.log_deviation.data += 1
-    assert opponents.ghost(1, 1, latest).actor.log_deviation.item() == 0
+    latest.actor.log_std.data += 1
+    assert opponents.ghost(1, 1, latest).actor.log_std.item() == 0
     rate(opponents, [opponents], 1)
     assert (opponents.rating, opponents.ratings) == (1200.5, [1199.5])
     for step in 9, 10, 20:
         opponents.save_snapshot(latest, step)
     assert opponents.ratings == [1200.5, 1200.5]
-    assert [opponents.ghost(1, 4, latest).actor.log_deviation.item() for _ in range(2)] == [0, 1]
+    assert [opponents.ghost(1, 4, latest).actor.log_std.item() for _ in range(2)] == [0, 1]
 
 
 def test_wins_against_the_latest_self_leave_the_rating_as_it_is():

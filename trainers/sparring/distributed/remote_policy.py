@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from sparring.algorithms.base import make_policy
 from sparring.algorithms.q_learning import EpsilonGreedy
-from sparring.algorithms.registry import TRAINER_TYPES
 from sparring.networks.state import State
 from sparring.policies.base import Decider, Decision, Policy, Resources
 from sparring.policies.vector_policy import GreedyPolicy
@@ -43,15 +43,12 @@ class RemotePolicy(Decider):
 
     def __init__(self, spec: BehaviorSpec, snapshot: Snapshot, resources: Resources) -> None:
         self.spec, self._rng = spec, resources.rng
-        self._policy = TRAINER_TYPES[snapshot.settings.trainer_type].policy(
-            spec, snapshot.settings, resources
-        )
+        self._policy = make_policy(spec, snapshot.settings, resources)
         self.follow(snapshot)
 
     def follow(self, snapshot: Snapshot) -> None:
         """Decide as the original then did."""
         self._policy.load_state(snapshot.state)
-        self._policy.version = snapshot.version
         self._decider: Decider = self._policy
         if snapshot.exploration is not None:
             own = snapshot.settings.hyperparameters
@@ -60,8 +57,8 @@ class RemotePolicy(Decider):
             explorer.chance = snapshot.exploration
 
     def respond(self, steps: Steps) -> Decision:
-        """Answer, and say with which weights."""
-        return self._decider.respond(steps)._replace(version=self._policy.version)
+        """Answer as the original would."""
+        return self._decider.respond(steps)
 
     def abandon(self, agents: Agents) -> None:
         """Clear the memories of some agents."""

@@ -117,6 +117,8 @@ class Training:
                 trainers.append(self._make_trainer(name))
                 for key in (key for key in tick.steps if key.name == name):
                     trainers[-1].policy.require_suited(tick.steps[key].observations)
+                    if self._checkpoints:
+                        trainers[-1].learner.require_suited(tick.steps[key].observations)
         if self._checkpoints and trainers:
             self._choose_formats(trainers)
             self._checkpoints.admit(trainers, self._curriculum.lessons)

@@ -8,8 +8,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from sparring.algorithms.base import Stages
-from sparring.algorithms.registry import TRAINER_TYPES
+from sparring.algorithms.base import Stages, make_learner, make_policy
 from sparring.checkpoints.format import Checkpoint, Header
 from sparring.checkpoints.restoring import is_sound, learner_arrays, load_learner
 from sparring.export import ModelFormat
@@ -52,11 +51,12 @@ class BehaviorTrainer:
         """`start` gives the networks, and with `resume` the step too. `staged` asks for a `StagedUpdater`."""
         self.name, self.spec, self.settings = name, spec, settings
         self._resources, self._learns = resources, learns
-        self.learner = TRAINER_TYPES[settings.trainer_type].learner(spec, settings, resources)
+        self.learner = make_learner(spec, settings, resources)
         self.learner.set_progress(0)
         self.policy = self.learner.policy
+        groupmates, terminal = self.learner.needs_groupmates, self.learner.needs_terminal_observations
         self.buffer = TrajectoryBuffer(
-            spec, settings.time_horizon, with_groupmates=self.learner.needs_groupmates
+            spec, settings.time_horizon, with_groupmates=groupmates, with_terminal=terminal
         )
         self.step = start.step if start and resume else 0
         """Counts a trajectory's steps when it closes, as `mlagents-learn` does."""
@@ -88,7 +88,7 @@ class BehaviorTrainer:
 
     def _new_policy(self) -> Policy:
         resources = dataclasses.replace(self._resources, rng=self._new_rng())
-        return TRAINER_TYPES[self.settings.trainer_type].policy(self.spec, self.settings, resources)
+        return make_policy(self.spec, self.settings, resources)
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         header = checkpoint.header
@@ -182,8 +182,7 @@ class BehaviorTrainer:
         if asked := steps.decision_count:
             self.decisions += asked
             self.summary.add_means(decision.stats, asked)
-        version = self.acting_policy.version if decision.version is None else decision.version
-        closed, episodes = self.buffer.add(steps, decision.actions, decision.outputs, version)
+        closed, episodes = self.buffer.add(steps, decision.actions, decision.outputs)
         for trajectories in closed:
             self.step += trajectories.size
             if self._learns:
