@@ -134,6 +134,7 @@ def test_force_removes_only_what_the_run_wrote(steps):
     assert {path: data for path, data in left.items() if path in mine or "Reach" in str(path)} == mine
 
 
+@pytest.mark.slow
 def test_a_second_trainer_is_kept_out_whatever_its_temporary_folder(steps, tmp_path):
     program = "import sys; from sparring.cli import main; sys.exit(main(['learn', '--mock=xor', '--force']))"
     elsewhere = {**os.environ, **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(tmp_path))}
@@ -222,11 +223,13 @@ def test_a_damaged_replay_buffer_fills_anew():
 
 def test_after_a_roll_back_the_new_numbered_checkpoints_are_the_ones_kept(steps):
     shutil.copy(FOLDER / f"Reach-{steps[0]}.safetensors", CHECKPOINT)
+    model = (RUN / "Reach.onnx").read_bytes()
     last = resume("--set=max_steps=800", "--set=keep_checkpoints=2").json["behaviors"]["Reach"]["steps"]
     status = json.loads((RUN / "run_logs/training_status.json").read_bytes())["Reach"]
     assert RunFolder(RUN).files_of("Reach").numbered_steps() == [last, steps[-1]]
     assert [each["steps"] for each in status["checkpoints"]] == [steps[-1], last]
     assert status["final_checkpoint"]["steps"] == last
+    assert (RUN / "before-resume/Reach.onnx").read_bytes() == model
 
 
 def test_resume_goes_back_to_an_init_path_once(steps):

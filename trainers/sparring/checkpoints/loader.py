@@ -112,6 +112,8 @@ class CheckpointLoader:
             latest += [header] if header else []
             headers = [*files.numbered_headers(), *([header] if header else [])]
             self.serial = max([self.serial, *(each.serial for each in headers)])
+            if header and any(each.serial > header.serial for each in headers):
+                self._rewound.add(name)  # an earlier checkpoint was copied over the latest
             self._init_paths[name] = self._used_init_paths(name, headers, trusts_headers=header is not None)
             if target := self._rewind_target(name):
                 start = self._starts[name] = self._read_file(target)
@@ -218,7 +220,7 @@ class CheckpointLoader:
         return self.resumes and name in self._starts
 
     def is_up_to_date(self, name: str) -> bool:
-        """Whether a behavior starts from just what its `checkpoint.safetensors` holds."""
+        """Whether a behavior carries on from its last save, so that its files need no backup."""
         is_latest = self._latest.get(name) == self._folder.files_of(name).checkpoint
         return self.resumes and is_latest and name not in self._rewound
 
