@@ -14,6 +14,7 @@ from tensorboard.compat.proto import event_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from sparring.checkpoints.folder import EVENT_FILES
+from sparring.files import remove_files
 from sparring.run.summary import Summary
 
 _BINS = 30
@@ -56,7 +57,7 @@ class EventWriter:
                 stream.write(records.getvalue())
         except OSError:
             if is_new:
-                file.unlink(missing_ok=True)
+                remove_files([file])
             raise
         self._file, self._unwritten, self._clock = file, [], time.time()
 

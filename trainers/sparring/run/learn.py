@@ -14,6 +14,7 @@ from sparring.checkpoints.folder import RunFolder, run_path
 from sparring.checkpoints.loader import CheckpointLoader
 from sparring.environments.factory import open_environment
 from sparring.export.formats import describe_packages, packages_for
+from sparring.files import remove_files
 from sparring.rollout.demonstrations import demo_paths, read_demonstrations
 from sparring.run.curriculum import Curriculum
 from sparring.run.options import RunOptions
@@ -55,8 +56,7 @@ def learn(
         @stack.callback
         def leave_refused_run_untouched() -> None:
             if not choice.inference and not (training and training.behaviors) and folder.is_used():
-                for path in folder.player_logs() - old_logs:
-                    path.unlink(missing_ok=True)
+                remove_files(folder.player_logs() - old_logs)
 
         log_folder = None if choice.inference else folder.logs
         if not (settings.env_settings.env_path or run_options.ray):
