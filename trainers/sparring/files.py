@@ -132,7 +132,7 @@ def is_safe_name(name: str) -> bool:
 
 
 def safe_name(name: str, taken: tuple[str, ...] = ()) -> str:
-    """Return `name` if it can be a file's, and otherwise a likeness that no other name has."""
+    """Return `name` if it can be a file's, and otherwise a similar, unique name with a hash."""
     encoded = name.encode("utf-8", "replace")
     if is_safe_name(name) and len(encoded) <= _LONGEST_NAME and name.casefold() not in taken:
         return name

@@ -16,9 +16,9 @@ from sparring_bridge import SparringError
 
 _LOGS, _CONFIGURATION, _REPORT = "run_logs", "configuration.yaml", "report.html"
 OFFICIAL = "official"
-"""The folder of what resuming a run of `mlagents-learn` replaced."""
+"""The subfolder for backups that are made when a run of `mlagents-learn` is resumed."""
 BEFORE_RESUME = "before-resume"
-"""The folder of what resuming from anything but the latest checkpoint replaced."""
+"""The subfolder for backups that are made when a run resumes from anything but its last save."""
 EVENT_FILES = "events.out.tfevents.*"
 _LATEST, _BEST = f"checkpoint{SUFFIX}", f"best{SUFFIX}"
 
@@ -94,7 +94,7 @@ class RunFolder:
         return BehaviorFiles(self.path, behavior)
 
     def is_used(self) -> bool:
-        """Whether it holds more than the logs of players that never got as far as a step."""
+        """Whether the folder holds a run. Logs alone, as a failed start leaves them, do not count."""
         files = (path for path in self.path.rglob("*") if path.is_file() and not path.name.startswith("."))
         return any(path.parent != self.logs for path in files)
 
@@ -122,7 +122,7 @@ class RunFolder:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep a second trainer out. The lock file goes again, with any folder that was made only for it."""
+        """Keep a second trainer out. Afterwards the lock file is deleted, with any folder made only for it."""
         made = list(itertools.takewhile(lambda each: not each.exists(), (self.path, *self.path.parents)))
         file = self.path / ".lock"
         lock = filelock.FileLock(file, timeout=0)

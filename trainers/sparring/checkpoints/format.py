@@ -45,7 +45,7 @@ class Header(pydantic.BaseModel):
     step: pydantic.NonNegativeInt = 0
     updates: pydantic.NonNegativeInt = 0
     lessons: dict[str, pydantic.NonNegativeInt] = {}
-    """By parameter. They belong to the run, so the checkpoint with the highest `serial` has the say."""
+    """By parameter. All behaviors share them, so a resume takes those of the highest `serial`."""
     serial: int = 0
     model_format: ModelFormat = "standard"
     mean_return: float | None = None
@@ -67,7 +67,7 @@ class Checkpoint:
 
     @property
     def step(self) -> int:
-        """How far its behavior had come."""
+        """The behavior's step count."""
         return self.header.step
 
     def to_bytes(self) -> bytes:
@@ -98,7 +98,7 @@ class Checkpoint:
         return dataclasses.replace(self, header=self.header.model_copy(update=changes))
 
     def network_changes(self, settings: BehaviorSettings) -> list[str]:
-        """List what keeps these weights from serving `settings`."""
+        """List the changes in `settings` that these weights do not fit."""
         before, now = (_network_shape(each, self.header.spec) for each in (self.header.settings, settings))
         changed = [key for key in before if before[key] != now.get(key, before[key])]
         return [f"{key} was {before[key]} and is now {now[key]}" for key in changed]
@@ -111,7 +111,7 @@ def _network_shape(settings: BehaviorSettings, spec: BehaviorSpec) -> dict[str, 
         "normalize": str(network.normalize).lower(),
         "encoder": network.encoder,
         "hidden_units": network.hidden_units,
-        "num_layers": max(int(own.uses_torch), network.num_layers),  # an `Mlp` always has one
+        "num_layers": max(int(own.uses_torch), network.num_layers),  # a network has at least one layer
         "memory_size": network.memory.memory_size if network.memory else "none",
         **{key: getattr(own, key) for key in own.shape_keys},
     }

@@ -29,7 +29,7 @@ def is_official(path: Path) -> bool:
 
 @dataclass(frozen=True)
 class OfficialCheckpoint:
-    """It records neither sensors nor settings, so it becomes a `Checkpoint` only once those are known."""
+    """A `.pt` file. It records no sensors or settings, so converting it needs them from elsewhere."""
 
     path: Path
     modules: dict[str, dict[str, Array]]
@@ -46,7 +46,7 @@ class OfficialCheckpoint:
         return RunFolder(self.path.absolute().parent.parent)
 
     def checkpoint(self, name: str, spec: BehaviorSpec, settings: BehaviorSettings) -> Checkpoint:
-        """Return it as one of ours."""
+        """Convert it to a Sparring checkpoint."""
         from sparring.checkpoints.official_weights import convert
 
         converted = convert(self.modules, name, spec, settings, str(self.path))
@@ -54,7 +54,7 @@ class OfficialCheckpoint:
         return converted.with_header(step=self.step, updates=int(self.step > 0), elo=elo)
 
     def on_its_own(self) -> Checkpoint:
-        """Return it as one of ours, with the settings of its run and the sensors of a model beside it."""
+        """Convert it with no game, taking the settings from its run and the sensors from its `.onnx`."""
         run = self.run
         models = [*run.path.glob("*.onnx"), *self.path.parent.glob("*.onnx")]
         model = next((m for m in models if m.stem == self.behavior or m.parent.name == self.behavior), None)
@@ -130,6 +130,6 @@ def read_official(path: Path) -> OfficialCheckpoint:
 
 
 def official_checksum(files: BehaviorFiles) -> str:
-    """Return what tells whether `mlagents-learn` has saved a behavior again. It is empty if it never has."""
+    """Return the SHA-256 of a behavior's `checkpoint.pt`, or an empty string if it has none."""
     path = files.official_checkpoint
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""

@@ -129,7 +129,7 @@ def _fit(
 
 
 def answers_of(model: bytes, dataset: Dataset) -> Actions:
-    """Play the examples to the model file itself, episode by episode, so that any memory has its say."""
+    """Play the examples to the model file itself, episode by episode, so that its memory is used."""
     spec, features, _, _, lengths = dataset.examples
     proto = onnx.load_from_string(model)
     policy = OnnxPolicy(proto, spec, deterministic=True)
@@ -148,7 +148,7 @@ def answers_of(model: bytes, dataset: Dataset) -> Actions:
 
 
 def _quality(known: Dataset, unseen: Dataset, answers: Actions) -> dict[str, dict[str, float]]:
-    """Each figure comes with that of always giving the usual answer."""
+    """Return each decision's error or accuracy, beside that of always giving the commonest answer."""
     guesses: dict[str, Any]
     taught, wanted, quality = known.examples.actions, unseen.examples.actions, {}
     for index, name in enumerate(known.values):

@@ -42,7 +42,7 @@ class EventWriter:
         self._unwritten.append(_event(step=step, summary={"value": values}))
 
     def flush(self) -> None:
-        """Write the queue. After a failure it is kept, for a new file: a cut record hides all that follow."""
+        """Write the queue. After a failure it goes to a new file, since readers stop at a cut record."""
         if not self._unwritten:
             return
         file, self._file = self._file, None

@@ -73,12 +73,12 @@ def learn(
 
 
 def _load_trainer() -> None:
-    """Do now what takes seconds only the first time."""
+    """Import torch, ONNX and the learners, which takes seconds."""
     importlib.import_module("sparring.run.loop")
 
 
 def _require_something_trainable(settings: RunSettings, *, learns: bool) -> None:
-    """One config often serves several scenes, so a behavior is otherwise refused only when it appears."""
+    """Refuse a config with no usable behavior. Only warn of one bad block, which this scene may not use."""
     blocks, faults = settings.behavior_blocks(), {}
     for name, block in blocks.items():
         try:

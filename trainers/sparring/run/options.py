@@ -21,7 +21,7 @@ AUTOSAVE_SECONDS = 60
 
 
 def ignore(*_: object) -> None:
-    """Be the callback of a caller that gave none."""
+    """Do nothing. This is the default callback."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,10 @@ class RunOptions:
     ray_workers: int | None = None
     """By default one for each free CPU. There are never more than `num_envs`."""
     on_update: Callable[[str, Mapping[str, float]], None] = field(default=ignore)
-    """Hears each update's numbers, by TensorBoard tag."""
+    """Is called with each update's numbers, by TensorBoard tag."""
     on_summary: Callable[[str, int, Mapping[str, float]], None] = field(default=ignore)
     first_seed: int | None = None
-    """Of a resumed run."""
+    """The seed that a resumed run began with."""
 
     def write_to(self, folder: RunFolder, batch: FileBatch) -> None:
         """Write all that `--resume` needs to carry on in the same way."""

@@ -42,7 +42,7 @@ class Range(Section):
 
     @property
     def corners(self) -> list[Any]:
-        """The values that must be valid for all to be."""
+        """The choices, or the two ends: if these are valid settings, every value of the range is."""
         return self.choices or [round(each or 0) if self.whole else each for each in (self.low, self.high)]
 
     def suggest(self, trial: Any, key: str) -> Any:
@@ -53,7 +53,7 @@ class Range(Section):
 
 
 def read_ranges(path: Path) -> dict[str, Range]:
-    """Return them by the key that `--set` takes."""
+    """Return a config's ranges, by the key that `--set` takes."""
     block = next(
         (v for key, v in require_block(read_document(path, []), str(path)).items() if fold(key) == "sweep"),
         None,
