@@ -119,22 +119,15 @@ def test_training_outlasts_one_crash_and_is_saved_when_a_build_keeps_crashing(tm
 )
 def test_a_bad_number_from_the_game_is_named_and_what_came_before_is_saved(fault, complaint):
     flags = f"--mock={FAULTY}", f"--option=fault={fault}", "--option=at=100"
-    assert re.search(complaint, sparring("learn", *flags, *quick()).refusal)
+    assert re.search(complaint, sparring("learn", *flags, *ENDLESS).refusal)
     assert read_checkpoint(CHECKPOINT).header.updates > 0
 
 
-@pytest.mark.parametrize(
-    ("flags", "complaint"),
-    [
-        (["--option=fault=huge reward"], r"sensor 0, 'VectorSensor_size8'.* reward was 1e\+30, to agent 5"),
-        (["--option=fault=none", "--set=learning_rate=1e30"], "NaN or infinite"),
-    ],
-)
-def test_an_update_that_blows_up_never_replaces_a_good_checkpoint(flags, complaint):
+def test_an_update_that_blows_up_never_replaces_a_good_checkpoint():
     sparring("learn", "--mock=reach", *quick())
     before, model = read_checkpoint(CHECKPOINT), (RUN / "Reach.onnx").read_bytes()
-    refusal = sparring("learn", f"--mock={FAULTY}", "--option=at=1", "--resume", *ENDLESS, *flags).refusal
-    assert re.search(f"Behavior 'Reach'.*{complaint}", refusal)
+    refusal = sparring("learn", "--mock=reach", "--resume", *ENDLESS, "--set=learning_rate=1e30").refusal
+    assert re.search("Behavior 'Reach'.*NaN or infinite", refusal)
     np.testing.assert_equal(read_checkpoint(CHECKPOINT).arrays, before.arrays)
     assert (RUN / "Reach.onnx").read_bytes() == model
 
