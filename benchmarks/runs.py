@@ -69,20 +69,26 @@ def read_scalars(folder: Path, tag: str) -> list[tuple[int, float, float]]:
     return [(each.step, each.wall_time, each.value) for each in events.Scalars(tag)]
 
 
-def measure(command: Sequence[object], run: Path, behavior: str, summary_freq: int, tag: str) -> Measured:
-    """Train into the folder `run`."""
-    arguments = [*map(str, command), f"--results-dir={run.parent}", f"--run-id={run.name}"]
-    log = run.with_name(f"{run.name}.log")
+def peak_bytes(command: Sequence[object], log: Path) -> int:
+    """Run a command to its end. Return the peak memory of its largest single process."""
+    arguments = list(map(str, command))
     with log.open("wb") as output:
         process = subprocess.Popen(arguments, stdout=output, stderr=output)
         _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise SystemExit(f"{' '.join(arguments)} failed:\n{log.read_text('utf-8')[-3000:]}")
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 2**10)
+
+
+def measure(command: Sequence[object], run: Path, behavior: str, summary_freq: int, tag: str) -> Measured:
+    """Train into the folder `run`."""
+    place = f"--results-dir={run.parent}", f"--run-id={run.name}"
+    peak = peak_bytes([*command, *place], run.with_name(f"{run.name}.log"))
     marks = [each for each in read_scalars(run / behavior, "Policy/Entropy") if each[0] % summary_freq == 0]
     rate = (marks[-1][0] - marks[0][0]) / (marks[-1][1] - marks[0][1])
     returns = {step: value for step, _, value in read_scalars(run / behavior, tag)}
-    return Measured(rate, returns, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    return Measured(rate, returns, peak / 2**20)
 
 
 def in_process(
@@ -93,13 +99,13 @@ def in_process(
     options: Mapping[str, object] | None = None,
     settings: Mapping[str, object] | None = None,
     stopping: Callable[[], bool] = lambda: False,
-    **plan: Any,
+    **run_options: Any,
 ) -> dict[str, Any]:
     """Do as `sparring learn --json` does, without the seconds of a new process."""
     assignments = [f"{key}={value}" for key, value in (settings or {}).items()]
     loaded, _ = load_settings(find_config(game, config), assignments, {"seed": seed, "results_dir": folder})
-    where = EnvironmentSpec(game, {key: str(value) for key, value in (options or {}).items()})
-    return learn(RunOptions(loaded, where, **plan), stopping)
+    env_spec = EnvironmentSpec(game, {key: str(value) for key, value in (options or {}).items()})
+    return learn(RunOptions(loaded, env_spec, **run_options), stopping)
 
 
 def played(model: object, game: str, options: Mapping[str, object], episodes: int) -> float:

@@ -25,3 +25,12 @@ class Reach5ms(Reach):
         """Wait, and play."""
         time.sleep(self._seconds)
         return super().advance(actions)
+
+
+class Reach2ms(Reach):
+    """Takes 2 ms for each step."""
+
+    def advance(self, actions: Actions) -> tuple[Floats, Bools]:
+        """Wait, and play."""
+        time.sleep(0.002)
+        return super().advance(actions)

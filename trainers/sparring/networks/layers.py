@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -62,6 +61,11 @@ class Swish(nn.Module):
         return graph.swish(values)
 
 
+def hidden_layer(inputs: int, width: int, rng: np.random.Generator, gain: float) -> list[nn.Module]:
+    """Return the modules of one hidden layer, in order."""
+    return [Linear.kaiming(inputs, width, rng, gain), Swish()]
+
+
 class Mlp(nn.Module):
     """Hidden layers of one width. As in ML-Agents, there is one even when none is asked for."""
 
@@ -70,8 +74,8 @@ class Mlp(nn.Module):
     ) -> None:
         super().__init__()
         self.layers: Any = nn.ModuleList()
-        for size, _ in itertools.pairwise([inputs, *[width] * max(1, layers)]):
-            self.layers += [Linear.kaiming(size, width, rng, gain), Swish()]
+        for size in [inputs, *[width] * (layers - 1)]:
+            self.layers += hidden_layer(size, width, rng, gain)
 
     def forward(self, values: Tensor) -> Tensor:
         """[B, inputs] to [B, width]."""

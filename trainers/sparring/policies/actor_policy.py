@@ -23,6 +23,7 @@ from sparring.settings import BehaviorSettings
 from sparring_bridge import Actions, BehaviorSpec, Steps
 from sparring_bridge.arrays import Array, Bools, Floats
 from sparring_bridge.core.memories import Memories
+from sparring_bridge.core.steps import Agents
 
 
 class ActorPolicy(VectorPolicy):
@@ -94,7 +95,7 @@ class ActorPolicy(VectorPolicy):
         outputs.update(zip(("continuous", "discrete", "log_probs"), sample, strict=True))
         return Decision(self.actions(outputs), outputs, {"Policy/Entropy": entropy})
 
-    def abandon(self, agents: int) -> None:
+    def abandon(self, agents: Agents) -> None:
         """Clear the memories of these agents."""
         self._memories.forget(agents)
 

@@ -15,6 +15,7 @@ from sparring.networks.state import State
 from sparring.rollout.demonstrations import Demonstrations
 from sparring_bridge import Actions, BehaviorSpec, Steps
 from sparring_bridge.arrays import Array, Bools, Floats
+from sparring_bridge.core.steps import Agents
 
 Teacher: TypeAlias = Callable[[Sequence[Floats], Bools], Actions]
 """Answers observations (per sensor [N, *shape]) and masks [N, choices] that belong to no episode."""
@@ -56,7 +57,7 @@ class Decider(ABC):
     def respond(self, steps: Steps) -> Decision:
         """Take a message's entries, and answer those that ask."""
 
-    def abandon(self, agents: int) -> None:  # noqa: B027
+    def abandon(self, agents: Agents) -> None:  # noqa: B027
         """Forget the open episodes of these agents."""
 
 

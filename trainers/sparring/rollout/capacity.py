@@ -39,6 +39,14 @@ def require_capacity(spec: BehaviorSpec, settings: BehaviorSettings, sample: Seq
     step_bytes += 32 + (4 * lstm.memory_size if lstm else 0)  # rewards, row numbers and an LSTM's state
     memory = machine_memory()
     if buffer_size <= (fitting := int(_USABLE_SHARE * memory / step_bytes)):
+        # A step reaches the buffer only when its trajectory closes, and episodes may well be shorter than this.
+        agents, horizon = len(sample[0]), settings.time_horizon
+        if min(buffer_size + agents * horizon, agents * max_steps) > fitting:
+            log.warning(
+                "If episodes last time_horizon, %s steps, then those of %s agents will not fit in memory. "
+                "A time_horizon of %s would.",
+                *(f"{each:,}" for each in (horizon, agents, max(1, (fitting - buffer_size) // agents))),
+            )
         return
     rounded = int(str(fitting)[:2].ljust(len(str(fitting)), "0"))
     problem = (

@@ -10,6 +10,7 @@ import numpy as np
 from sparring.rollout.episodes import EpisodeTracker, split_repeated_agents, zero_padded
 from sparring_bridge import ActionSpec, Steps
 from sparring_bridge.arrays import Array, Bools, Floats, Ints
+from sparring_bridge.core.steps import Agents
 
 
 class Groupmates(NamedTuple):
@@ -98,7 +99,7 @@ class GroupmateTracker:
         places += places >= np.argsort(order)[slots, None]  # skips the agent itself
         return order.take(places, mode="clip"), np.arange(self._most) < counts[:, None]
 
-    def abandon(self, agents: int) -> None:
+    def abandon(self, agents: Agents) -> None:
         """Forget these agents."""
         slots = self._tracker.abandon(agents)[0]
         self._groups[slots], self._rewards[slots] = 0, 0

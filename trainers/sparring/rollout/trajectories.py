@@ -14,6 +14,7 @@ from sparring.rollout.groupmates import Groupmates, GroupmateTracker
 from sparring.rollout.observations import Observations, ObservationStore
 from sparring_bridge import Actions, BehaviorSpec, Steps
 from sparring_bridge.arrays import Array, Bools, Floats, Ints
+from sparring_bridge.core.steps import Agents
 
 _FIRST_LENGTH = 8  # of the tables; they double up to the horizon
 _NOT_STORED = -1
@@ -115,7 +116,7 @@ class TrajectoryBuffer:
             self._release_pages()
         return trajectories, episodes
 
-    def abandon(self, agents: int) -> None:
+    def abandon(self, agents: Agents) -> None:
         """Drop the open trajectories of these agents."""
         self._counts[self.tracker.abandon(agents)[0]] = 0
         if self._groupmates:

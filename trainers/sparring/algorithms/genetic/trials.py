@@ -10,6 +10,7 @@ from sparring.rollout.episodes import EpisodeTracker, split_repeated_agents, zer
 from sparring.rollout.features import join_sensors
 from sparring_bridge import Actions, Steps
 from sparring_bridge.arrays import Bools, Floats, Ints
+from sparring_bridge.core.steps import Agents
 
 _IDLE = 0
 
@@ -98,7 +99,7 @@ class Trials(Decider):
         )
         return self._policy.best_actions((continuous, scores), asking.allowed)
 
-    def abandon(self, agents: int) -> None:
+    def abandon(self, agents: Agents) -> None:
         """Queue these agents' unfinished episodes again."""
         slots = self._tracker.abandon(agents)[0]
         members = self._members[slots]
