@@ -74,7 +74,8 @@ def main() -> None:
                 data = case.steps_held * case.step_bytes
                 print(
                     f"{name}, {scale}x: {data / 1e9:.2f} GB of observations; the peak is "
-                    f"{(peak - idle) / 1e9:.2f} GB above the idle {idle / 1e9:.2f} GB = {(peak - idle) / data:.2f}x",
+                    f"{(peak - idle) / 1e9:.2f} GB above the idle {idle / 1e9:.2f} GB = "
+                    f"{(peak - idle) / data:.2f}x",
                     flush=True,
                 )
 

@@ -39,7 +39,7 @@ def require_capacity(spec: BehaviorSpec, settings: BehaviorSettings, sample: Seq
     step_bytes += 32 + (4 * lstm.memory_size if lstm else 0)  # rewards, row numbers and an LSTM's state
     memory = machine_memory()
     if buffer_size <= (fitting := int(_USABLE_SHARE * memory / step_bytes)):
-        # A step reaches the buffer only when its trajectory closes, and episodes may well be shorter than this.
+        # Open trajectories count too, but only a warning is due: episodes may well be shorter than this.
         agents, horizon = len(sample[0]), settings.time_horizon
         if min(buffer_size + agents * horizon, agents * max_steps) > fitting:
             log.warning(
