@@ -122,7 +122,7 @@ class RunFolder:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep a second trainer out. Afterwards the lock file is deleted, with any folder made only for it."""
+        """Keep a second trainer out. The lock file is then deleted, with any folder made only for it."""
         made = list(itertools.takewhile(lambda each: not each.exists(), (self.path, *self.path.parents)))
         file = self.path / ".lock"
         lock = filelock.FileLock(file, timeout=0)
