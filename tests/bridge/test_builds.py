@@ -1,3 +1,4 @@
+import dataclasses
 import sys
 
 import psutil
@@ -12,7 +13,7 @@ from sparring_bridge.wire.server import make_poller
 from sparring_mock.player.launcher import write_build
 from tests.support.commands import FAULTY, is_running
 from tests.support.data import ROOT
-from tests.support.wire import next_steps, serve_until, wait_until, zeros_for
+from tests.support.wire import PATIENCE, next_steps, serve_until, wait_until, zeros_for
 
 
 @pytest.fixture
@@ -42,15 +43,19 @@ def test_a_crashed_build_is_restarted_and_its_last_words_are_shown(faulty, tmp_p
 
 
 def test_a_hung_build_is_ended_and_restarted(faulty, tmp_path, caplog):
-    with Build(LaunchOptions(faulty(fault="hang", at=3, once=tmp_path / "spent"), timeout=6), 0) as build:
+    launch = LaunchOptions(faulty(fault="hang", at=3, once=tmp_path / "spent"), timeout=PATIENCE)
+    with Build(launch, 0) as build:
         build.send(zeros_for(build, next_steps(build)))
         hung = [
             p for p in psutil.Process().children(recursive=True) if str(tmp_path) in " ".join(p.cmdline())
         ]
+        build._launch = dataclasses.replace(launch, timeout=2)  # starting may take longer than that
         serve_until(build, lambda: "Restarting" in caplog.text)
-        assert hung and not any(map(is_running, hung))
+        build._launch = launch
+        assert hung
+        wait_until(lambda: not any(map(is_running, hung)))
         assert next_steps(build).steps
-    assert "hung while stepping: nothing came for 6 s" in caplog.text
+    assert "hung while stepping: nothing came for 2 s" in caplog.text
 
 
 def test_restarts_stop_at_the_limit(tmp_path, caplog):
@@ -84,8 +89,9 @@ def test_restart_limits(limits, earlier, refusal):
 def test_a_build_gets_unitys_flags_and_no_proxy_and_is_ended_if_it_never_connects(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "intranet")
     body = "print(sys.argv[1:], os.environ['no_proxy'], file=log, flush=True); time.sleep(600)"
-    launch = LaunchOptions(script(tmp_path, body), ["--level", "a b"], no_graphics=True, timeout=2)
+    launch = LaunchOptions(script(tmp_path, body), ["--level", "a b"], no_graphics=True, log_folder=tmp_path, timeout=0.1)
     with Build(launch, 0) as build, pytest.raises(PlayerError, match="hung before it connected") as failure:
+        wait_until(lambda: any(log.stat().st_size for log in tmp_path.glob("*.log")))
         serve_until(build, lambda: False)
     assert f"['-nographics', '-batchmode', '--mlagents-port', '{build.port}', '-logFile'" in str(
         failure.value

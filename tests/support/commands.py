@@ -108,7 +108,8 @@ class Trainer(contextlib.AbstractContextManager):
         return "".join(self._lines)
 
     def wait_for(self, words, times=1):
-        wait_until(lambda: self.said.count(words) >= times or not self._reader.is_alive())
+        with contextlib.suppress(AssertionError):  # the one below shows what was said
+            wait_until(lambda: self.said.count(words) >= times or not self._reader.is_alive())
         assert self.said.count(words) >= times, self.said
 
     def descendants(self):

@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import sys
 import threading
 import time
 
@@ -15,7 +16,7 @@ from sparring_bridge.wire import messages
 from sparring_mock import make_game
 from sparring_mock.player.client import MockPlayer
 
-PATIENCE = 60
+PATIENCE = 240 if sys.platform == "win32" else 60  # under Wine, loading torch alone can take a minute
 
 
 def free_port():
