@@ -74,7 +74,7 @@ class Pool(Environment):
         return merged
 
     def send(self, actions: Mapping[BehaviorKey, Actions]) -> None:
-        """Deal the rows back out to the members that they came from."""
+        """Split the actions among the members whose agents asked for them."""
         totals: dict[BehaviorKey, int] = defaultdict(int)
         shares: dict[int, dict[BehaviorKey, slice]] = {index: {} for index in self._waiting}
         for index, counts in self._waiting.items():

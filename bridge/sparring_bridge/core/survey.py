@@ -21,7 +21,7 @@ _MOST_LISTED = 8
 
 @dataclass(frozen=True)
 class Finding:
-    """Something to mend. A warning may be as its author meant it."""
+    """A problem in a scene, and its fix. A warning is for one that may be intended."""
 
     severity: Literal["error", "warning"]
     behavior: str
@@ -41,11 +41,11 @@ def name_slots(chosen: Bools) -> str:
 
 
 class Spread:
-    """What each of some values has been. All arrays are [size]."""
+    """The range that each slot of a sensor has covered. All arrays are [size]."""
 
     def __init__(self, size: int) -> None:
         self.low, self.high = np.full(size, math.inf), np.full(size, -math.inf)
-        """Of the finite ones."""
+        """The least and the greatest finite value of each slot."""
         self.non_finite, self.fractional = np.zeros((2, size), np.bool_)
 
     def add(self, values: Floats) -> None:
@@ -154,7 +154,7 @@ def survey(
     stopping: Callable[[], bool] = lambda: False,
     expected: Collection[str] = (),
 ) -> dict[str, SceneStats]:
-    """Play until a behavior has asked in so many messages; twice as many, if an `expected` one is missing."""
+    """Play at random for `turns` steps of some behavior, or twice that while an `expected` one is missing."""
     rng, scene_stats = np.random.default_rng(seed), dict[str, SceneStats]()
 
     def is_enough() -> bool:
@@ -163,8 +163,8 @@ def survey(
 
     while not is_enough() and not stopping():
         tick, answers = environment.receive(_POLL_SECONDS), {}
-        for sighting in scene_stats.values() if tick.abandoned else ():
-            sighting.abandon()
+        for stats in scene_stats.values() if tick.abandoned else ():
+            stats.abandon()
         for key, steps in tick.steps.items():
             spec = environment.specs[key.name]
             if key.name not in scene_stats:

@@ -47,7 +47,7 @@ class RestartLimits:
 
 @dataclass(frozen=True)
 class LaunchOptions:
-    """How to start a build, and how much failure to bear."""
+    """How to start a build, and when to restart it."""
 
     path: Path
     arguments: Sequence[str] = ()
@@ -86,7 +86,7 @@ class Build(Link):
 
     @property
     def waiting_for(self) -> str:
-        """The player, until it steps."""
+        """What the user is shown that we wait for, until the player's first step."""
         return "" if self._stage is Stage.STEPPING else f"player {self._index} to start"
 
     def _start(self) -> None:
@@ -101,7 +101,7 @@ class Build(Link):
         self._quiet_since = time.monotonic()
 
     def _unused_log_file(self) -> Path:
-        """Unity empties its log on starting, and the last one may explain a crash."""
+        """Return a new name: Unity empties its log on starting, and the last one may explain a crash."""
         folder = (self._launch.log_folder or Path(self._scratch.name)).absolute()
         folder.mkdir(parents=True, exist_ok=True)
         suffixes = itertools.chain([""], (f".{number}" for number in itertools.count(1)))
@@ -116,22 +116,22 @@ class Build(Link):
             self._process.end(_QUIT_SECONDS)
             self._replace(f"quit {stage.value}.")
         else:
-            hopeless = isinstance(error, SpecChangedError) or stage is Stage.ABSENT
-            self._replace(f"was dropped {stage.value}, because {error}.", hopeless)
+            is_fatal = isinstance(error, SpecChangedError) or stage is Stage.ABSENT
+            self._replace(f"was dropped {stage.value}, because {error}.", is_fatal)
 
     def _on_silence(self, seconds: float) -> None:
-        if (ending := self._process.ending()) is not None:
-            self._replace(f"{ending} {self._drop().value}.")
+        if (reason := self._process.exit_reason()) is not None:
+            self._replace(f"{reason} {self._drop().value}.")
         elif seconds > self._launch.timeout:
             stage = self._drop()
             failure = f"hung {stage.value}: nothing came for {self._launch.timeout:g} s."
             # A build that has never stepped would only hang again, for another whole timeout each time.
-            self._replace(f"{failure} {_HANG_HINTS.get(stage, '')}".strip(), hopeless=not self.specs)
+            self._replace(f"{failure} {_HANG_HINTS.get(stage, '')}".strip(), is_fatal=not self.specs)
 
-    def _replace(self, failure: str, hopeless: bool = False) -> None:
+    def _replace(self, failure: str, is_fatal: bool = False) -> None:
         self._process.end(0)
-        failure, evidence = f"Player {self._index} {failure}", self._process.last_words
-        if hopeless:
+        failure, evidence = f"Player {self._index} {failure}", self._process.log_tail
+        if is_fatal:
             raise PlayerError(f"{failure}\n{evidence}")
         now = time.monotonic()
         if refusal := self._launch.restarts.refusal(self._restarts, now):

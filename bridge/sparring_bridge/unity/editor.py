@@ -29,7 +29,7 @@ _TAKEOVER_SECONDS = 2.0
 
 
 class Editor(Link):
-    """Waits for Play, and outlasts pauses, stops and crashes."""
+    """Waits for Play, and waits again after a pause, a stop or a crash."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class Editor(Link):
 
     @property
     def waiting_for(self) -> str:
-        """Play, or the end of a pause."""
+        """What the user is shown that we wait for: Play, the end of a pause, or nothing."""
         if self._stage is Stage.ABSENT:
             return "Play in the Unity editor"
         return "Unity, which seems paused" if self._explained_silence == self._quiet_since else ""

@@ -1,4 +1,4 @@
-"""From what a user calls a build to the command that starts it, on each platform."""
+"""Finding the command that starts a build, from the path that the user gave, on each platform."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One port and whichever Unity is on it: what the editor and builds have in common."""
+"""The base of `Editor` and `Build`: one port, and the handshake and steps of the Unity that dials it."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ NO_DECISIONS_HINT = (
     "Check that an agent has a Decision Requester and that its Behavior Parameters have Behavior Type "
     "set to Default."
 )
-_NOTABLE_SILENCE_SECONDS = 0.05  # a pool looks in far more often
+_NOTABLE_SILENCE_SECONDS = 0.05  # a pool polls far more often than a player needs checking
 RESEED_STRIDE = 1_000_003  # with its old seed, a restarted game would replay its episodes and its crash
 
 
@@ -42,7 +42,7 @@ class LinkOptions:
     engine: EngineConfig | None = field(default_factory=EngineConfig)
     side_channels: Sequence[SideChannel] = ()
     channels_first: bool | None = None
-    """How uncompressed images lie, where the package's version would mislead."""
+    """Whether uncompressed images come as [C, H, W]. By default the package's version decides."""
     max_request_bytes: int = 256 * 2**20
 
 
@@ -95,13 +95,13 @@ class Link(Environment):
 
     @abstractmethod
     def _on_silence(self, seconds: float) -> None:
-        """Check on a game that owes a call, and has made none for so long."""
+        """Check on a game that has made no call for `seconds`."""
 
     def _on_second_client(self) -> None:
         """Before a second client is refused, drop the first if it is really gone."""
 
     def receive(self, timeout: float) -> Tick:
-        """Deal with handshakes, goodbyes and strays, and return the next step if one comes in time."""
+        """Handle handshakes, goodbyes and other clients, and return the next step if one comes in time."""
         deadline = time.monotonic() + timeout
         tick = Tick()
         while self._pending is None and not self._disconnected:

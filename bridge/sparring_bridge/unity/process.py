@@ -17,13 +17,13 @@ _TAIL_LINES = 15
 
 
 class PlayerProcess:
-    """Runs a command under a watchdog (see `watchdog.py`), and keeps what it said last."""
+    """Runs a command under a watchdog (see `watchdog.py`), and keeps the end of its log."""
 
     def __init__(self, command: Sequence[str], log_file: Path) -> None:
         self._log_file = log_file
         self._console = tempfile.TemporaryFile()  # noqa: SIM115
-        self._ending: str | None = None
-        self.last_words = ""
+        self._exit_reason: str | None = None
+        self.log_tail = ""
         """The end of the player's log and console output, once `end` has been called."""
         # Unity would dial even localhost through a proxy.
         no_proxy = ",".join(filter(None, [os.environ.get("no_proxy"), "localhost,127.0.0.1"]))
@@ -38,27 +38,29 @@ class PlayerProcess:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
 
-    def ending(self) -> str | None:
+    def exit_reason(self) -> str | None:
         """Say how the player ended, or None while it runs."""
-        if self._ending is None and self._watchdog.poll() is not None:
+        if self._exit_reason is None and self._watchdog.poll() is not None:
             assert self._watchdog.stdout is not None
-            self._ending = self._watchdog.stdout.read().decode("utf-8", "replace").strip() or "was killed"
-        return self._ending
+            self._exit_reason = (
+                self._watchdog.stdout.read().decode("utf-8", "replace").strip() or "was killed"
+            )
+        return self._exit_reason
 
-    def end(self, patience: float) -> None:
-        """Give the player so many seconds to quit by itself, then end it and all that it started."""
+    def end(self, grace: float) -> None:
+        """Give the player `grace` seconds to quit by itself, then end it and all that it started."""
         if self._console.closed:
             return
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._watchdog.wait(patience)
+            self._watchdog.wait(grace)
         report, _ = self._watchdog.communicate()  # closes the watchdog's input, which is its signal
-        self._ending = self._ending or report.decode("utf-8", "replace").strip()
+        self._exit_reason = self._exit_reason or report.decode("utf-8", "replace").strip()
         parts = []
         with contextlib.suppress(OSError), self._log_file.open("rb") as log:
             parts.append(_tail(f"End of {self._log_file}:", log))
         with self._console:
             parts.append(_tail("End of its console output:", self._console))
-        self.last_words = "\n".join(filter(None, parts)) or f"It wrote nothing to {self._log_file}."
+        self.log_tail = "\n".join(filter(None, parts)) or f"It wrote nothing to {self._log_file}."
 
 
 def _tail(title: str, file: IO[bytes]) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.cli.flags import add_environment_flags, add_setting_flags, read_environment_spec, read_settings
-from sparring.diagnosis.scene import description, doubts, starter_config
+from sparring.diagnosis.scene import describe_scene, likely_mistakes, starter_config
 from sparring.environments.factory import GAMES, ContractChecker, check_mock, open_environment
 from sparring.files import write_whole
 from sparring.run.interrupts import stop_requests
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
-    """Play, and judge."""
+    """Play at random, and collect the findings."""
     config = args.write_config and args.write_config.expanduser()
     if args.steps < 1:
         raise SettingsError(f"--steps is {args.steps}. Ask for at least 1.")
@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     findings += (
         checker.differences(scene_stats)
         if checker
-        else [d for seen in scene_stats.values() for d in doubts(seen)]
+        else [d for seen in scene_stats.values() for d in likely_mistakes(seen)]
     )
     if (turns := max(seen.turns for seen in scene_stats.values())) < args.steps:
         log.warning(
@@ -74,7 +74,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     return {
         "game": args.game,
         "passed": all(finding.severity != "error" for finding in findings),
-        "behaviors": {name: description(seen) for name, seen in scene_stats.items()},
+        "behaviors": {name: describe_scene(seen) for name, seen in scene_stats.items()},
         "findings": [dataclasses.asdict(finding) for finding in findings],
         "config": config and str(config),
     }

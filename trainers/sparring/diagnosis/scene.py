@@ -15,8 +15,8 @@ _HUGE = 100.0
 _UNSCALED = 5.0  # beyond this, inputs are worth normalising
 
 
-def description(seen: SceneStats) -> dict[str, Any]:
-    """Return plain data."""
+def describe_scene(seen: SceneStats) -> dict[str, Any]:
+    """Return one behavior's sensors, actions and episodes, for `check --json`."""
     sensors = [
         {"name": sensor.name, "kind": sensor.kind.value, "shape": list(sensor.shape), "range": spread.span()}
         for sensor, spread in zip(seen.spec.sensors, seen.sensors, strict=True)
@@ -35,7 +35,7 @@ def description(seen: SceneStats) -> dict[str, Any]:
     }
 
 
-def _doubts(seen: SceneStats) -> Iterator[tuple[str, str]]:
+def _likely_mistakes(seen: SceneStats) -> Iterator[tuple[str, str]]:
     for index, (sensor, spread) in enumerate(zip(seen.spec.sensors, seen.sensors, strict=True)):
         constant = spread.low == spread.high
         # Pixels, padding rows and the tags of single rays are often still.
@@ -60,9 +60,9 @@ def _doubts(seen: SceneStats) -> Iterator[tuple[str, str]]:
         yield f"no episode ended within {seen.longest:,} decisions.", fix
 
 
-def doubts(seen: SceneStats) -> list[Finding]:
-    """Return what may be a mistake."""
-    return [Finding("warning", seen.name, *each) for each in _doubts(seen)]
+def likely_mistakes(seen: SceneStats) -> list[Finding]:
+    """Return a warning for each thing that would hinder learning."""
+    return [Finding("warning", seen.name, *each) for each in _likely_mistakes(seen)]
 
 
 def _starter_settings(seen: SceneStats) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""From a plain description of where to play to an environment. Only this module knows the mocks."""
+"""Opening the environment that the flags and settings name. Only this package imports the mocks."""
 
 from __future__ import annotations
 
@@ -104,7 +104,7 @@ def find_heuristic(mock: str | None, behavior: str, spec: BehaviorSpec) -> Heuri
 
 
 class ContractChecker:
-    """A game's contracts and habits, to hold a scene to."""
+    """Compares a scene with a mock's contract, and with what that mock sends under random play."""
 
     def __init__(self, game: str, options: Mapping[str, str]) -> None:
         kind = find_game(game)
@@ -115,14 +115,14 @@ class ContractChecker:
         self.behaviors = list(self._game.contracts)
 
     def differences(self, scene_stats: Mapping[str, SceneStats]) -> list[Finding]:
-        """Compare, once."""
+        """Return how the scene differs. This plays the mock, so call it once."""
         turns = min(seen.turns for seen in scene_stats.values())
-        usual = (
+        baseline = (
             baseline_stats.baseline_stats_of(self._game, turns)
             if isinstance(self._game, BatchedGame)
             else None
         )
-        return scene_differences(self._game.contracts, scene_stats, usual)
+        return scene_differences(self._game.contracts, scene_stats, baseline)
 
 
 def check_mock(env_spec: EnvironmentSpec) -> None:
@@ -140,7 +140,7 @@ def open_camera(
     episodes: int | None,
     speed: float,
 ) -> Camera:
-    """Start a mock that films its first agent. Others would only cost time, so by default it has one."""
+    """Start a mock that films its first agent. By default it has no others, which would only cost time."""
     from sparring_mock.film.camera import Camera
 
     game = find_game(mock)
@@ -183,7 +183,7 @@ def open_environment(
     if env_spec.mock:
         _mention_unused(settings, not_unity, "a mock")
         games = [make_game(env_spec.mock, env_spec.options, env.seed + i, env.num_areas) for i in share]
-        return _together([GameEnvironment(game) for game in games])
+        return _pooled([GameEnvironment(game) for game in games])
     config = EngineConfig(
         **{each.name: getattr(engine, each.name) for each in dataclasses.fields(EngineConfig)}
     )
@@ -244,7 +244,7 @@ def _launch_builds(
             )
             builds.append(on_failure.enter_context(build))
         on_failure.pop_all()
-    return _together(builds, poller)
+    return _pooled(builds, poller)
 
 
 def restart_limits(env: EnvSettings) -> RestartLimits:
@@ -252,7 +252,7 @@ def restart_limits(env: EnvSettings) -> RestartLimits:
     return RestartLimits(*(getattr(env, key) for key in _RESTART_KEYS))
 
 
-def _together(members: Sequence[Environment], poller: Poller | None = None) -> Environment:
+def _pooled(members: Sequence[Environment], poller: Poller | None = None) -> Environment:
     return members[0] if len(members) == 1 else Pool(members, poller)
 
 
