@@ -89,7 +89,9 @@ def test_restart_limits(limits, earlier, refusal):
 def test_a_build_gets_unitys_flags_and_no_proxy_and_is_ended_if_it_never_connects(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "intranet")
     body = "print(sys.argv[1:], os.environ['no_proxy'], file=log, flush=True); time.sleep(600)"
-    launch = LaunchOptions(script(tmp_path, body), ["--level", "a b"], no_graphics=True, log_folder=tmp_path, timeout=0.1)
+    launch = LaunchOptions(
+        script(tmp_path, body), ["--level", "a b"], no_graphics=True, log_folder=tmp_path, timeout=0.1
+    )
     with Build(launch, 0) as build, pytest.raises(PlayerError, match="hung before it connected") as failure:
         wait_until(lambda: any(log.stat().st_size for log in tmp_path.glob("*.log")))
         serve_until(build, lambda: False)

@@ -3,6 +3,7 @@
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -25,21 +26,22 @@ def old_run(in_tmp_path):
 
 
 def test_the_last_save_outlasts_a_program_that_holds_the_model_for_a_while(monkeypatch):
-    held, sleep = MODEL.open("rb"), time.sleep
+    held = MODEL.open("rb")
     closing = threading.Timer(2.5, held.close)
 
     def close_after_the_first_wait(seconds):
         if closing.ident is None:
             closing.start()
-        sleep(seconds)
+        time.sleep(seconds)
 
-    monkeypatch.setattr(files.time, "sleep", close_after_the_first_wait)
+    monkeypatch.setattr(files, "time", SimpleNamespace(sleep=close_after_the_first_wait))
     assert learn("--resume", max_steps=2000).json["finished"] and held.closed
     assert sparring("export", CHECKPOINT, "-o", "latest.onnx").code == 0
     assert MODEL.read_bytes() == Path("latest.onnx").read_bytes()
 
 
-def test_a_model_that_stays_open_is_named_and_all_else_is_saved():
+def test_a_model_that_stays_open_is_named_and_all_else_is_saved(monkeypatch):
+    monkeypatch.setattr(files, "time", SimpleNamespace(sleep=lambda seconds: None))
     with MODEL.open("rb"):
         outcome = learn("--resume", max_steps=3000, checkpoint_interval=1000)
     assert "Reach.onnx" in outcome.err and "another program has it open" in outcome.err
