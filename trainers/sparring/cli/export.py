@@ -7,8 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from sparring.checkpoints.folder import RunFolder
-from sparring.checkpoints.format import SUFFIX, CheckpointError, read_checkpoint
-from sparring.checkpoints.official import is_official, read_official
+from sparring.checkpoints.format import Checkpoint, CheckpointError
+from sparring.checkpoints.latest import (
+    latest_checkpoint,
+    latest_checkpoints,
+    read_any_checkpoint,
+    read_latest,
+)
+from sparring.checkpoints.official import OfficialCheckpoint
 from sparring.checkpoints.text_network import is_text_network, network_text, read_network
 from sparring.cli.package_flags import add_model_format_flag
 from sparring.export.formats import describe_packages, packages_for
@@ -53,39 +59,41 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     if is_text_network(source):
         network = read_network(source)
         checkpoint = network.checkpoint(source.stem, network.spec)
-    elif is_official(source := _find_checkpoint(source)):
-        checkpoint = read_official(source).on_its_own()
     else:
-        checkpoint = read_checkpoint(source)
+        found = _read_latest(source) if source.is_dir() else read_any_checkpoint(source)
+        checkpoint = found if isinstance(found, Checkpoint) else found.on_its_own()
     header = checkpoint.header
     if as_text:
-        model_format, data = "text", network_text(checkpoint, _MARKS[args.decimal_mark or "point"]).encode()
+        model_format, packages = "text", None
+        data = network_text(checkpoint, _MARKS[args.decimal_mark or "point"]).encode()
     else:
         from sparring.checkpoints.restoring import export_checkpoint  # loads torch
 
-        model_format = args.model_format or header.model_format
-        data = export_checkpoint(checkpoint, args.model_format or header.model_format)
+        model_format = chosen = args.model_format or header.model_format
+        data = export_checkpoint(checkpoint, chosen)
+        packages = describe_packages(packages_for(header.spec, chosen))
     write_whole(output, data)
     return {
         "model": str(args.output),
         "behavior": header.behavior,
         "steps": header.step,
         "format": model_format,
-        "for_package": None
-        if as_text
-        else describe_packages(packages_for(header.spec, args.model_format or header.model_format)),
+        "for_package": packages,
     }
 
 
-def _find_checkpoint(path: Path) -> Path:
-    if not path.is_dir():
-        return path
-    own = [each for suffix in (SUFFIX, ".pt") if (each := path / f"checkpoint{suffix}").exists()]
-    found = own[:1] or RunFolder(path).latest_checkpoints()
+def _read_latest(folder: Path) -> Checkpoint | OfficialCheckpoint:
+    """Read what a behavior's folder, or a run of one behavior, would resume from."""
+    run, name = RunFolder(folder.resolve().parent), folder.resolve().name
+    if own := latest_checkpoint(run, name):
+        return read_latest(run, name, own)
+    found = latest_checkpoints(run := RunFolder(folder))
     if len(found) != 1:
-        behaviors = f"several behaviors: {', '.join(str(each.parent) for each in found)}. Give one of them"
-        raise CheckpointError(f"{path} holds {behaviors if found else 'no checkpoint'}.")
-    return found[0]
+        several = f"several behaviors: {', '.join(str(each.parent) for each in found.values())}"
+        raise CheckpointError(
+            f"{folder} holds {f'{several}. Give one of them' if found else 'no checkpoint'}."
+        )
+    return read_latest(run, *found.popitem())
 
 
 def describe(result: dict[str, Any]) -> str:
