@@ -58,7 +58,7 @@ def joined_dense(graph, values):
         ("q-table/Cliff.onnx", "2.0 to 2.3, 4.x", "two equal outputs"),
         ("genetic/Xor.onnx", "2.0 to 2.3, 4.x", "two equal outputs"),
         ("taught/Snake.onnx", "2.0 to 2.3, 4.x", "two equal outputs"),
-        ("ppo-camera/Spot.onnx", "2.2 to 4.x", "Flatten after a convolution"),
+        ("ppo-camera/Spot.onnx", "2.2 to 4.x", "wrong order after Flatten"),
         ("ppo-entities/Pick.onnx", "3.0 to 4.x", "package 2.0 to 2.3: the buffer sensor obs_0"),
     ],
 )
@@ -109,7 +109,7 @@ def test_a_stored_run_exports_a_model_that_keeps_every_rule_and_acts_as_its_old_
         (lambda graph, x: graph.node("LayerNormalization", x), "1.0 to 2.3", "LayerNormalization"),
         (lambda graph, x: graph.node("ReduceSum", x, graph.constant(1)), "1.0 to 2.3", "axes"),
         (lambda graph, x: graph.node("MatMul", x, x), "1.0 to 1.7", "constant weights"),
-        (joined_dense, "1.0 to 1.7", "reorders its weights"),
+        (joined_dense, "1.0 to 1.6", "reorders its weights"),
     ],
 )
 def test_a_graph_that_an_engine_cannot_take_is_named_with_its_packages(write, packages, reason):
@@ -138,13 +138,20 @@ def test_a_model_that_breaks_a_rule_is_not_written():
         export_model(policy, "standard")
 
 
-def test_for_package_1_a_dense_layer_of_joined_inputs_gives_the_same_sums_without_gemm():
+def test_for_package_1_a_dense_layer_of_joined_inputs_gives_the_same_sums_and_keeps_the_rules():
     policy = Written(joined_dense, (SensorSpec("v", (4,)),), 4)
     model = onnx.load_from_string(export_model(policy, "legacy"))
     onnx.checker.check_model(model, full_check=True)
-    assert "Gemm" not in {node.op_type for node in model.graph.node}
+    assert not broken_rules(model, [(1, 0)])
     answer = OnnxPolicy(model, policy.spec).answer([np.float32([[1, 0, 0, 2]])])
     assert answer.continuous.tolist() == [[12, 37, 62, 87]]  # row r is 6r + (6r + 2) + 2 (6r + 5) + r
+
+
+def test_package_1_is_refused_a_hypernetwork_before_training_and_takes_a_plain_goal():
+    learn = "learn", "--mock=obey", "--model-format=legacy", "--set=max_steps=8", "--set=hidden_units=8"
+    assert "Set goal_conditioning_type to none" in sparring(*learn).refusal
+    assert not Path("results").exists()
+    assert sparring(*learn, "--set=goal_conditioning_type=none").code == 0
 
 
 def buffer_model():

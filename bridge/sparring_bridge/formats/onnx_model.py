@@ -15,7 +15,7 @@ import onnxruntime
 from sparring_bridge.arrays import Array, Bools, Floats
 from sparring_bridge.core.memories import Memories
 from sparring_bridge.core.specs import ActionSpec, BehaviorSpec, SensorKind, SensorSpec
-from sparring_bridge.core.steps import Actions, Steps, choose
+from sparring_bridge.core.steps import Actions, Agents, Steps, choose
 from sparring_bridge.errors import ModelError
 
 log = logging.getLogger(__name__)
@@ -267,9 +267,9 @@ class OnnxPolicy:
         values = self._run(list(self._outputs.values()), self._feeds(observations, allowed))
         return self._actions(dict(zip(self._outputs, values, strict=True)), count)
 
-    def forget(self, source: int) -> None:
-        """Clear the memories of one environment's agents."""
-        self._memories.forget(source)
+    def forget(self, agents: Agents) -> None:
+        """Clear the memories of some agents."""
+        self._memories.forget(agents)
 
 
 def _without_noise(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     fit = actions.add_parser("fit", help="make a model from labelled clips")
     fit.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the .onnx to write")
     fit.add_argument(
-        "--model-format", choices=("standard", "legacy"), default="standard", help="legacy is for 1.0.x"
+        "--model-format", choices=("standard", "legacy"), default="standard", help="legacy is for package 1.x"
     )
 
     evaluate = actions.add_parser("evaluate", help="cross-validate on labelled clips, never splitting a take")

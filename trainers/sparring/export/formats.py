@@ -38,8 +38,6 @@ def packages_for(spec: BehaviorSpec, model_format: ModelFormat) -> tuple[Package
     """Return the packages that a model is written for: those of its format that can have the behavior."""
     if model_format == "standard":
         return between((2, 0))
-    if any(sensor.is_goal for sensor in spec.sensors):
-        return between((1, 9), (1, 9))
     return between((1, 7) if spec.actions.continuous and spec.actions.branches else (1, 0), (1, 9))
 
 

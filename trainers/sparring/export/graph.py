@@ -51,6 +51,10 @@ class Graph:
         self._inputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [BATCH, *shape]))
         return name
 
+    def action_masks(self, choices: int) -> str:
+        """Declare the input that has 1 for each allowed choice, if there are any choices."""
+        return self.input("action_masks", [choices]) if choices else ""
+
     def constant(self, values: ArrayLike) -> str:
         """Store floats in the file. A scalar becomes [1], which Barracuda needs."""
         name = f"constant_{len(self._constants)}"
@@ -98,6 +102,15 @@ class Graph:
         return self.node(
             "Gemm", values, self.constant(weights), self.constant(biases), alpha=1.0, beta=1.0, transB=1
         )
+
+    def widen(self, column: str, width: int) -> str:
+        """Make [B, 1] fit for arithmetic with [B, width]. Barracuda 0.7 broadcasts a column wrongly."""
+        return self.affine(column, np.ones((width, 1))) if self._legacy else column
+
+    def gaps_to_best(self, values: str, width: int) -> str:
+        """Return how far each of [B, width] lies below the largest of its row."""
+        largest = self.node("ReduceMax", values, axes=[1], keepdims=1)
+        return self.node("Sub", self.widen(largest, width), values)
 
     def join(self, parts: Sequence[str]) -> str:
         """Put [B, n] values side by side."""

@@ -5,22 +5,20 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
-import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
 from sparring.export import ModelFormat
 from sparring.export.formats import packages_for
 from sparring.export.graph import Exportable, Graph, Graphable
-from sparring.export.rules import broken_rules, miscounted_dense_layers
+from sparring.export.legacy import legacy_model
+from sparring.export.rules import broken_rules
 from sparring.export.verify import verify_model
-from sparring.rollout.features import vector_size
 from sparring_bridge import SensorKind, SensorSpec
 from sparring_bridge.errors import ModelError
 from sparring_bridge.formats.onnx_model import SENSORS_KEY
 
 _NEVER = 1e-30  # keeps the logarithm of a forbidden action's probability finite
-_CERTAIN = 32  # a logit that trails by this much is never sampled
 
 
 def export_model(
@@ -28,7 +26,7 @@ def export_model(
 ) -> bytes:
     """Return a model file's bytes, once they keep the engines' rules and give the policy's results."""
     names = [sensor.name for sensor in policy.spec.sensors]
-    model = _legacy_model(policy) if model_format == "legacy" else _standard_model(policy)
+    model = legacy_model(policy) if model_format == "legacy" else _standard_model(policy)
     helper.set_model_props(model, {SENSORS_KEY: json.dumps(names), **(metadata or {})})
     for fault in broken_rules(model, packages_for(policy.spec, model_format)):
         raise ModelError(f"The model was not written, because it would fail in Unity's {fault}")
@@ -36,11 +34,6 @@ def export_model(
     if isinstance(policy, Exportable):
         verify_model(data, policy)
     return data
-
-
-def _masks(graph: Graph, policy: Graphable) -> str:
-    choices = policy.spec.actions.choices
-    return graph.input("action_masks", [choices]) if choices else ""
 
 
 def _sensor_input(graph: Graph, name: str, sensor: SensorSpec) -> str:
@@ -65,7 +58,7 @@ def _standard_model(policy: Graphable) -> onnx.ModelProto:
             graph.sensors[index] = values
         elif sensor.size:
             vectors.append(values)
-    nodes = policy.export(graph, graph.join(vectors) if vectors else "", _masks(graph, policy))
+    nodes = policy.export(graph, graph.join(vectors) if vectors else "", graph.action_masks(actions.choices))
     graph.constant_output("version_number", 3)
     graph.constant_output("memory_size", policy.memory_size)
     if nodes.memory:
@@ -97,67 +90,3 @@ def _sample(graph: Graph, logits: str) -> str:
     """The engines exponentiate what Multinomial is given, so large logits are brought into range first."""
     probabilities = graph.node("Add", graph.node("Softmax", logits, axis=1), graph.constant(_NEVER))
     return graph.node("Multinomial", graph.node("Log", probabilities), dtype=TensorProto.INT64, sample_size=1)
-
-
-def _legacy_model(policy: Graphable) -> onnx.ModelProto:
-    """Package 1.x supplies the noise of continuous actions, and samples discrete ones from logits itself."""
-    has_buffer = any(sensor.kind is SensorKind.ENTITIES for sensor in policy.spec.sensors)
-    if policy.memory_size or has_buffer:
-        what = "a variable-length sensor" if has_buffer else "memory"
-        raise ModelError(
-            f"A model for Unity package 1.x cannot have {what}. "
-            "Use package 2.0 or later, and the standard format."
-        )
-    graph, actions = Graph(legacy=True), policy.spec.actions
-    vectors = graph.input("vector_observation", [size]) if (size := vector_size(policy.spec)) else ""
-    for index, sensor in enumerate(policy.spec.sensors):
-        if sensor.kind is SensorKind.IMAGE:
-            graph.sensors[index] = graph.input(f"visual_observation_{len(graph.sensors)}", sensor.shape)
-    nodes = policy.export(graph, vectors, _masks(graph, policy))
-    continuous, logits = nodes.sampled if policy.samples else nodes.greedy, nodes.logits
-    if logits and not policy.samples:
-        logits = graph.join([_only_best(graph, logits, branch) for branch in actions.branch_slices])
-    graph.constant_output("version_number", 2)
-    graph.constant_output("memory_size", 0)
-    if actions.continuous and actions.branches:
-        graph.output("continuous_actions", continuous, actions.continuous)
-        graph.constant_output("continuous_action_output_shape", actions.continuous)
-        graph.output("discrete_actions", logits, actions.choices)
-        graph.constant_output("discrete_action_output_shape", actions.choices)
-    else:
-        graph.output("action", logits or continuous, actions.continuous or actions.choices)
-        graph.constant_output("is_continuous_control", bool(actions.continuous))
-        graph.constant_output("action_output_shape", actions.continuous or actions.choices)
-    model = graph.model()
-    for node in miscounted_dense_layers(model):
-        _write_as_convolution(model.graph, node)
-    return model
-
-
-def _only_best(graph: Graph, logits: str, branch: slice) -> str:
-    """Return logits from which sampling takes the branch's first best choice, as ArgMax would."""
-    own, size = graph.columns(logits, branch), branch.stop - branch.start
-    is_best = graph.is_zero(graph.node("Sub", graph.node("ReduceMax", own, axes=[1], keepdims=1), own))
-    lead = graph.node("Mul", is_best, graph.constant(_CERTAIN * size))
-    return graph.node("Add", lead, graph.constant(-_CERTAIN * np.arange(size)))
-
-
-def _write_as_convolution(graph: onnx.GraphProto, dense: onnx.NodeProto) -> None:
-    """Replace a Gemm by the same sums as a 1 x 1 convolution, whose weights Barracuda 1.0 leaves alone."""
-    values, weights, biases = dense.input
-    name, stored = dense.output[0], next(each for each in graph.initializer if each.name == weights)
-    outputs, inputs = stored.dims[:2]
-    stored.dims[:] = outputs, inputs, 1, 1
-    for suffix, shape in ("in", [-1, inputs, 1, 1]), ("out", [-1, outputs]):
-        graph.initializer.append(
-            helper.make_tensor(f"{name}_{suffix}", TensorProto.INT64, [len(shape)], shape)
-        )
-    pixel, sums, place = f"{name}_pixel", f"{name}_sums", list(graph.node).index(dense)
-    dense.CopyFrom(helper.make_node("Reshape", [sums, f"{name}_out"], [name], name))
-    graph.node.insert(
-        place,
-        helper.make_node(
-            "Conv", [pixel, weights, biases], [sums], sums, kernel_shape=[1, 1], strides=[1, 1], pads=[0] * 4
-        ),
-    )
-    graph.node.insert(place, helper.make_node("Reshape", [values, f"{name}_in"], [pixel], pixel))

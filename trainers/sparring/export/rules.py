@@ -116,10 +116,11 @@ def _equal_outputs(model: ModelProto) -> Iterator[Fault]:
 
 
 def _flattened_images(model: ModelProto) -> Iterator[Fault]:
-    operators = {node.op_type for node in model.graph.node}
-    if {"Conv", "Flatten"} <= operators:
-        reason = "Barracuda takes Flatten after a convolution for a change of layout, and acts wrongly."
-        yield Fault(between((1, 8), (2, 1)), reason)
+    images = _images(model)
+    if any(node.op_type == "Flatten" and node.input[0] in images for node in model.graph.node):
+        has_convolution = any(node.op_type == "Conv" for node in model.graph.node)
+        packages = ((1, 7), (2, 0), (2, 1)) if has_convolution else ((1, 7),)
+        yield Fault(packages, "Barracuda reads an image in the wrong order after Flatten, and acts wrongly.")
 
 
 def _buffer_layout(model: ModelProto) -> Iterator[Fault]:
@@ -144,7 +145,7 @@ def _variable_products(model: ModelProto) -> Iterator[Fault]:
 def _dense_layers(model: ModelProto) -> Iterator[Fault]:
     if miscounted_dense_layers(model):
         reason = "Barracuda takes the joined inputs of a dense layer for an image, and reorders its weights."
-        yield Fault(between((1, 0), (1, 7)), reason)
+        yield Fault(between((1, 0), (1, 6)), reason)
 
 
 def miscounted_dense_layers(model: ModelProto) -> list[NodeProto]:
@@ -153,9 +154,8 @@ def miscounted_dense_layers(model: ModelProto) -> list[NodeProto]:
     It gives each result as many channels as the node's first input had, even after Concat or Slice.
     A Gemm with any other number of inputs, it takes to follow a flattened image of that many channels.
     """
-    shapes = input_shapes(model)
-    channels = {name: shape[0] for name, shape in shapes.items() if shape}
-    images = {name for name, shape in shapes.items() if len(shape) == 3}
+    channels = {name: shape[0] for name, shape in input_shapes(model).items() if shape}
+    images = _images(model)
     weights = {each.name: tuple(each.dims) for each in model.graph.initializer}
     miscounted = []
     for node in (node for node in model.graph.node if node.input):
@@ -167,9 +167,16 @@ def miscounted_dense_layers(model: ModelProto) -> list[NodeProto]:
                 miscounted.append(node)
             count = outputs
         channels[result] = count
-        if source in images and node.op_type not in ("Gemm", "Concat", "Slice"):
-            images.add(result)
     return miscounted
+
+
+def _images(model: ModelProto) -> set[str]:
+    """Return the names of the image inputs, and of all that is made from them before a dense layer."""
+    images = {name for name, shape in input_shapes(model).items() if len(shape) == 3}
+    for node in model.graph.node:
+        if images.intersection(node.input[:1]) and node.op_type not in ("Gemm", "Concat", "Slice"):
+            images.add(node.output[0])
+    return images
 
 
 _RULES: tuple[Callable[[ModelProto], Iterator[Fault]], ...] = (

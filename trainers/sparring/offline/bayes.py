@@ -100,7 +100,6 @@ class NaiveBayes(ClassicModel):
         ]
         for own, size, taken in zip(scores, self.spec.actions.branches, self._taken, strict=True):
             places = np.equal.outer(range(size), taken)
-            lead = graph.node("Sub", own, graph.node("ReduceMax", own, axes=[1], keepdims=1))
-            lead = graph.node("Clip", lead, min=_NEVER / 2, max=0.0)
-            parts.append(graph.affine(lead, places, _NEVER * ~places.any(axis=1)))
+            gaps = graph.node("Clip", graph.gaps_to_best(own, len(taken)), min=0.0, max=-_NEVER / 2)
+            parts.append(graph.affine(gaps, -1.0 * places, _NEVER * ~places.any(axis=1)))
         return graph.join(parts)

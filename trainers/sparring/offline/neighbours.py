@@ -41,14 +41,12 @@ class Neighbours(ClassicModel):
         nearness = graph.affine(scaled, 2 * self._points, -np.square(self._points).sum(axis=1))
         sums, zeros, totals = graph.constant(self._sums.T), graph.constant(np.zeros(width)), ""
         for _ in range(min(self._count, len(self._points))):
-            gaps = node("Sub", node("ReduceMax", nearness, axes=[1], keepdims=1), nearness)
-            is_nearest = graph.is_zero(gaps)
+            is_nearest = graph.is_zero(graph.gaps_to_best(nearness, len(self._points)))
             nearness = node("Add", nearness, node("Mul", is_nearest, graph.constant(_OUT_OF_REACH)))
             votes = node("Gemm", is_nearest, sums, zeros, alpha=1.0, beta=1.0, transB=1)
             if totals:
                 lacking = node("Mul", graph.columns(totals, slice(width - 1, width)), graph.constant(-1))
-                votes = node(
-                    "Add", totals, node("Mul", votes, graph.is_above(lacking, graph.constant(self._count)))
-                )
+                needs_more = graph.widen(graph.is_above(lacking, graph.constant(self._count)), width)
+                votes = node("Add", totals, node("Mul", votes, needs_more))
             totals = votes
-        return node("Div", totals, graph.columns(totals, slice(width - 1, width)))
+        return node("Div", totals, graph.widen(graph.columns(totals, slice(width - 1, width)), width))
