@@ -8,7 +8,7 @@ import numpy as np
 
 from sparring.export.graph import Graph
 from sparring.offline.classic import ClassicModel, scikit_learn
-from sparring.offline.data import MAX_CATEGORIES, Dataset
+from sparring.offline.data import MAX_CATEGORIES, Dataset, chunks
 from sparring.settings.offline import OfflineSettings
 from sparring.settings.support import UnsuitedError
 from sparring_bridge.arrays import Floats, Ints
@@ -31,13 +31,12 @@ class NaiveBayes(ClassicModel):
         self._categories: list[tuple[int, float]] = []  # a column and a value, for each indicator
         self._quantities: list[int] = []
         self._codes = self._sort_columns(dataset, has_gaussians=settings.model == "gaussian_bayes")
-        quantities = features[:, self._quantities]
-        self._mean, self._scale = quantities.mean(axis=0), quantities.std(axis=0)
-        self._scaled = (quantities - self._mean) / self._scale
+        self._mean = np.array([features[:, column].mean() for column in self._quantities])
+        self._scale = np.array([features[:, column].std() for column in self._quantities])
         levels = [
             np.searchsorted(np.quantile(each, np.arange(1, _LEVELS) / _LEVELS), each) for each in continuous.T
         ]
-        self._layers = [self._fit(labels) for labels in (*levels, *discrete.T)]
+        self._layers = [self._fit(features, labels) for labels in (*levels, *discrete.T)]
         self._taken = [np.unique(labels) for labels in discrete.T]
         self._level_means = [
             np.array([values[level == n].mean() for n in np.unique(level)])
@@ -60,18 +59,26 @@ class NaiveBayes(ClassicModel):
             if len(seen) > MAX_CATEGORIES:
                 raise UnsuitedError(f"{name} has {len(seen):,} different values. Use model: gaussian_bayes.")
             self._categories += [(columns[each], 1.0) if others else (first, each) for each in seen]
-            codes.append(code)
+            codes.append(code.astype(np.uint8))
         return codes
 
-    def _fit(self, labels: Ints) -> tuple[Floats, Floats]:
-        """Return weights [classes, terms] and biases [classes]."""
+    def _fit(self, features: Floats, labels: Ints) -> tuple[Floats, Floats]:
+        """Return weights [classes, terms] and biases [classes]. Fitting in chunks saves memory."""
         bayes, weights = scikit_learn("naive_bayes"), []
-        biases = np.log(np.unique(labels, return_counts=True)[1] / len(labels))
+        classes, counts = np.unique(labels, return_counts=True)
+        biases = np.log(counts / len(labels))
         if self._codes:
-            weights += bayes.CategoricalNB().fit(np.column_stack(self._codes), labels).feature_log_prob_
+            fitted = bayes.CategoricalNB(min_categories=[int(code.max()) + 1 for code in self._codes])
+            for rows in chunks(len(labels)):
+                codes = np.column_stack([code[rows] for code in self._codes])
+                fitted.partial_fit(codes, labels[rows], classes)
+            weights += fitted.feature_log_prob_
         if self._quantities:
-            fitted = bayes.GaussianNB(var_smoothing=_VARIANCE_FLOOR).fit(self._scaled, labels)
-            means, variances = fitted.theta_, fitted.var_
+            fitted = bayes.GaussianNB(var_smoothing=0)
+            for rows in chunks(len(labels)):
+                scaled = (features[rows, self._quantities] - self._mean) / self._scale
+                fitted.partial_fit(scaled, labels[rows], classes)
+            means, variances = fitted.theta_, fitted.var_ + _VARIANCE_FLOOR
             weights += [means / variances, -0.5 / variances]
             biases -= 0.5 * (means**2 / variances + np.log(variances)).sum(axis=1)
         return np.concatenate(weights, axis=1), biases

@@ -6,11 +6,12 @@ import numpy as np
 
 from sparring.export.graph import Graph
 from sparring.offline.classic import ClassicModel
-from sparring.offline.data import Dataset
+from sparring.offline.data import Dataset, chunks
 from sparring.rollout.features import join_actions
 from sparring.settings.offline import OfflineSettings
 
 _OUT_OF_REACH = -1e30
+_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Neighbours(ClassicModel):
@@ -22,16 +23,23 @@ class Neighbours(ClassicModel):
     def __init__(self, dataset: Dataset, settings: OfflineSettings, rng: np.random.Generator) -> None:
         super().__init__(dataset)
         _, features, actions, *_ = dataset.examples
-        self._mean, self._scale = (
-            features.mean(axis=0),
-            np.where(np.ptp(features, axis=0), features.std(axis=0), 1),
-        )
-        points, places = np.unique(features, axis=0, return_inverse=True)
-        answers = np.column_stack([join_actions(actions, self.spec.actions), np.ones(len(features))])
-        sums = np.zeros((len(points), answers.shape[1]))
-        np.add.at(sums, places.ravel(), answers)
-        kept = rng.permutation(len(points))[: settings.max_examples]
-        self._points, self._sums = (points[kept] - self._mean) / self._scale, sums[kept]
+        self._mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
+        self._scale = np.array([each.std() if np.ptp(each) else 1 for each in features.T], np.float32)
+        # Equal observations are found by a hash, since sorting the rows would copy them several times.
+        hashes = np.zeros(len(features), np.uint64)
+        for column in features.T:
+            hashes = (hashes ^ (hashes >> 32) ^ (column + 0).view(np.uint32)) * _HASH_FACTOR
+        kept = np.sort(rng.permutation(np.unique(hashes))[: settings.max_examples])
+        points = np.zeros((len(kept), features.shape[1]), np.float32)
+        self._sums = np.zeros((len(kept), self.spec.actions.continuous + self.spec.actions.choices + 1))
+        for chunk in chunks(len(features)):
+            places = np.searchsorted(kept, hashes[chunk]).clip(max=len(kept) - 1)
+            is_kept = kept[places] == hashes[chunk]
+            rows, places = chunk.start + np.flatnonzero(is_kept), places[is_kept]
+            points[places] = features[rows]
+            answers = join_actions(actions.take(rows), self.spec.actions)
+            np.add.at(self._sums, places, np.column_stack([answers, np.ones(len(rows))]))
+        self._points = (points - self._mean) / self._scale
         self._count = settings.neighbours
 
     def outputs(self, graph: Graph, vectors: str) -> str:
