@@ -9,19 +9,34 @@ from onnx import helper, numpy_helper
 from sparring.export.graph import Graph, Graphable
 from sparring.export.rules import miscounted_dense_layers
 from sparring.rollout.features import vector_size
-from sparring_bridge import SensorKind
+from sparring_bridge import BehaviorSpec, SensorKind
 from sparring_bridge.errors import ModelError
 from sparring_bridge.formats.onnx_model import input_shapes
 
 _CERTAIN = 32  # a logit that trails by this much is never sampled
 
 
+def require_legacy_support(
+    spec: BehaviorSpec, *, has_memory: bool = False, conditions_on_goals: bool = False
+) -> None:
+    """Raise `ModelError` for a network that package 1.x cannot run."""
+    if any(sensor.kind is SensorKind.ENTITIES for sensor in spec.sensors):
+        what, advice = "a variable-length sensor", "Use"
+    elif has_memory:
+        what, advice = "memory", "Remove memory from network_settings, or use"
+    elif conditions_on_goals and any(sensor.is_goal for sensor in spec.sensors):
+        what, advice = "a hypernetwork for its goal", "Set goal_conditioning_type to none, or use"
+    else:
+        return
+    raise ModelError(
+        f"A model for Unity package 1.x cannot have {what}. "
+        f"{advice} package 2.0 or later, and the standard format."
+    )
+
+
 def legacy_model(policy: Graphable) -> onnx.ModelProto:
     """Package 1.x supplies the noise of continuous actions, and samples discrete ones from logits itself."""
-    if policy.memory_size:
-        raise _beyond_package_1("memory", "Remove memory from network_settings, or use")
-    if any(sensor.kind is SensorKind.ENTITIES for sensor in policy.spec.sensors):
-        raise _beyond_package_1("a variable-length sensor", "Use")
+    require_legacy_support(policy.spec, has_memory=bool(policy.memory_size))
     graph, actions = Graph(legacy=True), policy.spec.actions
     vectors = graph.input("vector_observation", [size]) if (size := vector_size(policy.spec)) else ""
     for index, sensor in enumerate(policy.spec.sensors):
@@ -44,17 +59,9 @@ def legacy_model(policy: Graphable) -> onnx.ModelProto:
         graph.constant_output("action_output_shape", actions.continuous or actions.choices)
     model = graph.model()
     has_layer_norm = any(node.op_type == "ReduceMean" for node in model.graph.node)
-    if has_layer_norm and any(sensor.is_goal for sensor in policy.spec.sensors):
-        raise _beyond_package_1("a hypernetwork for its goal", "Set goal_conditioning_type to none, or use")
+    require_legacy_support(policy.spec, conditions_on_goals=has_layer_norm)  # a hypernetwork has one
     _correct_channel_counts(model)
     return model
-
-
-def _beyond_package_1(what: str, advice: str) -> ModelError:
-    return ModelError(
-        f"A model for Unity package 1.x cannot have {what}. "
-        f"{advice} package 2.0 or later, and the standard format."
-    )
 
 
 def _only_best(graph: Graph, logits: str, branch: slice) -> str:
