@@ -61,5 +61,5 @@ class UnityPackage:
 
     @property
     def writes_channels_first(self) -> bool:
-        """Whether an uncompressed image's floats lie as C, H, W. From 3.0.0 to 4.0.0 the label lies."""
+        """Whether an uncompressed image's floats lie as C, H, W. Up to 4.0.0 they lie as H, W, C."""
         return self.version >= (4, 0, 1)

@@ -9,7 +9,7 @@ CHANNELS_FIRST = [messages.NO_PROPERTY, messages.TRANSLATION, messages.TRANSLATI
 
 
 def dimension_properties(sensor: SensorSpec) -> list[int]:
-    """Return one for each axis."""
+    """Return the sensor's dimension property for each axis."""
     special = {
         SensorKind.IMAGE: CHANNELS_FIRST,
         SensorKind.ENTITIES: [messages.VARIABLE_SIZE, messages.NO_PROPERTY],

@@ -66,20 +66,20 @@ class Graph:
         return self.nodes(operator, 1, *inputs, **attributes)[0]
 
     def nodes(self, operator: str, count: int, *inputs: str, **attributes: Any) -> list[str]:
-        """Add an operator with several."""
+        """Add an operator with `count` results."""
         name = f"{operator}_{len(self._nodes)}"
         results = [name, *(f"{name}_{index}" for index in range(1, count))]
         self._nodes.append(helper.make_node(operator, inputs, results, name, **attributes))
         return results
 
     def reshape(self, values: str, *shape: int) -> str:
-        """Return [as many as it takes, *shape]."""
+        """Reshape to [-1, *shape]."""
         name = f"constant_{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(np.array([-1, *shape], np.int64), name))
         return self.node("Reshape", values, name)
 
     def columns(self, values: str, part: slice) -> str:
-        """Take some of [B, n]."""
+        """Take a range of the columns of [B, n]."""
         return self.node("Slice", values, axes=[1], starts=[part.start], ends=[part.stop])
 
     def swish(self, values: str) -> str:
@@ -87,12 +87,12 @@ class Graph:
         return self.node("Mul", values, self.node("Sigmoid", values))
 
     def is_above(self, values: str, negated_limit: str) -> str:
-        """Return 1 or 0, with no comparison or cast, which the engines treat differently."""
+        """Return 1 where a value is above the limit, else 0. Engines differ on comparisons and casts."""
         excess = self.node("Clip", self.node("Add", values, negated_limit), min=0.0, max=1.0)
         return self.node("Clip", self.node("Mul", excess, self.constant(1e30)), min=0.0, max=1.0)
 
     def is_zero(self, sizes: str) -> str:
-        """Return 1 or 0, likewise, for values that are not negative."""
+        """Return 1 where a value is 0, and 0 where it is positive."""
         above = self.is_above(sizes, self.constant(0))
         return self.node("Add", self.node("Mul", above, self.constant(-1)), self.constant(1))
 
@@ -159,7 +159,7 @@ class Graph:
 
 
 class Graphable(ABC):
-    """What can be written as a model."""
+    """A policy that can be written as an ONNX graph."""
 
     spec: BehaviorSpec
     memory_size: int = 0
@@ -172,7 +172,7 @@ class Graphable(ABC):
 
 
 class Exportable(Graphable):
-    """What can also be checked against its model. To these methods, any memory is one more, last sensor."""
+    """A policy that its model can be compared with. Any memory comes as the last of `observations`."""
 
     def next_memory(self, observations: Sequence[Floats], allowed: Bools) -> Floats | None:
         """Return [B, memory_size], if it has any."""
@@ -180,7 +180,7 @@ class Exportable(Graphable):
 
     @abstractmethod
     def explain(self, observations: Sequence[Floats], allowed: Bools, noise: Floats) -> tuple[Floats, Floats]:
-        """Return what a model must match: continuous actions for this noise, and [B, choices] chances."""
+        """Return what a model must match: continuous actions for this noise, and probabilities [B, choices]."""
 
     @abstractmethod
     def typical_observations(self, count: int, rng: np.random.Generator) -> Sequence[Floats]:

@@ -31,19 +31,21 @@ def verify_model(data: bytes, policy: Exportable) -> None:
     results = _run(model, feeds)
     if (memory := policy.next_memory(observations, allowed)) is not None:
         _compare("memories", results.get("recurrent_out"), memory[:, None])
-    sampled_from = _lay_randomness_open(model, actions.continuous)
-    opened = _run(model, feeds)
+    sampled_from = _expose_randomness(model, actions.continuous)
+    exposed = _run(model, feeds)
     greedy, probabilities = policy.explain(observations, allowed, np.zeros_like(noise))
     if actions.continuous:
         sampled = policy.explain(observations, allowed, noise)[0] if policy.samples else greedy
-        _compare("sampled actions", opened.get("continuous_actions", opened.get("action")), sampled)
+        _compare("sampled actions", exposed.get("continuous_actions", exposed.get("action")), sampled)
         _compare("deterministic actions", results.get("deterministic_continuous_actions", greedy), greedy)
     for index, branch in enumerate(actions.branch_slices):
         expected = probabilities[:, branch]
         if is_legacy := results["version_number"][0] < 3:
             logits = results["discrete_actions" if actions.continuous else "action"][:, branch]
         if policy.samples:
-            _compare("probabilities", softmax(logits if is_legacy else opened[sampled_from[index]]), expected)
+            _compare(
+                "probabilities", softmax(logits if is_legacy else exposed[sampled_from[index]]), expected
+            )
         best = logits.argmax(axis=1) if is_legacy else results["deterministic_discrete_actions"][:, index]
         _compare("deterministic choices", expected[np.arange(_AGENTS), best], expected.max(axis=1))
 
@@ -54,7 +56,7 @@ def _run(model: onnx.ModelProto, feeds: dict[str, Array]) -> dict[str, Array]:
     return {each.name: value for each, value in zip(session.get_outputs(), values, strict=True)}
 
 
-def _lay_randomness_open(model: onnx.ModelProto, width: int) -> list[str]:
+def _expose_randomness(model: onnx.ModelProto, width: int) -> list[str]:
     """Make the noise an input, and each sampler's logits an output. Return those outputs' names."""
     names = []
     for node in model.graph.node:
@@ -70,7 +72,7 @@ def _lay_randomness_open(model: onnx.ModelProto, width: int) -> list[str]:
 
 
 def softmax(logits: Floats) -> Floats:
-    """Turn [B, choices] of one branch into chances."""
+    """Turn [B, choices] logits of one branch into probabilities."""
     weights = np.exp(logits - logits.max(axis=1, keepdims=True))
     return weights / weights.sum(axis=1, keepdims=True)
 

@@ -1,4 +1,4 @@
-"""What the models that are no networks share."""
+"""The base of the offline models that are not neural networks."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from sparring.settings.support import UnsuitedError
 
 
 def scikit_learn(module: str) -> Any:
-    """Return one of its modules."""
+    """Import a module of scikit-learn."""
     try:
         return importlib.import_module(f"sklearn.{module}")
     except ImportError:
@@ -21,7 +21,7 @@ def scikit_learn(module: str) -> Any:
 
 
 class ClassicModel(Graphable):
-    """Is written as plain tensor operators, since Unity imports no ONNX-ML."""
+    """A model that is exported as plain tensor operators, since Unity imports no ONNX-ML."""
 
     samples = False
 
