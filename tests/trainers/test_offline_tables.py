@@ -48,7 +48,7 @@ def test_quantities_never_become_one_input_for_each_value(cells):
 
 
 def test_words_stay_words_and_episodes_are_gathered():
-    found = read("episode,tool,gold,action\nb,none,1 250,go\na,Bow,2,stop\nb,bow,3,go\na,2nd,4,go")
+    found = read("episode,tool,gold,action\nb,none,1 250,go\na,Bow,2,stop\nb,bow.,3,go\na,2nd,4,go")
     assert found.inputs == ["tool=2nd", "tool=bow", "tool=none", "gold"]
     assert found.examples.features.tolist() == [[0, 1, 0, 2], [1, 0, 0, 4], [0, 0, 1, 1250], [0, 1, 0, 3]]
     assert (found.examples.actions.discrete.T.tolist(), found.examples.lengths.tolist()) == (

@@ -10,17 +10,23 @@ _GROUPED = {  # by the decimal mark
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
-_AMBIGUOUS = re.compile(r"[+−-]?[1-9]\d{0,2}[.,]\d{3}")
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_PLAIN = str.maketrans("−－＋．，０１２３４５６７８９", "--+.,0123456789")
+
+
+def in_ascii(text: str) -> str:
+    """Replace the typographic minus, and the full-width digits and marks that East Asian keyboards type."""
+    return text if text.isascii() else text.translate(_PLAIN)
 
 
 def is_ambiguous(text: str) -> bool:
     """Whether its one mark could set off thousands or decimals, as in `1,250` and `1.250`."""
-    return _AMBIGUOUS.fullmatch(text) is not None
+    return _AMBIGUOUS.fullmatch(in_ascii(text)) is not None
 
 
 def parse_number(text: str, decimal_mark: str) -> float:
     """Read a number whose decimal mark is a point or a comma, as given. Return NaN if it is not one."""
-    text, other_mark = text.replace("−", "-"), "," if decimal_mark == "." else "."
+    text, other_mark = in_ascii(text), "," if decimal_mark == "." else "."
     if other_mark in text:
         if not _GROUPED[decimal_mark].fullmatch(text):
             return math.nan

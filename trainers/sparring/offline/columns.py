@@ -6,6 +6,7 @@ import functools
 import re
 import unicodedata
 
+from sparring_bridge.formats.numbers import in_ascii
 from sparring_bridge.formats.tables import Row, TableError, is_absent
 
 MAX_CATEGORIES = 256
@@ -26,7 +27,9 @@ def _is_quantity(cell: str) -> bool:
 
 @functools.lru_cache(maxsize=_MOST_SPELLINGS)
 def _word(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+    """`Flee`, ` flee` and `flee.` are one word."""
+    word = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+    return word.removesuffix(".") or word
 
 
 class Column:
@@ -42,7 +45,7 @@ class Column:
         """Take note of this column's cell."""
         cell, self._first_row = row.cells[self.name], self._first_row or row
         if (is_quantity := self._spellings.get(cell)) is None:
-            is_quantity = _is_quantity(cell)
+            is_quantity = _is_quantity(in_ascii(cell))
             if len(self._spellings) < _MOST_SPELLINGS:
                 self._spellings[cell] = is_quantity
         self._quantities += is_quantity

@@ -11,9 +11,9 @@ import jinja2
 from sparring.report import chart
 from sparring.report.chart import Chart, Series, brief, draw
 from sparring.report.history import EPISODES, Curve, pace
-from sparring.report.returns import LEAST_EPISODES, RECENT_RETURN, last_and_highest
+from sparring.report.returns import LEAST_EPISODES, last_and_highest
 from sparring.report.runs import Run
-from sparring.run.summary import LESSON, RETURN
+from sparring.run.summary import LESSON, RECENT_RETURN, RETURN
 
 _MOST_GAME_STATS = 200  # the page names the rest; a game can make up a new stat for each episode
 _TRAINER_TAGS = (

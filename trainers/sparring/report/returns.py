@@ -7,10 +7,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from sparring.report.history import EPISODES, Curve
-from sparring.run.summary import GROUP_RETURN, RETURN
+from sparring.run.summary import GROUP_RETURN, RECENT_RETURN, RETURN
 from sparring_bridge.arrays import Floats
 
-RECENT_RETURN = "Environment/Recent Return"
 LEAST_EPISODES = 100
 _LENGTH = "Environment/Episode Length"
 _LEAST_COVERAGE = 0.75

@@ -39,8 +39,8 @@ def _without_effect(behavior: BehaviorSettings, device: str | None) -> Iterator[
                 yield f"{key} has no effect on {kind}."
     if behavior.network_settings.deterministic and not own.is_stochastic:
         yield f"deterministic has no effect on {kind}, whose model always takes its best action."
-    if not own.uses_torch and (device or "cpu").lower() != "cpu":
-        yield f"the torch device has no effect on {kind}, which runs on the CPU."
+    if not getattr(own, "takes_device", own.uses_torch) and (device or "cpu").lower() != "cpu":
+        yield f"--torch-device has no effect on {getattr(own, 'model', kind)}, which runs on the CPU."
 
 
 def doubts(settings: RunSettings) -> list[str]:

@@ -50,6 +50,11 @@ class OfflineSettings(Hyperparameters):
         return super().has_no_use_for(key) or (self.model != "network" and key in shape)
 
     @property
+    def takes_device(self) -> bool:
+        """Only the network runs on torch."""
+        return self.model == "network"
+
+    @property
     def takes_memory(self) -> bool:
         """Whether it can have an LSTM."""
         return self.model == "network"
