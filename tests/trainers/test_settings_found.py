@@ -1,9 +1,12 @@
 """A setting is found by its bare name, old files are read, and a Windows path is not misread."""
 
+import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
 from sparring.settings import SettingsError, load_settings
 from sparring.settings.trainer_types import TRAINER_TYPES
@@ -137,3 +140,12 @@ def test_a_plugins_settings_are_found_and_inherited(monkeypatch):
     assert (bird.trainer_type, bird.hyperparameters.steps_per_batch) == ("reinforce", 64)
     with pytest.raises(SettingsError, match="It is for another trainer_type"):
         load(text, "beta=1", "trainer_type=reinforce")
+
+
+def test_a_run_whose_configuration_has_those_tags_is_exported():
+    shutil.copytree(real("official-run/dice-ppo-001"), "run", copy_function=shutil.copyfile)
+    path = Path("run/configuration.yaml")
+    behaviors = json.dumps(yaml.safe_load(path.read_bytes())["behaviors"])
+    old = real("field/old-run-configuration.yaml").read_text("utf-8")
+    path.write_text(f"{old.partition('dictitems:')[0]}dictitems: {behaviors}", "utf-8")
+    assert sparring("export", "run", "-o", "m.onnx", "--json").json["behavior"] == "DiceBehavior"

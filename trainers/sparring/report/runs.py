@@ -66,7 +66,8 @@ def read_run(path: Path, name: str) -> Run:
         document = read_document(folder.configuration, []) if folder.configuration.is_file() else None
         configuration = dict(document) if isinstance(document, dict) else {}
     except (SettingsError, OSError) as error:
-        notes.append(f"{name} is shown without its settings. {error}")
+        reason = str(error).replace(str(folder.configuration), folder.configuration.name)  # pages get shared
+        notes.append(f"{name} is shown without its settings. {reason}")
     try:
         configuration |= {"mock": json.loads(folder.mock.read_bytes())} if folder.mock.is_file() else {}
     except (ValueError, RecursionError, OSError):
