@@ -44,7 +44,7 @@ class MovePredictor(Generic[Move]):
         return [recent[start:] for start in range(len(recent) + 1)]
 
     def observe(self, move: Move) -> None:
-        """Hear what the player did."""
+        """Record the move that the player made."""
         if move not in self.moves:
             raise SparringError(f"{move!r} is not one of the predictor's moves, {self.moves}.")
         for run in self._runs():

@@ -54,7 +54,7 @@ class BaseEnvAdapter(Environment):
         self._is_due = self._reset_wanted = True
 
     def receive(self, timeout: float) -> Tick:
-        """Step or reset it."""
+        """Step or reset the `BaseEnv`, and return its steps."""
         if not self._is_due:
             return Tick()
         tick = Tick(abandoned=(0,) if self._reset_wanted and self.specs else ())
@@ -92,4 +92,4 @@ class BaseEnvAdapter(Environment):
         )
 
     def close(self) -> None:
-        """Leave it open."""
+        """Leave the `BaseEnv` open: closing it is up to whoever made it."""

@@ -44,7 +44,7 @@ class EngineConfigurationChannel(EngineChannel):
         target_frame_rate: int | None = None,
         capture_frame_rate: int | None = None,
     ) -> None:
-        """Queue those that are given."""
+        """Queue the engine settings that are not None."""
         if (width is None) != (height is None):
             raise SparringError("Give both width and height, or neither.")
         self.queue_settings(

@@ -26,7 +26,7 @@ UnityEnvironmentException = PlayerError
 
 
 class UnityActionException(SparringError):
-    """Actions that do not fit."""
+    """Actions that do not fit the behavior's action spec, or its number of agents."""
 
 
 class UnityCommunicatorStoppedException(PlayerError):
@@ -95,7 +95,7 @@ class BaseEnv:
         return actions
 
     def set_actions(self, behavior_name: str, action: ActionTuple) -> None:
-        """Answer all that ask, in their order."""
+        """Set the actions of all agents in the latest `DecisionSteps`, in their order."""
         key = self._key(behavior_name)
         actions = self._checked(
             key, action, len(self._actions[key].continuous) if key in self._actions else 0
@@ -104,7 +104,7 @@ class BaseEnv:
             self._actions[key] = actions
 
     def set_action_for_agent(self, behavior_name: str, agent_id: int, action: ActionTuple) -> None:
-        """Answer one."""
+        """Set the action of one agent in the latest `DecisionSteps`."""
         key, steps = self._key(behavior_name), self._steps or {}
         asking = steps[key].ids[~steps[key].done].tolist() if key in steps else []
         if agent_id not in asking:

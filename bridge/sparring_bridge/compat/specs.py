@@ -116,7 +116,7 @@ class BehaviorSpec(NamedTuple):
 
 
 def official_spec(spec: specs.BehaviorSpec) -> BehaviorSpec:
-    """Translate one of ours."""
+    """Return a Sparring `BehaviorSpec` in the form of `mlagents_envs`."""
     sensors = [
         ObservationSpec(
             s.shape,
@@ -130,7 +130,7 @@ def official_spec(spec: specs.BehaviorSpec) -> BehaviorSpec:
 
 
 def own_spec(spec: BehaviorSpec) -> specs.BehaviorSpec:
-    """Translate back, also from the real `mlagents_envs`."""
+    """Return a spec of `mlagents_envs`, or of this module, in Sparring's form."""
 
     def kind_of(sensor: ObservationSpec) -> specs.SensorKind:
         if DimensionProperty.VARIABLE_SIZE in sensor.dimension_property and len(sensor.shape) == 2:

@@ -97,7 +97,7 @@ class GymTask(Environment):
         self._reset_wanted = True
 
     def set_parameter(self, name: str, sampler: Sampler) -> None:
-        """Refuse: a task has none."""
+        """Raise an error, since a Gymnasium task has no environment parameters."""
         raise SparringError(f"A Gymnasium task has no environment parameter '{name}'. Use --option.")
 
     def close(self) -> None:

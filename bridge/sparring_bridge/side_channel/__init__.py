@@ -132,7 +132,7 @@ class SideChannels:
     """The channels of one connection."""
 
     def __init__(self, channels: Iterable[SideChannel], defaults: Iterable[SideChannel] = ()) -> None:
-        """One of `defaults` gives way to a channel with its id."""
+        """A given channel replaces the one of `defaults` that has the same id."""
         self._channels: dict[UUID, SideChannel] = {}
         for channel in channels:
             if self._channels.setdefault(channel.channel_id, channel) is not channel:

@@ -37,7 +37,7 @@ class Line(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """Ticks are a place and a label."""
+    """A chart, ready for the template. Each tick is a position in the picture and its label."""
 
     title: str
     x_title: str

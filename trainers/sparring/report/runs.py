@@ -23,7 +23,7 @@ _ABOUT_THE_FOLDER = {"run_id", "results_dir", "force", "resume", "load_model", "
 
 @dataclass(frozen=True)
 class Run:
-    """One folder."""
+    """What the report shows of one run's folder."""
 
     name: str
     histories: dict[str, dict[str, Curve]]

@@ -18,7 +18,7 @@ from sparring_bridge.errors import SparringError
 MAX_BYTES = 2**19
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
-"""Counted with every alias written out."""
+"""An alias counts as all that it stands for, so that nested ones cannot fill the memory."""
 
 _NULLS = {"", "~", "null"}
 _YAML = "tag:yaml.org,2002:"

@@ -45,7 +45,7 @@ class OfflineSettings(Hyperparameters):
     min_leaf: Size = 1
 
     def has_no_use_for(self, key: str) -> bool:
-        """Only the network has a shape."""
+        """Layer sizes and encoders apply only to `model: network`."""
         shape = "hidden_units", "num_layers", "vis_encode_type", "encoder"
         return super().has_no_use_for(key) or (self.model != "network" and key in shape)
 

@@ -131,7 +131,7 @@ class RunSettings(Section):
 
     @classmethod
     def complete(cls, given: Table, info: ValidationInfo) -> None:
-        """Lay each behavior over the defaults, and write short parameters out."""
+        """Lay each behavior over the defaults, and expand `name: value` parameters into lessons."""
         behaviors = require_block(given.get("behaviors"), "behaviors")
         for name, block in behaviors.items():
             if fold(name) in BehaviorSettings.model_fields and not isinstance(block, dict):
