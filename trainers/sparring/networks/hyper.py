@@ -35,9 +35,7 @@ class HyperLayer(nn.Module):
         weights = self.weight_generator.export(
             graph, export_layer_norm(graph, self.goal_encoder.export(graph, goals))
         )
-        product = graph.node(
-            "MatMul", graph.reshape(values, 1, inputs), graph.reshape(weights, inputs, width)
-        )
-        return graph.swish(
-            graph.node("Add", graph.reshape(product, width), graph.constant(to_array(self.bias)))
-        )
+        # Not MatMul, which Barracuda's CPU device gets wrong once the number of agents has changed.
+        terms = graph.node("Mul", graph.reshape(weights, inputs, width), graph.reshape(values, inputs, 1))
+        product = graph.node("ReduceSum", terms, axes=[1], keepdims=0)
+        return graph.swish(graph.node("Add", product, graph.constant(to_array(self.bias))))
