@@ -183,6 +183,16 @@ def test_the_normalizer_worked_by_hand():
     np.testing.assert_allclose(found, [0, 2 / np.sqrt(21 / 4), -5], rtol=1e-6)
 
 
+def test_one_outlier_leaves_the_normalizer_as_it_was_and_values_that_have_grown_are_followed():
+    normalizer, rng = Normalizer(2), np.random.default_rng(0)
+    normalizer.update(rng.normal([0, 5000], [1, 1000], (60_000, 2)).astype("f"))
+    normalizer.update(np.float32([[3000, 9000]]))
+    assert normalizer.deviation == pytest.approx([1, 1000], rel=0.02)
+    for _ in range(60):
+        normalizer.update(rng.normal([0, 5000], [500, 1000], (1000, 2)).astype("f"))
+    assert normalizer.deviation == pytest.approx([500 / np.sqrt(2), 1000], rel=0.05)
+
+
 def test_networks_start_as_the_official_ones_do():
     learner = make_learner(ActionSpec(40, (40,)), inputs=100, hidden_units=400, num_layers=0)
     actor = learner.policy.actor

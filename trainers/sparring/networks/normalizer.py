@@ -11,6 +11,8 @@ from sparring.rollout.observations import VALUES_AT_ONCE
 from sparring_bridge.arrays import Array, Floats
 
 _LIMIT = 5.0
+_OUTLIER = 30.0  # deviations from the mean, with a deviation counted as at least 1
+_OUTLIER_AFTER = 1000  # observations; before that, the deviation says little
 
 
 class Normalizer:
@@ -34,10 +36,17 @@ class Normalizer:
         self.deviation: Floats = np.sqrt(self._squares / self._count).astype(np.float32)
 
     def update(self, values: Floats) -> None:
-        """Take in [N, size], by Welford's method."""
+        """Take in [N, size], by Welford's method.
+
+        Unlike ML-Agents, it caps far outliers: one of them would flatten its slot for the rest of the run.
+        Values that really have grown raise the deviation, and with it the cap, within a few calls.
+        """
         size = len(self.mean)
         for start in range(0, len(values), rows := max(1, VALUES_AT_ONCE // size)):
             part = values[start : start + rows, :size]
+            if self._count > _OUTLIER_AFTER and np.abs(part - self.mean).max() > _OUTLIER:
+                reach = _OUTLIER * np.maximum(self.deviation, 1)
+                part = part.clip(self.mean - reach, self.mean + reach)
             count, from_old = self._count + len(part), part - self._mean
             mean = self._mean + from_old.sum(axis=0) / count
             squares = self._squares + (from_old * (part - mean)).sum(axis=0)
