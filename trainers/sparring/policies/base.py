@@ -44,8 +44,6 @@ class Decision(NamedTuple):
     """Means over the entries, by TensorBoard tag."""
     recorded: Steps | None = None
     """The entries to record and score, if not the message's own. `outputs` is then for those."""
-    version: int | None = None
-    """Of the weights that decided, if they were a copy."""
 
 
 class Decider(ABC):

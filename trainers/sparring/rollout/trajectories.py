@@ -93,7 +93,7 @@ class TrajectoryBuffer:
         self._outputs: dict[str, Array] = {}  # what the policy answered
 
     def add(
-        self, steps: Steps, actions: Actions, outputs: Mapping[str, Array], version: int = 0
+        self, steps: Steps, actions: Actions, outputs: Mapping[str, Array]
     ) -> tuple[list[Trajectories], list[Episodes]]:
         """Take a message's entries, and the policy's answer to those that asked. Return what they finish."""
         pages = self._store.pages
