@@ -180,7 +180,7 @@ class Exportable(Graphable):
 
     @abstractmethod
     def explain(self, observations: Sequence[Floats], allowed: Bools, noise: Floats) -> tuple[Floats, Floats]:
-        """Return what a model must match: continuous actions for this noise, and probabilities [B, choices]."""
+        """Return what a model must match: continuous actions for this noise, and probabilities."""
 
     @abstractmethod
     def typical_observations(self, count: int, rng: np.random.Generator) -> Sequence[Floats]:
