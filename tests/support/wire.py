@@ -51,8 +51,12 @@ class Play(threading.Thread):
 
 
 def next_steps(environment):
-    """Return the next tick that has entries."""
-    return wait_until(lambda: (tick := environment.receive(0.1)).steps and tick, doing=lambda: None)
+    """Return the next tick that has entries, with the `abandoned` of any empty ones before it."""
+    ticks = []
+    wait_until(lambda: ticks and ticks[-1].steps, doing=lambda: ticks.append(environment.receive(0.1)))
+    for earlier in ticks[:-1]:
+        ticks[-1].abandoned = ticks[-1].abandoned or earlier.abandoned
+    return ticks[-1]
 
 
 def zeros_for(environment, tick):
