@@ -88,7 +88,8 @@ def test_it_trains_on_starts_a_new_run_and_reports(stored):
         if name.startswith("policy.") and not any(part in name for part in changes_at_once):
             np.testing.assert_array_equal(new.arrays[name], values)
 
-    more = f"--set=max_steps={stored['step'] + min(stored['step'], 11_000)}"
+    until_an_update = 11_000 if words[0] in ("--gym", "taught") else 2500  # those two update rarely
+    more = f"--set=max_steps={stored['step'] + until_an_update}"
     assert f"from step {stored['step']:,}" in sparring("learn", "--resume", "--run-id=old", more).err
     assert latest(stored).header.updates > before.header.updates
     assert sparring("report", RUN, "-o", "r.html").code == 0

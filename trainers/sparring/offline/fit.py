@@ -18,6 +18,7 @@ from sparring.checkpoints.replacing import replacing
 from sparring.environments.factory import EnvironmentSpec
 from sparring.export.formats import describe_packages, packages_for
 from sparring.export.graph import Graphable
+from sparring.export.legacy import require_legacy_support
 from sparring.export.model import export_model
 from sparring.files import write_whole
 from sparring.offline.bayes import NaiveBayes
@@ -106,6 +107,12 @@ def _fit(
 ) -> tuple[bytes, dict[str, Any]]:
     dataset, rng = read_dataset(own), np.random.default_rng(run_options.settings.env_settings.seed)
     require_supported(name, block, dataset.examples.spec)
+    if run_options.model_format == "legacy":  # refused now, and not after the fit
+        network = block.network_settings
+        is_hyper = network.goal_conditioning_type == "hyper"
+        require_legacy_support(
+            dataset.examples.spec, has_memory=bool(network.memory), conditions_on_goals=is_hyper
+        )
     is_held = held_out_rows(dataset.examples.lengths, own.held_out, rng)
     known, unseen = dataset.split(is_held)
     if own.model == "network":
