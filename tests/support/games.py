@@ -40,8 +40,8 @@ class Faulty(Reach):
                 time.sleep(600)
             os._exit(3)
         rewards, ended = super().advance(actions)
-        if self._strikes("infinite reward", "huge reward"):
-            rewards[5] = np.inf if self.options.fault == "infinite reward" else 1e30
+        if self._strikes("infinite reward"):
+            rewards[5] = np.inf
         return rewards - 0.2 * self._strikes("decline"), ended
 
     def observe(self, agents):
