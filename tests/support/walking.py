@@ -39,6 +39,8 @@ class Probe(BatchedGame):
         notes: Path | None = None  # a folder, in which each copy leaves its seed and its agents
         meet: int = 0  # wait for so many copies
 
+    _time = 0
+
     def __init__(self, options, seed):
         sensors = [Sensor("Camera", (3, options.side, options.side), SensorKind.IMAGE)] * bool(options.side)
         sensors += [Sensor("Goal", (2,), is_goal=True)] * options.goal + [Sensor("Vector", (2,))]
@@ -61,8 +63,9 @@ class Probe(BatchedGame):
 
     def advance(self, actions):
         rewards = (actions.discrete[:, 0] == self._cues) + self.parameters.get("size", 0.0)
+        self._time += 1
         self._cues, self._ages = self.rng.integers(3, size=self.agents), self._ages + 1
-        for name, value in ("Hits", rewards.mean()), ("Misses", -1):
+        for name, value in ("Hits", rewards.mean()), ("Misses", -1), ("Time", self._time):
             self.stats.add(name, value)
         return rewards - 0.5, self._ages >= 3 + np.arange(self.agents) % 4
 

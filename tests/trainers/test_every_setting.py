@@ -23,6 +23,7 @@ from sparring.settings.trainer_types import BUILT_IN_TYPES, settings_type
 from tests.support.commands import sparring
 from tests.support.walking import PROBE, files_left, in_new_folder, tells
 
+ABILITIES = "reward_signals", "self_play", "behavioral_cloning"
 SMALL = {"max_steps": 128, "summary_freq": 64, "hidden_units": 8}
 REPLAY = {
     **SMALL,
@@ -119,6 +120,13 @@ def leaves(section, kind, path=()):
             yield *path, name
 
 
+def is_shared_with_ppo(kind, path):
+    """To save time, an ability that sac or poca shares with ppo is walked there by one setting."""
+    if kind == "sac":
+        return "network_settings" in path[2:] or (path[0] == "self_play" and path[1] != "swap_steps")
+    return kind == "poca" and path[0] in ABILITIES and path[-1] not in ("strength", "swap_steps")
+
+
 def other_value(kind, path):
     return OTHER.get(".".join((kind, *path)), OTHER[path[-1]])
 
@@ -213,8 +221,9 @@ def fault_of(learn, kind, needs, change, names):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("group", ["own", *ABILITIES])
 @pytest.mark.parametrize("kind", BUILT_IN_TYPES)
-def test_each_setting_of_a_behavior_acts_or_is_said_not_to(kind, learn):
+def test_each_setting_of_a_behavior_acts_or_is_said_not_to(kind, group, learn):
     assert learn(kind, {})[1] == learn(kind, {}, attempt=1)[1], "Equal settings must leave equal files."
     faults = []
     for path in leaves(BehaviorSettings, kind):
@@ -225,8 +234,8 @@ def test_each_setting_of_a_behavior_acts_or_is_said_not_to(kind, learn):
         names += ["network_settings"] * (path[1:3] == ("extrinsic", "network_settings"))
         if path[-1] == "encoding_size":  # it stands for the signal's hidden_units
             needs = {key.replace("network_settings.hidden_units", "strength"): v for key, v in needs.items()}
-        if "network_settings" in path[2:] and kind in ("sac", "poca"):
-            continue  # they build a signal's network as ppo does, and each run takes time
+        if group != (path[0] if path[0] in ABILITIES else "own") or is_shared_with_ppo(kind, path):
+            continue
         if kind == "offline" and (option := needs.pop("--option", None)):
             needs |= {"data": f"@{option}heuristic.demo", "choices": None}
         faults.append(fault_of(learn, kind, needs, {".".join(path): other_value(kind, path)}, names))
@@ -247,7 +256,7 @@ LESSON_CHANGES = [
     ("measure", "progress", 1, {"threshold": 0.9}),
     ("stat", "Misses", 1, {"measure": "stat", "stat": "Hits"}), ("min_lesson_length", 15, 1, {}),
     ("threshold", 100, 1, {}),
-    ("signal_smoothing", False, 1, {"measure": "reward", "min_lesson_length": 1, "threshold": 1.2}),
+    ("signal_smoothing", False, 1, {"measure": "stat", "stat": "Time", "min_lesson_length": 1, "threshold": 9.9}),
     ("require_reset", True, 1, {}),
 ]  # fmt: skip
 

@@ -46,7 +46,7 @@ class _MultiDiscrete(_TakesFlatMask, spaces.MultiDiscrete):
     pass
 
 
-class _Tuple(_TakesFlatMask, spaces.Tuple):
+class _Tuple(_TakesFlatMask, spaces.Tuple):  # type: ignore[type-arg]
     pass
 
 

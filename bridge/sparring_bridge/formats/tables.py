@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import functools
+import io
 import itertools
 import math
 import re
@@ -31,13 +32,13 @@ def is_absent(cell: str) -> bool:
 
 def read_lines(path: Path, error_type: type[SparringError] = TableError) -> Iterator[str]:
     """Yield the lines of a UTF-8 file. Any other encoding is refused, since a guess can garble words."""
-    with path.open(encoding="utf-8-sig") as file:
+    with path.open("rb") as raw, io.TextIOWrapper(raw, "utf-8-sig") as file:
         try:
             yield from file
         except UnicodeDecodeError as error:
-            position = file.buffer.tell() - len(error.object) + error.start
-            file.buffer.seek(0)
-            line = len((file.buffer.read(position) + b".").splitlines())
+            position = raw.tell() - len(error.object) + error.start
+            raw.seek(0)
+            line = len((raw.read(position) + b".").splitlines())
             raise error_type(
                 f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8')."
             ) from None

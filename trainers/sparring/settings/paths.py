@@ -31,11 +31,8 @@ RUN_PATHS: dict[str, KeyPath] = {
 _SAMPLERS = {
     kind.__name__.removesuffix("Parameters").lower(): kind for kind in SamplerParameters.__subclasses__()
 }
-PARAMETER_KEYS = [
-    key
-    for kind in (Lesson, CompletionCriteria, ValueSettings, *_SAMPLERS.values())
-    for key in kind.model_fields
-]
+_PARAMETER_BLOCKS: list[type[Section]] = [Lesson, CompletionCriteria, ValueSettings, *_SAMPLERS.values()]
+PARAMETER_KEYS = [key for kind in _PARAMETER_BLOCKS for key in kind.model_fields]
 _SWITCHED: dict[KeyPath, type[Section]] = {
     ("network_settings", "memory"): MemorySettings,
     ("self_play",): SelfPlaySettings,
