@@ -197,7 +197,7 @@ class GeneticSettings(Hyperparameters):
     title, uses_torch = "the hyperparameters of genetic", False
     network_defaults: ClassVar[dict[str, Any]] = {"hidden_units": 14, "num_layers": 1}
     shape_keys = ("activation",)
-    unused_keys = "gamma", "strength"
+    unused_keys = "gamma", "strength", "time_horizon"
 
     activation: Annotated[str, one_of("sigmoid", "tanh", "relu")] = "tanh"
     initial_range: _Shift = 0.3
