@@ -74,7 +74,9 @@ def test_after_a_kill_at_any_moment_the_run_is_whole_and_no_player_is_left(tmp_p
         assert "spread 1/2" not in trainer.said
         after = read_checkpoint(CHECKPOINT)
         assert after.header.lessons == {"spread": 1} and after.header.updates > before.header.updates
-        assert after.arrays["learner.optimizer.steps"] > before.arrays["learner.optimizer.steps"] > 0
+        assert (
+            after.arrays["learner.actor_optimizer.steps"] > before.arrays["learner.actor_optimizer.steps"] > 0
+        )
         assert after.arrays["policy.normalizer.count"] == after.header.step + 1
         for model in RUN.rglob("*.onnx"):
             onnx.checker.check_model(onnx.load(model))
