@@ -60,9 +60,9 @@ def test_every_real_demo_is_described_and_can_be_cloned(name):
         behavioral_cloning={"demo_path": name, "num_epoch": 2},
     )
     losses = [
-        learner._cloning.update(
-            learner.resources.demos["behavioral_cloning"], learner.settings, 0, lambda: False
-        )["Losses/Pretraining Loss"]
+        learner._cloning.update(learner.settings, learner.resources, 0, lambda: False)[
+            "Losses/Pretraining Loss"
+        ]
         for _ in range(12)
     ]
     assert np.mean(losses[-4:]) < np.mean(losses[:4])

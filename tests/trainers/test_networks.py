@@ -116,9 +116,9 @@ def test_sequences_worked_by_hand():
 def test_a_critics_memory_runs_on_across_horizons_and_buffers():
     lstm, inputs = Lstm(1, 4, np.random.default_rng(0)), torch.arange(8.0)[:, None] / 4
     whole = lstm(inputs, RecurrentState(torch.ones(1, 8, dtype=torch.bool), torch.zeros(1, 4)))
-    recorder, parts = TrajectoryBuffer(BehaviorSpec((SensorSpec("x", (1,)),), ActionSpec(1)), horizon=2), []
+    buffer, parts = TrajectoryBuffer(BehaviorSpec((SensorSpec("x", (1,)),), ActionSpec(1)), horizon=2), []
     for time, value in enumerate(inputs.numpy()):
-        parts += recorder.add(make_steps([7], value), None, {"memory": np.full((1, 4), time)})[0]
+        parts += buffer.add(make_steps([7], value), None, {"memory": np.full((1, 4), time)})[0]
     memory, found = CriticMemory(2), []
     for buffer in parts[0].concatenate(parts[:2]), parts[2]:
         rows = buffer.all_observations.features()

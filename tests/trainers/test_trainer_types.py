@@ -148,11 +148,11 @@ def test_the_taught_network_is_labelled_on_the_states_that_it_visits_itself():
     learner = make_learner(
         "taught", ActionSpec(1, (2,)), 1, teacher=teacher, buffer_init_steps=0, steps_per_update=1
     )
-    recorder, seen = TrajectoryBuffer(learner.policy.spec, horizon=1), np.linspace(-1, 1, 200)
+    buffer, seen = TrajectoryBuffer(learner.policy.spec, horizon=1), np.linspace(-1, 1, 200)
     for steps in make_steps(range(200), seen, choices=2), make_steps(range(200), choices=2, done=True):
         decision = learner.exploration_policy.respond(steps)
-        for experience in recorder.add(steps, decision.actions, decision.outputs)[0]:
-            learner.add_trajectories(experience)
+        for trajectories in buffer.add(steps, decision.actions, decision.outputs)[0]:
+            learner.add_trajectories(trajectories)
     learner.update(0, lambda: False)
     continuous, discrete = learner.policy.act(make_steps([0, 1], [-0.5, 0.5], choices=2)).actions
     assert np.allclose(np.concatenate(asked)[:, 0], seen)

@@ -45,7 +45,7 @@ class Learner(ABC):
     score: float | None = None
     """The policy's mean return, measured since this was last cleared."""
     is_settled = True
-    """False while it has results that its policy does not show yet. It then learns on past `max_steps`."""
+    """False while it has results that its policy does not show yet. It then goes on past `max_steps`."""
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
         self.spec, self.settings, self.resources = spec, settings, resources

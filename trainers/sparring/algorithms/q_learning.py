@@ -43,9 +43,9 @@ class EpsilonGreedy(StatelessDecider):
 
     def set_progress(self, progress: float) -> None:
         """Set the chance for a share of `max_steps`."""
-        own = self._settings
-        share = progress / own.exploration_fraction if own.exploration_fraction else 1
-        self.chance = scheduled(own.exploration_initial_eps, "linear", share, own.exploration_final_eps)
+        config = self._settings
+        share = progress / config.exploration_fraction if config.exploration_fraction else 1
+        self.chance = scheduled(config.exploration_initial_eps, "linear", share, config.exploration_final_eps)
 
     def act(self, steps: Steps) -> Decision:
         """Answer entries that all ask for a decision."""

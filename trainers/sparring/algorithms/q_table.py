@@ -212,15 +212,15 @@ class QTable(Learner):
 
     def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
         """Learn from the new steps."""
-        own, trajectories, self._new_trajectories = (
+        config, trajectories, self._new_trajectories = (
             self.hyperparameters,
             Trajectories.concatenate(self._new_trajectories),
             [],
         )
-        rate = scheduled(own.learning_rate, own.learning_rate_schedule, progress)
+        rate = scheduled(config.learning_rate, config.learning_rate_schedule, progress)
         with np.errstate(all="ignore"):
             loss = self.td_update(
-                n_step_transitions(trajectories, self.policy.spec.actions, own.n_step, self._signal), rate
+                n_step_transitions(trajectories, self.policy.spec.actions, config.n_step, self._signal), rate
             )
         if not np.isfinite(loss):
             raise non_finite_error(trajectories, self.spec)

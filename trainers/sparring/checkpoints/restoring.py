@@ -1,4 +1,4 @@
-"""Between checkpoints and live policies and learners."""
+"""Loading a checkpoint into a policy or a learner, and exporting it as a model."""
 
 from __future__ import annotations
 

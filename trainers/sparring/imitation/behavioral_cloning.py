@@ -13,6 +13,7 @@ from sparring.networks.actor import ACTION_RANGE
 from sparring.networks.adam import Adam
 from sparring.networks.lstm import RecurrentState
 from sparring.policies.actor_policy import ActorPolicy
+from sparring.policies.base import Resources
 from sparring.rollout.demonstrations import Demonstrations
 from sparring.rollout.sequences import sequence_rows, sequence_sizes
 from sparring.settings import BehaviorSettings
@@ -31,15 +32,16 @@ class BehavioralCloning:
         self._policy, self._rng = policy, rng
 
     def update(
-        self, demos: Demonstrations, settings: BehaviorSettings, progress: float, stopping: Callable[[], bool]
+        self, settings: BehaviorSettings, resources: Resources, progress: float, stopping: Callable[[], bool]
     ) -> dict[str, float]:
         """Follow a learner's update with the epochs that `behavioral_cloning` asks for. Return stats."""
-        cloning, own = settings.behavioral_cloning, settings.hyperparameters
-        assert cloning and isinstance(own, BatchSettings)
+        cloning, config = settings.behavioral_cloning, settings.hyperparameters
+        assert cloning and isinstance(config, BatchSettings)
+        demos = resources.demos["behavioral_cloning"]
         done = progress * settings.max_steps / cloning.steps if cloning.steps else 0
-        rate, size = scheduled(own.learning_rate * cloning.strength, "linear", done), cloning.batch_size
+        rate, size = scheduled(config.learning_rate * cloning.strength, "linear", done), cloning.batch_size
         losses = [
-            self.epoch(demos, size or own.batch_size, rate, stopping, cloning.samples_per_update)
+            self.epoch(demos, size or config.batch_size, rate, stopping, cloning.samples_per_update)
             for _ in range((cloning.num_epoch or _DEFAULT_EPOCHS) * (done < 1))
         ]
         return {"Losses/Pretraining Loss": float(np.mean(losses or 0))}

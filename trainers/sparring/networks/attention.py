@@ -1,4 +1,4 @@
-"""Summing up a set of entities, of any number and in any order (Baker et al., 2019)."""
+"""Encoding a set of entities, of any number and in any order, as one vector (Baker et al., 2019)."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from sparring.export.graph import Graph
 from sparring.networks.layers import Linear, Mlp, export_layer_norm, layer_norm
 
 HEADS = 4
-_ABSENT = -1e6
-_NOBODY = 1e-7  # keeps the mean of no entities finite
+_MASKED = -1e6
+_EPSILON = 1e-7  # keeps the mean of no entities finite
 
 
 def _small_gain(inputs: int, width: int) -> float:
-    """That of T-Fixup, which lets attention train with no warm-up."""
+    """Return T-Fixup's gain for initial weights, which lets attention train with no warm-up."""
     return math.sqrt(0.125 * inputs / width)
 
 
@@ -43,9 +43,9 @@ class SelfAttention(nn.Module):
             for layer in (self.query, self.key, self.value)
         )
         scores = queries @ keys.transpose(2, 3) / math.sqrt(self._width)
-        weights = (scores + ((1 - present) * _ABSENT)[:, None, None]).softmax(dim=3)
+        weights = (scores + ((1 - present) * _MASKED)[:, None, None]).softmax(dim=3)
         results = layer_norm(self.out.forward((weights @ values).transpose(1, 2).flatten(2)) + entities)
-        shares = present / (present.sum(dim=1, keepdim=True) + _NOBODY)
+        shares = present / (present.sum(dim=1, keepdim=True) + _EPSILON)
         return (results * shares[..., None]).sum(dim=1)
 
     def export(self, graph: Graph, entities: str, present: str, count: int) -> str:
@@ -58,12 +58,12 @@ class SelfAttention(nn.Module):
             return node("Transpose", split, perm=[0, 2, 1, 3])
 
         scores = node("MatMul", by_head(self.query), node("Transpose", by_head(self.key), perm=[0, 1, 3, 2]))
-        absence = node("Mul", node("Add", present, graph.constant(-1)), graph.constant(-_ABSENT))
+        absence = node("Mul", node("Add", present, graph.constant(-1)), graph.constant(-_MASKED))
         scores = node("Div", scores, graph.constant(math.sqrt(width)))
         scores = node("Add", scores, graph.reshape(absence, 1, 1, count))
         weights = graph.reshape(node("Softmax", graph.reshape(scores, count), axis=1), HEADS, count, count)
         mixed = node("Transpose", node("MatMul", weights, by_head(self.value)), perm=[0, 2, 1, 3])
         results = node("Add", self.out.export(graph, graph.reshape(mixed, width)), entities)
         results = graph.reshape(export_layer_norm(graph, results), count, width)
-        shares = node("Div", present, graph.affine(present, np.ones((1, count)), [_NOBODY]))
+        shares = node("Div", present, graph.affine(present, np.ones((1, count)), [_EPSILON]))
         return node("ReduceSum", node("Mul", results, graph.reshape(shares, count, 1)), axes=[1], keepdims=0)

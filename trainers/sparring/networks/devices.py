@@ -11,11 +11,9 @@ from torch import nn
 
 from sparring.settings import SettingsError
 
-_WORK_PER_THREAD = (
-    2 * 10**7
-)  # multiply-adds in one batch; below it, handing work over costs more than it saves
+_WORK_PER_THREAD = 2 * 10**7  # multiply-adds in one batch; for less, another thread costs more than it saves
 _MOST_THREADS = 8
-_PLACES = 64
+_POSITIONS = 64  # roughly, at which a convolution's kernel is applied
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -48,8 +46,8 @@ def threads(count: int) -> Iterator[int]:
 
 
 def work_of(network: nn.Module) -> int:
-    """Return roughly the multiply-adds for one row. A convolution uses its weights all over an image."""
-    return sum(each.numel() * (_PLACES if each.ndim == 4 else 1) for each in network.parameters())
+    """Return roughly the multiply-adds for one row."""
+    return sum(each.numel() * (_POSITIONS if each.ndim == 4 else 1) for each in network.parameters())
 
 
 def threads_for(work: int, available: int) -> int:

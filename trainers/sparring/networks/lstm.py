@@ -15,14 +15,14 @@ _ONNX_GATE_ORDER = [0, 3, 1, 2]  # torch has input, forget, cell, output
 
 
 class RecurrentState(NamedTuple):
-    """How N rows lie in S sequences, end to end, and what each sequence starts from."""
+    """How N rows form S sequences, which lie end to end, and the LSTM state that each starts from."""
 
     present: Tensor  # [S, longest] of bool, True N times
     memory: Tensor  # [S, M]
 
 
 class Lstm(nn.Module):
-    """Has Glorot's weights for each gate, and begins by forgetting little."""
+    """Initialised as in ML-Agents: Glorot's weights for each gate, and a forget-gate bias of 1."""
 
     def __init__(self, inputs: int, memory_size: int, rng: np.random.Generator) -> None:
         super().__init__()
@@ -41,15 +41,15 @@ class Lstm(nn.Module):
         """[B, inputs] and [B, M] to the next memory, whose first half is the output."""
         return torch.cat(torch.lstm_cell(values, memory.chunk(2, dim=1), *self.parameters()), dim=1)
 
-    def forward(self, values: Tensor, past: RecurrentState) -> Tensor:
+    def forward(self, values: Tensor, state: RecurrentState) -> Tensor:
         """[N, inputs] to [N, width]. Only this layer sees any padding."""
-        padded = values.new_zeros(*past.present.shape, self._inputs).index_put((past.present,), values)
-        start = [half[None].contiguous() for half in past.memory.chunk(2, dim=1)]
+        padded = values.new_zeros(*state.present.shape, self._inputs).index_put((state.present,), values)
+        start = [half[None].contiguous() for half in state.memory.chunk(2, dim=1)]
         is_training = torch.is_grad_enabled()
         outputs = torch.lstm(padded, start, list(self.parameters()), True, 1, 0.0, is_training, False, True)[
             0
         ]
-        return outputs[past.present]
+        return outputs[state.present]
 
     def export(self, graph: Graph, values: str) -> tuple[str, str]:
         """Add `step` to a graph, in the form that ML-Agents writes. Return the output and the next memory."""

@@ -30,12 +30,12 @@ class ActorPolicy(VectorPolicy):
     """Its outputs are the raw `continuous` and `discrete` actions, their `log_probs`, and any `memory`."""
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
-        network, own = settings.network_settings, settings.hyperparameters
+        network, config = settings.network_settings, settings.hyperparameters
         super().__init__(spec, normalize=network.normalize)
-        self.samples = own.is_stochastic and not network.deterministic
+        self.samples = config.is_stochastic and not network.deterministic
         self.memory_size = network.memory.memory_size if network.memory else 0
         self.sequence_length = network.memory.sequence_length if network.memory else 1
-        self.actor = Actor(spec, network, resources.rng, tanh_squash=own.tanh_squash).to(resources.device)
+        self.actor = Actor(spec, network, resources.rng, tanh_squash=config.tanh_squash).to(resources.device)
         self._rng, self._device = resources.rng, resources.device
         self._memories = Memories(self.memory_size)
 

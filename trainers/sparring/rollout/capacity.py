@@ -32,9 +32,9 @@ def machine_memory() -> int:
 
 def require_capacity(spec: BehaviorSpec, settings: BehaviorSettings, sample: Sequence[Floats]) -> None:
     """Raise `UnsuitedError` if the buffer would outgrow memory. `sample` is the game's first observations."""
-    own, lstm, actions = settings.hyperparameters, settings.network_settings.memory, spec.actions
-    assert isinstance(own, BatchSettings)
-    buffer_size, max_steps = own.buffer_size, settings.max_steps
+    config, lstm, actions = settings.hyperparameters, settings.network_settings.memory, spec.actions
+    assert isinstance(config, BatchSettings)
+    buffer_size, max_steps = config.buffer_size, settings.max_steps
     step_bytes = observation_bytes(spec, sample) + 8 * (actions.continuous + actions.choices)
     step_bytes += 32 + (4 * lstm.memory_size if lstm else 0)  # rewards, row numbers and an LSTM's state
     memory = machine_memory()

@@ -1,4 +1,4 @@
-"""Observations and actions as one row of floats for each agent, which is how learners store them."""
+"""Observations and actions as one row of floats for each agent, which is how networks take them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a config or a scene can ask for that a trainer type does not do."""
+"""Refusing settings and sensors that a trainer type does not support."""
 
 from __future__ import annotations
 

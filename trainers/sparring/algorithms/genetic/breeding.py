@@ -54,14 +54,14 @@ class Breeder:
 
     def _from_second(self, count: int) -> Bools:
         """Return [count, neurons]."""
-        own, neurons = self._settings, self._topology.neurons
-        if own.crossover == "uniform":
+        config, neurons = self._settings, self._topology.neurons
+        if config.crossover == "uniform":
             return self._rng.random((count, neurons)) < 0.5
         is_cut = np.zeros((count, neurons), np.bool_)  # just before this neuron
-        if own.crossover_cut:
-            is_cut[:, own.crossover_cut] = True
-        elif own.crossover != "none":
-            points = 1 if own.crossover == "single_point" else own.crossover_points or _DEFAULT_POINTS
+        if config.crossover_cut:
+            is_cut[:, config.crossover_cut] = True
+        elif config.crossover != "none":
+            points = 1 if config.crossover == "single_point" else config.crossover_points or _DEFAULT_POINTS
             is_cut[:, 1:] = self._rng.permuted(np.tile(np.arange(neurons - 1) < points, (count, 1)), axis=1)
         return np.logical_xor.accumulate(is_cut, axis=1)
 

@@ -1,4 +1,4 @@
-"""The course of evolution: try a generation, breed the next, and now and then choose a champion."""
+"""The genetic algorithm: evaluate a generation, breed the next, and now and then choose a champion."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ RESTART_GENERATIONS = 2
 _PATIENCE = 20  # messages to wait for episodes to end by themselves, before asking for a reset
 _COURSES = 2**24  # an environment parameter is a float32
 
-_Script: TypeAlias = Generator[None, None, Floats]
+_Evolution: TypeAlias = Generator[None, None, Floats]
 
 
 class Genetic(Learner):
-    """Its policy is the champion: of the best members and the last champion, the best on fresh episodes.
+    """Its policy is the champion. The best members and the last champion compete for that in new episodes.
 
-    A member's own fitness is no guide to that, since the best of many is the luckiest of many.
+    The fitness that ranked them would not do, since the highest of many scores is partly luck.
     """
 
     settings_type, policy_type = GeneticSettings, GenomePolicy
@@ -53,19 +53,19 @@ class Genetic(Learner):
         self._progress = 0.0
         self._stats: dict[str, float] = {}
         self._course: int | None = None  # waiting to be sent
-        self._script = self._evolve()
-        next(self._script)
+        self._evolution = self._evolve()
+        next(self._evolution)
 
     @property
     def exploration_policy(self) -> Trials:
-        """The networks on trial."""
+        """Plays the members that are being evaluated."""
         return self._trials
 
-    def _evolve(self) -> _Script:
-        """Pauses wherever it needs a round of trials played."""
-        own, has_champion = self.hyperparameters, False
+    def _evolve(self) -> _Evolution:
+        """Run the algorithm, as a generator that pauses wherever it needs episodes played."""
+        config, has_champion = self.hyperparameters, False
         while True:
-            fitness = yield from self._try_generation()
+            fitness = yield from self._evaluate_generation()
             ranked = self.genomes[np.argsort(-fitness, kind="stable")]
             self._age += 1
             self.policy.version += 1
@@ -78,24 +78,24 @@ class Genetic(Learner):
                 self.genomes, self._age = self._breeder.draw(), 0
                 continue
             self.genomes, self.is_settled = self._breeder.next_generation(ranked), False
-            is_due = self.policy.version % own.champion_interval == 0 or self._progress >= 1
+            is_due = self.policy.version % config.champion_interval == 0 or self._progress >= 1
             if is_due or not has_champion:
                 has_champion = True
-                contenders = np.vstack([self.policy.genome, ranked[: own.contenders]])
-                returns = yield from self._try(contenders, own.champion_episodes, course=0)
+                contenders = np.vstack([self.policy.genome, ranked[: config.contenders]])
+                returns = yield from self._evaluate(contenders, config.champion_episodes, course=0)
                 self.policy.genome, self.score = contenders[returns.argmax()], float(returns.max())
                 self._stats["Genetic/Champion Return"], self.is_settled = self.score, True
 
-    def _try_generation(self) -> _Script:
+    def _evaluate_generation(self) -> _Evolution:
         episodes = self.hyperparameters.episodes_per_member
         if not self.hyperparameters.shared_course:
-            return (yield from self._try(self.genomes, episodes, course=0))
+            return (yield from self._evaluate(self.genomes, episodes, course=0))
         total = np.zeros(len(self.genomes))
         for course in self._rng.integers(1, _COURSES, episodes).tolist():
-            total += yield from self._try(self.genomes, 1, course)
+            total += yield from self._evaluate(self.genomes, 1, course)
         return total / episodes
 
-    def _try(self, genomes: Floats, episodes: int, course: int) -> _Script:
+    def _evaluate(self, genomes: Floats, episodes: int, course: int) -> _Evolution:
         self._trials.begin(genomes, episodes)
         self._course = course
         yield
@@ -129,7 +129,7 @@ class Genetic(Learner):
     def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
         """Act on the round's results, and begin the next."""
         self._progress, self._stats = progress, {}
-        next(self._script)
+        next(self._evolution)
         return {tag: float(value) for tag, value in self._stats.items()}
 
     def state(self) -> State:

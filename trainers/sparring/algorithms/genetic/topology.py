@@ -1,4 +1,4 @@
-"""How a genome, one flat vector, is a network."""
+"""How the numbers of a genome, one flat vector, are a network's weights."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Sharing networks out among however many agents a scene has, for one whole episode at a time."""
+"""Evaluating a population on a scene's agents, each of which plays one network for a whole episode."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ _IDLE = 0
 class Trials(Decider):
     """An agent that begins an episode takes the next network in the queue.
 
-    With none left it idles, on its first allowed actions, and that episode is not recorded. An episode that
-    lasts `longest` decisions is scored as it stands.
+    If the queue is empty, the agent takes its first allowed actions, and that episode is not recorded. An
+    episode that lasts `longest` decisions is scored by its return so far.
     """
 
     def __init__(self, policy: GenomePolicy, longest: int) -> None:
@@ -57,26 +57,26 @@ class Trials(Decider):
                 self._members, self._ages, self._returns = (
                     zero_padded(each, capacity) for each in (self._members, self._ages, self._returns)
                 )
-            recorded.append(self._follow(part, slots))
+            recorded.append(self._track_episodes(part, slots))
             members[answers] = self._members[slots[~part.done]]
         self.stalled_for = self.stalled_for + 1 if len(self._queue) == self._open else 0
         return Decision(self._act(steps.decisions(), members), {}, {}, Steps.join(recorded))
 
-    def _follow(self, steps: Steps, slots: Ints) -> Steps:
+    def _track_episodes(self, steps: Steps, slots: Ints) -> Steps:
         """Score, end and begin episodes. Return the entries that belong to a network's."""
         was_playing, ages = self._members[slots] != _IDLE, self._ages[slots]
         self._returns[slots] += steps.rewards + steps.group_rewards
         is_overdue = (ages >= self._longest) & ~steps.done
         cut = was_playing & is_overdue
-        self._settle(slots[cut | (was_playing & steps.done)])
-        # In a game whose episodes never end, and which may not be reset, a long idle must do for a beginning.
+        self._add_results(slots[cut | (was_playing & steps.done)])
+        # If episodes never end and the game may not be reset, an agent that has long been idle may begin.
         is_playing = was_playing | self._assign(
             slots, ~was_playing & (is_overdue | ((ages == 0) & ~steps.done))
         )
         self._ages[slots] = np.where(steps.done, 0, np.where(is_overdue, 1, ages + 1))
         return steps._replace(done=steps.done | cut, interrupted=steps.interrupted | cut).take(is_playing)
 
-    def _settle(self, slots: Ints) -> None:
+    def _add_results(self, slots: Ints) -> None:
         if len(slots):
             np.add.at(self._totals, self._members[slots], self._returns[slots])
             self._members[slots] = _IDLE

@@ -81,18 +81,18 @@ class OffPolicyLearner(Learner):
 
     def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
         """Store the new steps, and take the gradient steps that are due for them."""
-        own, trajectories = self.hyperparameters, Trajectories.concatenate(self._new_trajectories)
+        config, trajectories = self.hyperparameters, Trajectories.concatenate(self._new_trajectories)
         self._new_trajectories, self._new_steps = [], 0
         self.policy.update_normalization(trajectories.observations)
         self.replay_buffer.add(self.to_replay(trajectories))
-        if self.replay_buffer.size >= min(self._learning_starts, own.buffer_size):
+        if self.replay_buffer.size >= min(self._learning_starts, config.buffer_size):
             self._steps_owed += trajectories.size
-        count, self._steps_owed = divmod(self._steps_owed, own.steps_per_update)
+        count, self._steps_owed = divmod(self._steps_owed, config.steps_per_update)
         if count == 0:
             return {}
 
-        learning_rate, steps = scheduled(own.learning_rate, own.learning_rate_schedule, progress), []
-        with threads(threads_for(own.batch_size * self.work, self.resources.threads)):
+        learning_rate, steps = scheduled(config.learning_rate, config.learning_rate_schedule, progress), []
+        with threads(threads_for(config.batch_size * self.work, self.resources.threads)):
             for batch in self.minibatches(int(count)):
                 steps.append(self.gradient_step(batch, learning_rate))
                 if stopping():

@@ -117,17 +117,17 @@ class DQN(OffPolicyLearner):
 
     def gradient_step(self, batch: dict[str, Any], learning_rate: float) -> dict[str, Tensor]:
         """Take one step against the squared error. Huber's loss would make light of rare deaths."""
-        own, network = self.hyperparameters, self.policy.network
+        config, network = self.hyperparameters, self.policy.network
         next_values = self.next_values(batch["next_features"], batch["next_action_masks"])
         targets = torch.addcmul(batch["returns"], batch["discounts"], next_values)
         values = network.forward(batch["features"]).gather(1, batch["choices"])
         loss = functional.mse_loss(values, targets.expand_as(values))
         norm = self.optimizer.minimize(loss, learning_rate)
 
-        self._target_age += own.steps_per_update
-        if self._target_age >= own.target_update_interval:
-            self._target_age %= own.target_update_interval
-            polyak_update(self.target.parameters(), network.parameters(), own.tau)
+        self._target_age += config.steps_per_update
+        if self._target_age >= config.target_update_interval:
+            self._target_age %= config.target_update_interval
+            polyak_update(self.target.parameters(), network.parameters(), config.tau)
         return {
             "Losses/Value Loss": loss.detach(),
             "Policy/Extrinsic Value Estimate": values.detach(),

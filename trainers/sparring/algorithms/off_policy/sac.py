@@ -76,13 +76,15 @@ class SAC(OffPolicyLearner):
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
         super().__init__(spec, settings, resources)
-        own, actions = self.hyperparameters, spec.actions
-        critics = self.critics = SacCritics(spec, settings, own.init_entcoef, resources.rng).to(
+        config, actions = self.hyperparameters, spec.actions
+        critics = self.critics = SacCritics(spec, settings, config.init_entcoef, resources.rng).to(
             resources.device
         )
         self.target = copy.deepcopy(critics.value).requires_grad_(False)
-        self.actor_optimizer = Adam(self.policy.actor.parameters(), own.max_grad_norm)
-        self.critic_optimizer = Adam(nn.ModuleList([critics.value, critics]).parameters(), own.max_grad_norm)
+        self.actor_optimizer = Adam(self.policy.actor.parameters(), config.max_grad_norm)
+        self.critic_optimizer = Adam(
+            nn.ModuleList([critics.value, critics]).parameters(), config.max_grad_norm
+        )
         self._target_pair = list(self.target.parameters()), list(critics.value.parameters())
         self.reward_signals = RewardSignals(self.policy, settings, resources)
         self.needs_terminal_observations = self.reward_signals.needs_terminal_observations
@@ -93,7 +95,7 @@ class SAC(OffPolicyLearner):
         targets += [_BRANCH_ENTROPY * math.log(size) for size in actions.branches]  # type: ignore[misc]
         self._target_entropies = self.policy.tensor(np.array(targets, np.float32))
         self.work, self._signal_steps_owed = work_of(critics) + work_of(self.policy.actor), 0.0
-        self._learning_starts = max(self._learning_starts, own.batch_size)
+        self._learning_starts = max(self._learning_starts, config.batch_size)
 
     def losses(self, batch: SacBatch) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """Return the actor's loss, that of the critics and the entropy coefficients, and stats."""
@@ -171,11 +173,11 @@ class SAC(OffPolicyLearner):
         self, count: int, progress: float, stopping: Callable[[], bool]
     ) -> dict[str, float]:
         """Update the learned reward signals at their own pace, and clone any demonstrations."""
-        own, signals = self.hyperparameters, self.reward_signals
-        owed = self._signal_steps_owed + count * own.steps_per_update
-        due, self._signal_steps_owed = divmod(owed, own.reward_signal_steps_per_update)
+        config, signals = self.hyperparameters, self.reward_signals
+        owed = self._signal_steps_owed + count * config.steps_per_update
+        due, self._signal_steps_owed = divmod(owed, config.reward_signal_steps_per_update)
         for _ in range(int(due) if signals.providers else 0):
-            signals.update(_transitions(self.replay_buffer.sample(own.batch_size, self.resources.rng)))
+            signals.update(_transitions(self.replay_buffer.sample(config.batch_size, self.resources.rng)))
             if stopping():
                 break
         stats, alpha = signals.pop_stats(), self.critics.log_alpha.detach().exp().tolist()
@@ -184,9 +186,7 @@ class SAC(OffPolicyLearner):
         if alpha:
             stats["Policy/Discrete Entropy Coeff"] = float(np.mean(alpha))
         if self._cloning:
-            stats |= self._cloning.update(
-                self.resources.demos["behavioral_cloning"], self.settings, progress, stopping
-            )
+            stats |= self._cloning.update(self.settings, self.resources, progress, stopping)
         return stats
 
     def set_progress(self, progress: float) -> None:

@@ -11,7 +11,7 @@ from sparring.rollout.trajectories import Trajectories
 
 
 class CriticMemory:
-    """Works out at update time what a critic would have remembered, so that acting need not run it."""
+    """Runs the LSTM over whole episodes at update time, carrying its state from one rollout to the next."""
 
     def __init__(self, horizon: int) -> None:
         self._horizon = horizon

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from sparring.algorithms.on_policy.critic_memory import CriticMemory
-from sparring.algorithms.on_policy.ppo import PPO, Estimates, Scheduled, Stats
-from sparring.algorithms.on_policy.rollout_buffer import Minibatch, RolloutBuffer
+from sparring.algorithms.on_policy.ppo import PPO, Scheduled, Stats
+from sparring.algorithms.on_policy.rollout_buffer import Estimates, Minibatch, RolloutBuffer
 from sparring.networks.group_critic import GroupCritic
 from sparring.networks.layers import to_array
 from sparring.policies.base import Resources
@@ -52,9 +52,11 @@ class POCA(PPO):
             "Losses/Baseline Loss": baseline_loss,
         }
 
+    @torch.no_grad()
     def estimate(self, rollout: RolloutBuffer) -> Estimates:
         """Run the critic. A member that dies while its group plays on has the group's value from then."""
-        trajectories, groupmates, steps = rollout.trajectories, rollout.groupmates, rollout.trajectories.size
+        trajectories, groupmates = rollout.trajectories, rollout.groupmates
+        steps = trajectories.size
         assert groupmates
         present = self.policy.tensor(groupmates.present).float()
         self.critic.max_agents.clamp_(min=1 + int(groupmates.present.sum(axis=1).max()))

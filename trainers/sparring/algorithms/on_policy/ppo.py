@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from sparring.algorithms.base import Learner, Stages, finish, mean_stats, non_finite_error
 from sparring.algorithms.on_policy.critic_memory import CriticMemory
-from sparring.algorithms.on_policy.rollout_buffer import Minibatch, RolloutBuffer, compute_gae
+from sparring.algorithms.on_policy.rollout_buffer import Estimates, Minibatch, RolloutBuffer
 from sparring.imitation.behavioral_cloning import BehavioralCloning
 from sparring.networks.adam import Adam
 from sparring.networks.body import NetworkBody
@@ -22,7 +22,6 @@ from sparring.networks.fast_paths import WrittenOutGradients
 from sparring.networks.layers import to_array
 from sparring.policies.actor_policy import ActorPolicy
 from sparring.policies.base import Resources
-from sparring.reward_signals.base import Transitions
 from sparring.reward_signals.combined import RewardSignals
 from sparring.rollout.capacity import require_capacity
 from sparring.rollout.trajectories import Trajectories
@@ -30,7 +29,7 @@ from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import PocaSettings, PpoSettings
 from sparring.settings.schedules import scheduled
 from sparring_bridge import BehaviorSpec
-from sparring_bridge.arrays import Bools, Floats
+from sparring_bridge.arrays import Floats
 
 Stats = dict[str, Tensor]
 _MOST_VALUES_TO_HOLD = 2**26  # a larger rollout is freed before the game goes on, so that two never coexist
@@ -53,15 +52,6 @@ class Scheduled(NamedTuple):
         )
 
 
-class Estimates(NamedTuple):
-    """What the advantages of N steps in T trajectories are worked out from."""
-
-    rewards: Floats  # [N], from the game
-    terminated: Bools  # [T]; no reward follows it
-    values: Floats  # [N + T, signals]: of the steps, and of the final observations
-    baselines: Floats | None = None  # [N, signals]: what advantages are measured from, if not the values
-
-
 class PPO(Learner):
     """Gathers more than `buffer_size` steps, learns from them for `num_epoch` passes, and discards them."""
 
@@ -71,12 +61,12 @@ class PPO(Learner):
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
         super().__init__(spec, settings, resources)
-        actor, own = self.policy.actor, self.hyperparameters
-        self._shares_body = isinstance(own, PpoSettings) and own.shared_critic
+        actor, config = self.policy.actor, self.hyperparameters
+        self._shares_body = isinstance(config, PpoSettings) and config.shared_critic
         self.critic: Any = self.make_critic().to(resources.device)
         critics_own = self.critic.value_heads if self._shares_body else self.critic
-        self.actor_optimizer = Adam(actor.parameters(), own.max_grad_norm)
-        self.critic_optimizer = Adam(critics_own.parameters(), own.max_grad_norm)
+        self.actor_optimizer = Adam(actor.parameters(), config.max_grad_norm)
+        self.critic_optimizer = Adam(critics_own.parameters(), config.max_grad_norm)
         self.reward_signals = RewardSignals(self.policy, settings, resources)
         self.needs_terminal_observations = (
             self.needs_groupmates or self.reward_signals.needs_terminal_observations
@@ -86,7 +76,7 @@ class PPO(Learner):
         )
         self._critic_memory = CriticMemory(settings.time_horizon)
         self._threads = threads_for(
-            own.batch_size * work_of(nn.ModuleList([actor, self.critic])), resources.threads
+            config.batch_size * work_of(nn.ModuleList([actor, self.critic])), resources.threads
         )
         self._fast_actor = WrittenOutGradients(actor, self.actor_optimizer, self.actor_loss)
         self._fast_critic = WrittenOutGradients(self.critic, self.critic_optimizer, self.critic_loss)
@@ -115,23 +105,25 @@ class PPO(Learner):
         ML-Agents seems to clip this loss too, but it stores the returns over the old values, so its clip
         never acts. Users' configs were tuned without one.
         """
-        value_loss = functional.mse_loss(
-            self.critic.forward(batch.features, batch.critic_state), batch.returns
-        )
+        values = self.critic.forward(batch.features, batch.critic_state)
+        value_loss = functional.mse_loss(values, batch.returns)
         return 0.5 * value_loss, {"Losses/Value Loss": value_loss}
 
     def stages(self, progress: float, stopping: Callable[[], bool]) -> Stages:
         """Update the actor, and then the critic. Acting needs no critic, so the game can go on meanwhile."""
-        own, now = self.hyperparameters, Scheduled.at(self.hyperparameters, progress)
-        trajectories, self._trajectories, self._steps = Trajectories.concatenate(self._trajectories), [], 0
-        rollout, transitions = (
-            RolloutBuffer(trajectories, self.policy),
-            self.reward_signals.transitions(trajectories),
-        )
+        config, now = self.hyperparameters, Scheduled.at(self.hyperparameters, progress)
+        trajectories = Trajectories.concatenate(self._trajectories)
+        self._trajectories, self._steps = [], 0
+        rollout = RolloutBuffer(trajectories, self.policy)
+        transitions = self.reward_signals.transitions(trajectories)
         actor_steps, critic_steps = [], []
         with threads(self._threads):
-            stats = self._compute_returns_and_advantages(rollout, transitions)
-            order = rollout.shuffle(own.batch_size, own.num_epoch, self.resources.rng)
+            estimates = self.estimate(rollout)
+            rewards = self.reward_signals.rewards(estimates.rewards, transitions)
+            stats = rollout.compute_returns_and_advantages(
+                estimates, rewards, self.reward_signals, config.lambd
+            )
+            order = rollout.shuffle(config.batch_size, config.num_epoch, self.resources.rng)
             for rows, minibatch in zip(order, rollout.minibatches(order), strict=True):
                 actor_steps.append(self.actor_step(minibatch, now))
                 if self.reward_signals.providers:
@@ -139,9 +131,7 @@ class PPO(Learner):
                 if stopping():
                     break
             if self._cloning:
-                stats |= self._cloning.update(
-                    self.resources.demos["behavioral_cloning"], self.settings, progress, stopping
-                )
+                stats |= self._cloning.update(self.settings, self.resources, progress, stopping)
         stats |= _actor_stats(actor_steps, now.epsilon) | self.reward_signals.pop_stats()
         self._require_finite(stats, trajectories)
         self.policy.version += 1
@@ -153,11 +143,7 @@ class PPO(Learner):
                 critic_steps.append(self.critic_step(minibatch, now))
         stats |= mean_stats(critic_steps)
         self._require_finite(stats, trajectories)
-        return stats | {
-            "Policy/Learning Rate": now.learning_rate,
-            "Policy/Epsilon": now.epsilon,
-            "Policy/Beta": now.beta,
-        }
+        return stats | dict(zip(("Policy/Learning Rate", "Policy/Epsilon", "Policy/Beta"), now, strict=True))
 
     def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
         """Do all `stages` at once."""
@@ -181,6 +167,7 @@ class PPO(Learner):
         body = self.policy.actor.body if self._shares_body else NetworkBody(self.spec, network, rng)
         return Critic(body, rng, signals=len(self.settings.reward_signals))
 
+    @torch.no_grad()
     def estimate(self, rollout: RolloutBuffer) -> Estimates:
         """Run the critic over a rollout. Group rewards count as an agent's own."""
         trajectories, body = rollout.trajectories, self.critic.body
@@ -193,56 +180,10 @@ class PPO(Learner):
         values = to_array(torch.cat([self.critic.value_heads.forward(each) for each in hidden]))
         return Estimates(trajectories.rewards + trajectories.group_rewards, trajectories.terminated, values)
 
-    @torch.no_grad()
-    @np.errstate(all="ignore")  # what overflows here is reported after the update
-    def _compute_returns_and_advantages(
-        self, rollout: RolloutBuffer, transitions: Transitions
-    ) -> dict[str, float]:
-        """Add both to the rollout. Each reward signal has its own GAE, and advantages are their mean."""
-        found, signals, lengths = self.estimate(rollout), self.reward_signals, rollout.trajectories.lengths
-        values, final_values = np.split(found.values, [lengths.sum()])
-        # A time limit or the horizon cuts an episode that would have gone on, so its last state has a value.
-        final_values = final_values * signals.continues(found.terminated)
-        by_signal = zip(
-            signals.rewards(found.rewards, transitions).T,
-            values.T,
-            final_values.T,
-            signals.gammas,
-            strict=True,
-        )
-        lambd = self.hyperparameters.lambd
-        returns = values + np.column_stack(
-            [compute_gae(r, v, end, lengths, gamma, lambd) for r, v, end, gamma in by_signal]
-        )
-        advantages = (returns - (values if found.baselines is None else found.baselines)).mean(
-            axis=1, keepdims=True
-        )
-        columns = {
-            "returns": returns,
-            "advantages": (advantages - advantages.mean()) / (advantages.std() + 1e-10),
-        }
-        estimates = {"Value": values}
-        if found.baselines is not None:
-            columns["old_baselines"] = estimates["Baseline"] = found.baselines
-        rollout.columns |= {
-            name: self.policy.tensor(each.astype(np.float32)) for name, each in columns.items()
-        }
-        stats = {
-            f"Policy/{name.capitalize()} {kind} Estimate": float(mean)
-            for kind, each in estimates.items()
-            for name, mean in zip(signals.names, each.mean(axis=0), strict=True)
-        }
-        if variance := returns.var(axis=0).sum():
-            stats["Policy/Explained Variance"] = float(1 - (returns - values).var(axis=0).sum() / variance)
-        return stats
-
     def _require_finite(self, stats: Mapping[str, float], trajectories: Trajectories) -> None:
         losses = [value for tag, value in stats.items() if tag.startswith("Losses/")]
-        if not (
-            np.isfinite(losses).all()
-            and self.actor_optimizer.is_finite()
-            and self.critic_optimizer.is_finite()
-        ):
+        optimizers = self.actor_optimizer, self.critic_optimizer
+        if not (np.isfinite(losses).all() and all(each.is_finite() for each in optimizers)):
             raise non_finite_error(trajectories, self.spec)
 
     def add_trajectories(self, trajectories: Trajectories) -> None:
@@ -277,7 +218,7 @@ def _backward(
     pieces: Iterable[Minibatch],
     now: Scheduled,
 ) -> Stats:
-    """Add up the gradients of a minibatch's pieces. Return the last one's stats, a sample of the whole's."""
+    """Add up the gradients of a minibatch's pieces. Return the stats of the last, as a sample."""
     for piece in pieces:
         if piece.share == 1 and fast_path and fast_path.applies(piece, now):
             return fast_path(piece, now)

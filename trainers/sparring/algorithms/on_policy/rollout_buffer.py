@@ -13,11 +13,12 @@ from torch import Tensor
 from sparring.networks.group_critic import GroupmateInputs
 from sparring.networks.lstm import RecurrentState
 from sparring.policies.actor_policy import ActorPolicy
+from sparring.reward_signals.combined import RewardSignals
 from sparring.rollout.groupmates import Groupmates
 from sparring.rollout.observations import VALUES_AT_ONCE, Observations
 from sparring.rollout.sequences import sequence_rows, sequence_sizes
 from sparring.rollout.trajectories import Trajectories
-from sparring_bridge.arrays import Floats, Ints
+from sparring_bridge.arrays import Bools, Floats, Ints
 
 _MOST_ROWS_TO_ESTIMATE = 1024  # at a time, so that the hidden layers need little memory
 _GPU_FACTOR = 32  # a GPU wants larger pieces than a CPU's cache holds
@@ -40,6 +41,15 @@ class Minibatch(NamedTuple):
     baseline_state: RecurrentState | None = None
     share: float = 1
     """Of a minibatch that is too large to unpack at once, and comes in pieces."""
+
+
+class Estimates(NamedTuple):
+    """What the advantages of N steps in T trajectories are worked out from."""
+
+    rewards: Floats  # [N], from the game
+    terminated: Bools  # [T]; no reward follows it
+    values: Floats  # [N + T, signals]: of the steps, and of the final observations
+    baselines: Floats | None = None  # [N, signals]: what advantages are measured from, if not the values
 
 
 def compute_gae(
@@ -79,7 +89,7 @@ class RolloutBuffer:
             "discrete": policy.tensor(outputs["discrete"]),
             "old_log_probs": policy.tensor(outputs["log_probs"]),
         }
-        """Each [N, ...], by its name in `Minibatch`. The learner adds the advantages and returns."""
+        """Each [N, ...], by its name in `Minibatch`."""
         self.memories = {"actor_state": policy.tensor(outputs["memory"])} if policy.memory_size else {}
         """Each LSTM's state [N, memory_size] before each step, likewise."""
         members = 1 + (self.groupmates.present.shape[1] if self.groupmates else 0)
@@ -107,6 +117,41 @@ class RolloutBuffer:
         """Yield, in pieces, a critic's inputs for the N steps and then for the T final observations."""
         rows, size = np.arange(len(self._observations)), min(self._rows_at_once, _MOST_ROWS_TO_ESTIMATE)
         return (self._inputs(rows[start : start + size]) for start in range(0, len(rows), size))
+
+    @np.errstate(all="ignore")  # what overflows here is reported after the update
+    def compute_returns_and_advantages(
+        self, estimates: Estimates, rewards: Floats, signals: RewardSignals, lambd: float
+    ) -> dict[str, float]:
+        """Add both, given `rewards` [N, signals]. Return stats by TensorBoard tag.
+
+        As in ML-Agents, each reward signal has its own GAE, and their advantages are averaged.
+        """
+        lengths = self.trajectories.lengths
+        values, final_values = np.split(estimates.values, [len(rewards)])
+        # A time limit or the horizon cuts an episode that would have gone on, so its last state has a value.
+        final_values = final_values * signals.continues(estimates.terminated)
+        returns = values.astype(np.float64)
+        for n, gamma in enumerate(signals.gammas):
+            returns[:, n] += compute_gae(
+                rewards[:, n], values[:, n], final_values[:, n], lengths, gamma, lambd
+            )
+        baselines = values if estimates.baselines is None else estimates.baselines
+        advantages = (returns - baselines).mean(axis=1, keepdims=True)
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-10)
+        for name, column in ("returns", returns), ("advantages", advantages):
+            self.columns[name] = self._policy.tensor(column.astype(np.float32))
+
+        stats = {
+            f"Policy/{name.capitalize()} Value Estimate": values[:, n].mean()
+            for n, name in enumerate(signals.names)
+        }
+        if estimates.baselines is not None:
+            self.columns["old_baselines"] = self._policy.tensor(baselines)
+            for n, name in enumerate(signals.names):
+                stats[f"Policy/{name.capitalize()} Baseline Estimate"] = baselines[:, n].mean()
+        if variance := returns.var(axis=0).sum():
+            stats["Policy/Explained Variance"] = 1 - (returns - values).var(axis=0).sum() / variance
+        return {tag: float(value) for tag, value in stats.items()}
 
     def shuffle(self, batch_size: int, epochs: int, rng: np.random.Generator) -> Sequence[Ints]:
         """Return the minibatches of all epochs, each as its rows. With memory, those are whole sequences."""
