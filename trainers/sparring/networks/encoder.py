@@ -89,8 +89,8 @@ class SensorEncoder(Encoder):
         values = [
             features[:, c].unflatten(1, s.shape) for c, s in zip(self._columns, self._sensors, strict=True)
         ]
-        for index, encoder in self._images.items():  # convolutions are faster with channels last in memory
-            values[index] = encoder.forward(values[index].contiguous(memory_format=torch.channels_last))
+        for index, encoder in self._images.items():
+            values[index] = encoder.forward(values[index])
         parts = [values[index] for index in self._fixed]
         if self.attention:
             lists = [values[index] for index in self._entity_sensors]

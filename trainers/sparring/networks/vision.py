@@ -96,6 +96,7 @@ class ResNet(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """[B, C, H, W] to [B, width]."""
+        images = images.contiguous(memory_format=torch.channels_last)  # which speeds up only this encoder
         for entry, *blocks in self._stages:
             images = functional.max_pool2d(entry.forward(images), 3, 2)
             for first, second in blocks[:2], blocks[2:]:
