@@ -65,6 +65,13 @@ def test_an_episode_that_never_ends_counts_once_as_it_stands():
     assert counted == [-7] + [1] * 2100
 
 
+def test_a_return_that_dwarfs_all_before_it_counts_only_when_it_recurs():
+    scene = Scene(2)
+    waves = [9] * 10 + [5000, 9, 9, 5000]
+    counted = [each for score in waves for agent in range(2) for each in scene.end(agent, score)]
+    assert counted == [9] * 24 + [5000] * 2
+
+
 def test_early_wins_mislead_neither_the_figures_nor_a_lesson():
     Path("c.yaml").write_text(
         "default_settings: {}\nenvironment_parameters: {x: {curriculum: [{name: a, value: 0, "
@@ -112,6 +119,12 @@ def test_a_lucky_handful_neither_becomes_the_best_nor_stays_it():
     weights = Weights()
     weights.offer(1, episodes=10, variance=0)
     assert weights.offer(0.9, variance=0.09) == 2 == weights.offer(1, episodes=10, variance=0)
+
+
+def test_one_huge_return_neither_stays_the_best_nor_lets_a_collapse_in():
+    weights = Weights()
+    offers = (9, 1), (59, 250_000), (9, 1), (2, 1)
+    assert [weights.offer(mean, variance=variance) for mean, variance in offers][2:] == [3, 3]
 
 
 def test_the_best_weights_are_those_that_played_the_episodes():

@@ -13,6 +13,10 @@ _STANDARD_ERRORS = 2
 _FEWEST_STEPS_APART = 256
 
 
+def _lower_bound(estimate: Estimate, variance: float) -> float:
+    return estimate.total - _STANDARD_ERRORS * math.sqrt(variance / estimate.episodes)
+
+
 class BestModel:
     """The latest weights whose return is as good as any so far, give or take its noise.
 
@@ -44,11 +48,13 @@ class BestModel:
         self._last_offer, peak = estimate, estimate
         if (best := self._best_of(lessons)) and best.mean_return is not None:
             peak = self._peak or Estimate(best.mean_return)  # after a resume, only the figure is known
-        spread = _STANDARD_ERRORS * math.sqrt(max(estimate.variance, peak.variance))
-        least, peak_least = (each.total - spread / math.sqrt(each.episodes) for each in (estimate, peak))
-        self._peak = estimate if least >= peak_least else peak
-        is_as_sure = 2 * estimate.episodes > peak.episodes
-        if least >= peak_least or estimate.total >= (peak_least if is_as_sure else math.inf):
+        # A handful of episodes can be all wins, so it is given the larger variance of the two.
+        pooled = max(estimate.variance, peak.variance)
+        is_as_sure, is_surer = 2 * estimate.episodes > peak.episodes, estimate.episodes >= 2 * peak.episodes
+        own_bound = _lower_bound(estimate, estimate.variance if is_as_sure else pooled)
+        is_higher = own_bound >= _lower_bound(peak, pooled if is_surer else peak.variance)
+        self._peak = estimate if is_higher else peak
+        if is_higher or (is_as_sure and estimate.total >= _lower_bound(peak, pooled)):
             played = (weights for last_step, weights in self._earlier if last_step >= estimate.step)
             self._keep(next(played, None) or self._snapshot(), estimate.total, lessons)
 

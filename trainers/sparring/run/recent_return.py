@@ -13,12 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sparring.rollout.episodes import Episodes, EpisodeTracker
+from sparring.rollout.limits import ORDINARY
 from sparring_bridge.core.steps import Agents
 
 MOST_EPISODES = 100
 FEWEST_EPISODES = 10
 _EPISODES_OF_ANY_AGE = 20
 _OVERDUE_DECISIONS = 1000
+_FREAK_RATIO = 20
 
 
 class Episode(NamedTuple):
@@ -54,7 +56,8 @@ class RecentReturn:
 
     def __init__(self, tracker: EpisodeTracker, summary_freq: int) -> None:
         self._tracker, self._summary_freq = tracker, summary_freq
-        self._longest = 0
+        self._longest = self._episodes = self._freaks_end = 0
+        self._largest = self._freak_size = 0.0
         self.restart()
 
     def restart(self) -> None:
@@ -99,12 +102,25 @@ class RecentReturn:
             else:
                 break
             self._next += 1
-            if result:
+            if result and not self._is_freak(abs(result[0] + (result[1] or 0))):
                 counted.append(Episode(result[0], result[1], began, result[2]))
         if counted:
             self._recent.extend(counted)
             self._estimate = None
         return counted
+
+    def _is_freak(self, size: float) -> bool:
+        """Whether a return dwarfs all before it. It may be a glitch, so only later episodes like it count."""
+        self._episodes += 1
+        if self._next > self._freaks_end:
+            self._largest, self._freak_size = max(self._largest, self._freak_size), 0.0
+        if size <= max(ORDINARY, _FREAK_RATIO * self._largest) or self._episodes <= FEWEST_EPISODES:
+            self._largest = max(self._largest, size)
+            return False
+        if not self._freak_size:
+            self._freaks_end = self._tracker.begun  # the episodes now open may have had the same glitch
+        self._freak_size = max(self._freak_size, size)
+        return True
 
     @property
     def estimate(self) -> Estimate | None:
