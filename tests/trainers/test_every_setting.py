@@ -232,6 +232,8 @@ def test_each_setting_of_a_behavior_acts_or_is_said_not_to(kind, group, learn):
             needs = {key: value for key, value in needs.items() if key not in NEEDS["memory"]}
         names = [path[-1], *(part for part in path if part in NEEDS)]
         names += ["network_settings"] * (path[1:3] == ("extrinsic", "network_settings"))
+        if kind == "sac" and path[1:] == ("curiosity", "strength"):  # it pays only after its first update
+            needs["max_steps"] = 300
         if path[-1] == "encoding_size":  # it stands for the signal's hidden_units
             needs = {key.replace("network_settings.hidden_units", "strength"): v for key, v in needs.items()}
         if group != (path[0] if path[0] in ABILITIES else "own") or is_shared_with_ppo(kind, path):
@@ -256,7 +258,8 @@ LESSON_CHANGES = [
     ("measure", "progress", 1, {"threshold": 0.9}),
     ("stat", "Misses", 1, {"measure": "stat", "stat": "Hits"}), ("min_lesson_length", 15, 1, {}),
     ("threshold", 100, 1, {}),
-    ("signal_smoothing", False, 1, {"measure": "stat", "stat": "Time", "min_lesson_length": 1, "threshold": 9.9}),
+    ("signal_smoothing", False, 1, {"measure": "stat", "stat": "Time",
+        "min_lesson_length": 1, "threshold": 9.9}),
     ("require_reset", True, 1, {}),
 ]  # fmt: skip
 
