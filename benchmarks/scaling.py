@@ -1,4 +1,4 @@
-"""More agents, more builds, and what a batch costs the learner on Ray. For Linux and macOS.
+"""More agents, more builds, and what a rollout costs the learner on Ray. For Linux and macOS.
 
 python benchmarks/scaling.py [--only agents|builds|learner]
 """
@@ -69,27 +69,27 @@ def builds(folder: Path, agents: int) -> None:
 
 
 def learner(folder: Path) -> None:
-    """Weigh orders and batches, and time the learner's share of a step."""
+    """Weigh requests and rollouts, and time the learner's share of a step."""
     from sparring.distributed.worker_pool import WorkerPool
 
-    sizes, order, loads = {"orders": [], "batches": []}, WorkerPool._order, pickle.loads
+    sizes, request, loads = {"requests": [], "rollouts": []}, WorkerPool._request_rollout, pickle.loads
 
-    def weigh_order(crew: WorkerPool, seat: object) -> None:
-        order(crew, seat)
-        sizes["orders"] += [
-            sum(v.nbytes for _, each in crew._snapshots.values() for v in each.state.values())
+    def weigh_request(pool: WorkerPool, slot: object) -> None:
+        request(pool, slot)
+        sizes["requests"] += [
+            sum(v.nbytes for _, each in pool._snapshots.values() for v in each.state.values())
         ]
 
-    def weigh_batch(data: bytes) -> object:
-        sizes["batches"].append(len(data))
+    def weigh_rollout(data: bytes) -> object:
+        sizes["rollouts"].append(len(data))
         return loads(data)
 
     for game, config, options in ("reach", "small", {}), ("hummingbird", "course", {"islands": 8}):
         steps = 150_000
-        sizes["orders"], sizes["batches"] = [], []
+        sizes["requests"], sizes["rollouts"] = [], []
         with (
-            mock.patch.object(WorkerPool, "_order", weigh_order),
-            mock.patch("sparring.distributed.worker_pool.pickle", mock.Mock(loads=weigh_batch)),
+            mock.patch.object(WorkerPool, "_request_rollout", weigh_request),
+            mock.patch("sparring.distributed.worker_pool.pickle", mock.Mock(loads=weigh_rollout)),
         ):
             run = sparring.train(
                 config,
@@ -102,7 +102,8 @@ def learner(folder: Path) -> None:
             )
         seconds = run["seconds_by_phase"]
         print(
-            f"{game}: {sum(sizes['batches']) / steps:,.0f} bytes a step; {max(sizes['orders']):,} an order; "
+            f"{game}: {sum(sizes['rollouts']) / steps:,.0f} bytes a step; "
+            f"{max(sizes['requests']):,} a request; "
             f"{(seconds['act'] + seconds['record']) / steps * 1e6:.0f} µs a step to record, and "
             f"{seconds['update'] / steps * 1e6:.0f} to update",
             flush=True,

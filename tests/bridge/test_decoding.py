@@ -45,7 +45,21 @@ def test_png_planes_become_channels(files, mapping, channels):
     np.testing.assert_allclose(image[:, 0, 1] * 255, channels, atol=1e-4)
 
 
-@pytest.mark.parametrize("data", [png(1, 2, 3)[:-9], b"JFIF", png(1, 2, 3) * 2], ids=["cut", "other", "two"])
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "P", "L"])
+def test_a_png_of_any_kind_and_many_chunks_gives_its_pixels(mode):
+    noise = np.random.default_rng(0).integers(256, size=(150, 200, 3), dtype=np.uint8)
+    picture, file = Image.fromarray(noise).convert(mode), io.BytesIO()
+    picture.save(file, "PNG")
+    image = decode_pngs(file.getvalue(), (3, 150, 200), [])
+    assert image.dtype == np.float32
+    np.testing.assert_array_equal(np.rint(255 * image), np.transpose(picture.convert("RGB"), (2, 0, 1)))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [png(1, 2, 3)[:-9], b"JFIF", png(1, 2, 3) * 2, png(1, 2, 3).replace(b"IDATx", b"IDAT?")],
+    ids=["cut", "other", "two", "pixels"],
+)
 def test_damaged_pngs_are_refused(data):
     with pytest.raises(ProtocolError):
         decode_pngs(data, (3, 1, 2), [])

@@ -10,6 +10,7 @@ from sparring.export.model import export_model
 from sparring.networks import fast_paths
 from sparring.networks.lstm import Lstm, RecurrentState
 from sparring.networks.state import load_module
+from sparring.rollout.features import join_sensors
 from sparring.rollout.sequences import sequence_rows, sequence_sizes
 from sparring.rollout.trajectories import TrajectoryBuffer
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorKind, SensorSpec, Steps
@@ -46,7 +47,8 @@ def make_policy(network, actions, trainer_type="ppo"):
     )
     for weights in policy.actor.parameters():
         weights.data += torch.tensor(rng.normal(0, 0.02, weights.shape))
-    policy.update_normalization([2 + each for each in policy.typical_observations(9, rng)[: len(sensors)]])
+    if policy.normalizer:
+        policy.normalizer.update(2 + join_sensors(policy.typical_observations(9, rng)[: len(sensors)]))
     return policy
 
 

@@ -27,13 +27,11 @@ class VectorPolicy(Policy):
         self.inputs = sum(sensor.size for sensor in spec.sensors)
         self.normalizer = Normalizer(vector_size(spec)) if normalize and vector_size(spec) else None
 
-    def update_normalization(self, observations: Observations | Sequence[Floats]) -> None:
+    def update_normalization(self, observations: Observations) -> None:
         """Add observations to the running mean and deviation, if it normalises."""
-        if self.normalizer and isinstance(observations, Observations):
+        if self.normalizer:
             for chunk in observations.chunks():
                 self.normalizer.update(chunk.features(only_vectors=True))
-        elif self.normalizer and not isinstance(observations, Observations):
-            self.normalizer.update(join_sensors(observations))
 
     def normalize(self, vectors: Floats) -> Floats:
         """Turn joined sensors, [N, inputs], into the networks' input."""
