@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from sparring.run.events import EventWriter
-from sparring.run.summary import GROUP_RETURN, RETURN, Summary
+from sparring.run.summary import GROUP_RETURN, LESSON, RETURN, Summary
 from tests.support.commands import sparring
 from tests.support.data import real
 from tests.trainers.test_report import Page
@@ -63,6 +63,19 @@ def test_without_it_a_handful_of_lucky_episodes_is_not_the_highest(has_histogram
 def test_nor_are_the_quick_successes_that_end_first():
     log([{RETURN: 1, LENGTH: 2, "episodes": 100}, *[{RETURN: 0.25, LENGTH: 10, "episodes": 100}] * 2])
     assert last_and_highest() == [0.25, 0.25]
+
+
+def test_nor_are_a_single_agents_first_few_episodes():
+    log([{RETURN: 0, RECENT: value, "episodes": 4} for value in (1, 0.75, 0.5, 0.25)])
+    assert last_and_highest() == [0.25, 0.5]
+
+
+@pytest.mark.parametrize("tag", [RECENT, RETURN])
+def test_the_returns_are_those_of_the_last_lesson_which_the_table_names(tag):
+    summaries = [(0, 9), (1, 2), (1, 3), (1, 1)]
+    log([{RETURN: 0, tag: v, f"{LESSON}size": n, LENGTH: 10, "episodes": 100} for n, v in summaries])
+    header, row = page().rows[:2]
+    assert header[-3] == "Lessons passed" and [float(cell) for cell in row[-3:]] == [1, 1, 3]
 
 
 def test_an_old_run_is_read_and_a_damaged_one_does_not_stop_the_others():

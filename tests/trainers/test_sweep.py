@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from sparring.run.events import EventWriter
-from sparring.run.summary import RECENT_RETURN, RETURN, Summary
+from sparring.run.summary import LESSON, RECENT_RETURN, RETURN, Summary
 from sparring.settings import load_settings
 from sparring.sweep.ranges import read_ranges
 from sparring.sweep.search import Search, scores_of
@@ -80,7 +80,31 @@ def test_a_trial_is_scored_by_the_recent_return_of_all_its_behaviors():
                     summary.set(tag, figure)
             events.add(step, summary)
         events.flush()
-    assert scores_of(Path("run")) == {1: 3, 2: 4, 3: 6}
+    assert scores_of(Path("run")) == {1: (0, 3), 2: (0, 4), 3: (0, 6)}
+
+
+def test_a_trial_that_reached_a_harder_lesson_beats_one_that_earns_more_in_an_easier(monkeypatch):
+    summaries = [[(0, 5), (0, 9)], [(0, 9.5), (1, -2.25)], [(0, 9.5), (1, -3)], [(0, 9.5), (1, None)]]
+    start = subprocess.Popen
+
+    def train(command, **options):
+        """Log what such a trial would, in place of training."""
+        number = int(next(each for each in command if each.startswith("--run-id")).rpartition("-")[2])
+        (folder := Path(f"results/sweep/trial-{number}/Xor")).mkdir(parents=True)
+        events = EventWriter(folder, 0)
+        for step, (lesson, value) in enumerate(summaries[number], 1):
+            summary = Summary()
+            for tag, figure in {"Is Training": 1, f"{LESSON}size": lesson, RECENT_RETURN: value}.items():
+                if figure is not None:
+                    summary.set(tag, figure)
+            events.add(step, summary)
+        events.flush()
+        return start([sys.executable, "-c", ""], **options)
+
+    monkeypatch.setattr(subprocess, "Popen", train)
+    result = sweep("{beta: [0]}", "--trials=4", "--json").json
+    scores = [(trial["lessons_passed"], trial["score"]) for trial in result["trials"]]
+    assert scores == [(0, 9), (1, -2.25), (1, -3), (0, 9.5)] and result["best"]["number"] == 1
 
 
 @pytest.mark.parametrize(

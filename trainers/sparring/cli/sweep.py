@@ -69,11 +69,9 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         search = Search(folder.path, ranges, arguments, flags.seed)
         folder.write(config, flags)
         search.run(flags.trials, flags.parallel, stopping)
-        trials: list[dict[str, Any]] = [
-            {"number": t.number, "state": t.state.name.lower(), "score": t.value, "values": t.params}
-            for t in search.study.trials
-        ]
-        ranked = sorted((t for t in trials if t["state"] == "complete"), key=lambda t: -t["score"])
+        trials = search.results()
+        complete = (trial for trial in trials if trial["state"] == "complete")
+        ranked = sorted(complete, key=lambda trial: (-trial["lessons_passed"], -trial["score"]))
         if not ranked:
             return {"trials": trials}
         best = folder.best_config
@@ -119,6 +117,7 @@ def describe(result: dict[str, Any]) -> str:
     if "best" not in result:
         return "Stopped before any trial had ended. Carry on with --resume."
     best = result["best"]
-    lines = [f"Trial {best['number']} was best, with {best['score']:.3f}:"]
+    lessons = f" (lessons passed: {best['lessons_passed']})" if best["lessons_passed"] else ""
+    lines = [f"Trial {best['number']} was best, with {best['score']:.3f}{lessons}:"]
     lines += [f"  {key}: {value}" for key, value in best["values"].items()]
     return "\n".join([*lines, f"Config: {result['config']}", f"Report: {result['report']}"])

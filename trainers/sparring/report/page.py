@@ -62,7 +62,7 @@ def _charts(histories: Mapping[int, _History], tags: Sequence[str]) -> Iterator[
             yield draw(tag, "steps", series(tag))
 
 
-def _standing(history: _History, settings: Mapping[str, str]) -> list[str]:
+def _standing(history: _History, settings: Mapping[str, str], *, has_lessons: bool) -> list[str]:
     steps = max((curve.steps[-1] for curve in history.values()), default=0)
     seconds = min(max((curve.seconds[-1] for curve in history.values()), default=0), 1e10)
     returns = last_and_highest(history)
@@ -71,7 +71,8 @@ def _standing(history: _History, settings: Mapping[str, str]) -> list[str]:
         f"{steps:,.0f}",
         str(datetime.timedelta(seconds=round(seconds))),
         f"{steps / seconds:,.0f}" if seconds else "-",
-        *(["-", "-"] if returns is None else map(brief, returns)),
+        *[str(returns.lessons_passed) if returns else "-"] * has_lessons,
+        *([brief(returns.last), brief(returns.highest)] if returns else ["-", "-"]),
     ]
 
 
@@ -83,11 +84,17 @@ def _section(behavior: str, runs: Sequence[Run]) -> dict[str, Any]:
     keys = dict.fromkeys(key for own in settings.values() for key in own)
     rows = {key: [own.get(key, "-") for own in settings.values()] for key in keys}
     tags, undrawn = _tags(histories)
+    has_lessons = any(
+        tag.startswith(LESSON) and curve.values.any()
+        for own in histories.values()
+        for tag, curve in own.items()
+    )
     return {
         "behavior": behavior,
         "undrawn": undrawn,
         "pooled": [index for index, own in histories.items() if RETURN in own and RECENT_RETURN not in own],
-        "standings": {index: _standing(histories[index], settings[index]) for index in histories},
+        "has_lessons": has_lessons,
+        "standings": {i: _standing(histories[i], settings[i], has_lessons=has_lessons) for i in histories},
         "charts": list(_charts(histories, tags)),
         "differing": {key: values for key, values in rows.items() if len(set(values)) > 1},
         "shared": {key: values[0] for key, values in rows.items() if len(set(values)) == 1},

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import optuna
@@ -19,6 +19,7 @@ from optuna.trial import TrialState
 
 from sparring.checkpoints.folder import RunError
 from sparring.report.history import read_history
+from sparring.report.returns import lessons_passed
 from sparring.run.summary import RECENT_RETURN
 from sparring.sweep.ranges import Range
 from sparring.sweep.record import SweepFolder
@@ -29,6 +30,7 @@ _POLL_SECONDS = 1.0
 _EACH_SUMMARY = "Is Training"  # a tag that every summary has
 _SUMMARIES_BEFORE_PRUNING = 3
 _FAILURES_TO_GIVE_UP = 3
+_LESSON_WORTH = 1e10  # more than any return, and small enough to leave a float64 five decimals for that
 _ENDED = TrialState.COMPLETE, TrialState.PRUNED
 
 
@@ -37,16 +39,43 @@ def assignments(values: Mapping[str, Any]) -> list[str]:
     return [f"{key}={value}" for key, value in values.items()]
 
 
-def scores_of(run: Path) -> dict[int, float]:
-    """Return the behaviors' mean recent return, by the number of each summary at which all had one."""
+class Score(NamedTuple):
+    """How far a trial has come. Later lessons usually pay less, so lessons count before the return."""
+
+    lessons_passed: int
+    mean_return: float
+
+    @property
+    def objective(self) -> float:
+        """One number of the same order, for Optuna."""
+        return self.lessons_passed * _LESSON_WORTH + self.mean_return
+
+    @classmethod
+    def of(cls, objective: float) -> Score:
+        """Take such a number apart."""
+        lessons = max(round(objective / _LESSON_WORTH), 0)
+        return cls(lessons, objective - lessons * _LESSON_WORTH)
+
+    def __str__(self) -> str:
+        lessons = f" (lessons passed: {self.lessons_passed})" if self.lessons_passed else ""
+        return f"{self.mean_return:.3f}{lessons}"
+
+
+def scores_of(run: Path) -> dict[int, Score]:
+    """Return the score over all behaviors, by the number of each summary at which all had a recent return."""
     curves = []
     for history in (read_history(folder) for folder in run.glob("*") if folder.is_dir()):
         if recent := history.get(RECENT_RETURN):
             # A summary without the tag, as just after a lesson begins, takes the figure before it.
             places = np.searchsorted(recent.steps, history[_EACH_SUMMARY].steps, side="right") - 1
-            curves.append(np.where(places >= 0, recent.values[places], np.nan))
-    means = (float(np.mean(values)) for values in zip(*curves, strict=False))
-    return {number: mean for number, mean in enumerate(means) if not np.isnan(mean)}
+            table = np.column_stack([lessons_passed(history, recent.steps), recent.values])
+            curves.append(np.where(places[:, None] >= 0, table[places], np.nan))  # [summaries, 2]
+    summaries = (np.transpose(rows) for rows in zip(*curves, strict=False))
+    return {
+        number: Score(int(lessons.min()), float(returns.mean()))
+        for number, (lessons, returns) in enumerate(summaries)
+        if not np.isnan(returns).any()
+    }
 
 
 class Search:
@@ -81,6 +110,22 @@ class Search:
             self.study.tell(cut_off.number, state=TrialState.FAIL)
         self._failures: list[str] = []
         self._environ = dict(os.environ)
+
+    def results(self) -> list[dict[str, Any]]:
+        """Return each trial's number, state, score and values. One that failed has no score."""
+        found = []
+        for trial in self.study.trials:
+            lessons, score = (None, None) if trial.value is None else Score.of(trial.value)
+            found.append(
+                {
+                    "number": trial.number,
+                    "state": trial.state.name.lower(),
+                    "score": score,
+                    "lessons_passed": lessons,
+                    "values": trial.params,
+                }
+            )
+        return found
 
     def run_of(self, number: int) -> Path:
         """Return a trial's folder."""
@@ -128,11 +173,11 @@ class Search:
         scores = list(scores_of(run).values())
         label = f"Trial {trial.number} ({', '.join(assignments(values))})"
         if is_hopeless:
-            log.info("%s was stopped early, at %.3f.", label, scores[-1])
+            log.info("%s was stopped early, at %s.", label, scores[-1])
             raise optuna.TrialPruned
         if scores and not process.returncode and not stopping():
-            log.info("%s scored %.3f.", label, scores[-1])
-            return scores[-1]
+            log.info("%s scored %s.", label, scores[-1])
+            return scores[-1].objective
         if not stopping():
             self._failures.append(last_words if process.returncode else "Too few episodes ended.")
             log.warning("%s failed: %s", label, self._failures[-1])
@@ -153,7 +198,7 @@ class Search:
             is_running = process.poll() is None
             for number, score in scores_of(self.run_of(trial.number)).items():
                 if number > reported:
-                    trial.report(score, reported := number)
+                    trial.report(score.objective, reported := number)
             if is_running and trial.should_prune():
                 return True
         return False
