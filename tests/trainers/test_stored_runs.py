@@ -18,9 +18,11 @@ from tests.support.commands import sparring
 from tests.support.data import real, real_names
 
 RUN = Path("results/old")
+RUNS = real_names("stored-runs/*/*/configuration.yaml")
+WITH_NETWORKS = [name for name in RUNS if Path(name).parent.name not in ("genetic", "q-table")]
 
 
-@pytest.fixture(params=real_names("stored-runs/*/*/configuration.yaml"), ids=lambda p: p[12:-19])
+@pytest.fixture(params=RUNS, ids=lambda p: p[12:-19])
 def stored(request):
     """Copy a run to `RUN`. Return its behavior, its step and the flags that it was trained with."""
     source = real(request.param).parent
@@ -72,6 +74,16 @@ def test_it_resumes_whole_with_no_other_argument_and_exports_the_model_that_it_h
     if (folder / "replay.safetensors").exists():
         rows = max(len(v) for v in read_checkpoint(folder / "replay.safetensors").arrays.values() if v.ndim)
         assert rows > 0.9 * stored["step"]
+
+
+@pytest.mark.parametrize("stored", WITH_NETWORKS, indirect=True, ids=lambda p: p[12:-19])
+def test_a_zeroed_tail_is_noticed_in_a_network_even_without_a_checksum(stored):
+    path, model = RUN / stored["behavior"] / "checkpoint.safetensors", RUN / f"{stored['behavior']}.onnx"
+    whole, before = path.read_bytes(), model.read_bytes()
+    for size in 512, 16_384:
+        path.write_bytes(whole[:-size] + bytes(size))
+        assert "not a whole" in sparring("learn", "--resume", "--run-id=old").refusal
+    assert model.read_bytes() == before
 
 
 @pytest.mark.slow

@@ -23,6 +23,7 @@ from sparring_bridge.arrays import Array
 FORMAT_VERSION = 2
 SUFFIX = ".safetensors"
 _HEADER_KEY, _CHECKSUM_KEY = "sparring", "crc32"
+_ZEROS_TO_BE_DAMAGE = 8
 
 
 class CheckpointError(SparringError):
@@ -135,6 +136,12 @@ def _checksum(fields: Mapping[str, Any], arrays: Mapping[str, Array]) -> int:
     return total
 
 
+def _has_zeroed_weights(arrays: Mapping[str, Array]) -> bool:
+    """Format 1 has no checksum. But a power cut leaves zeros, and a layer's random weights are never 0."""
+    weights = (values for name, values in arrays.items() if name.endswith("weight"))
+    return any(values.size - np.count_nonzero(values) >= _ZEROS_TO_BE_DAMAGE for values in weights)
+
+
 def read_checkpoint(path: Path, *, header_only: bool = False) -> Checkpoint:
     """Read a checkpoint, which cannot hold code. `header_only` is quick, and does not test the checksum."""
     if not path.is_file():
@@ -162,6 +169,8 @@ def read_checkpoint(path: Path, *, header_only: bool = False) -> Checkpoint:
         raise _damaged(path, "it is cut off or garbled") from None
     if not all(np.isfinite(values).all() for values in arrays.values() if values.dtype.kind == "f"):
         raise _damaged(path, "it holds NaN or infinity")
+    if version == 1 and _has_zeroed_weights(arrays):
+        raise _damaged(path, "a part of it is zeros")
     return Checkpoint(
         header.model_copy(update={"format_version": FORMAT_VERSION}),
         migrate_arrays(arrays, version),
