@@ -57,6 +57,12 @@ def test_words_stay_words_and_episodes_are_gathered():
     )
 
 
+def test_joined_files_and_invisible_characters_make_no_new_words():
+    header = "\N{BYTE ORDER MARK}tool,action\n"  # as Excel saves it
+    found = read(f"{header}bow,go\n{header}axe,stop\nbow\N{ZERO WIDTH SPACE},go\n")
+    assert (found.inputs, found.choices) == (["tool=axe", "tool=bow"], {"action": ["go", "stop"]})
+
+
 def test_reading_and_splitting_take_little_more_than_the_numbers_themselves():
     numbers = np.random.default_rng(0).integers(1000, size=(10_000, 6))
     np.savetxt(

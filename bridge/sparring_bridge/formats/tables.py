@@ -34,7 +34,8 @@ def read_lines(path: Path, error_type: type[SparringError] = TableError) -> Iter
     """Yield the lines of a UTF-8 file. Any other encoding is refused, since a guess can garble words."""
     with path.open("rb") as raw, io.TextIOWrapper(raw, "utf-8-sig") as file:
         try:
-            yield from file
+            # Files that were joined have a byte order mark where each began.
+            yield from (line.removeprefix("\N{BYTE ORDER MARK}") for line in file)
         except UnicodeDecodeError as error:
             position = raw.tell() - len(error.object) + error.start
             raw.seek(0)

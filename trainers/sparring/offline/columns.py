@@ -12,6 +12,7 @@ from sparring_bridge.formats.tables import Row, TableError, is_absent
 MAX_CATEGORIES = 256
 _LARGEST = 1e12
 _MOST_SPELLINGS = 8 * MAX_CATEGORIES  # remembered for a column, so that memory does not grow with the file
+_INVISIBLE = re.compile("[\0\N{SOFT HYPHEN}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}]")
 _DIGITS = r"[\d.,]*\d[.,]?([\s'’]\d{3}[\d.,]*)*(e[-+]?\d+)?"
 _NUMBER = re.compile(rf"[-−+]?({_DIGITS}|inf(inity)?)", re.IGNORECASE)
 # `45%`, `$5`, `(5)`, `2 m` and `1.5f` are refused as numbers, and must not pass for words. `2nd` is a word.
@@ -28,7 +29,7 @@ def _is_quantity(cell: str) -> bool:
 @functools.lru_cache(maxsize=_MOST_SPELLINGS)
 def _word(cell: str) -> str:
     """`Flee`, ` flee` and `flee.` are one word."""
-    word = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+    word = " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", cell)).casefold().split())
     return word.removesuffix(".") or word
 
 
