@@ -32,18 +32,19 @@ class UnityVectorEnv(VectorEnv[Any, Any, Any]):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = action_space(self._spec.actions, self.num_envs)
 
-    def _seats(self, steps: Steps) -> Ints:
-        seats = np.searchsorted(self._agents, steps.ids).clip(max=self.num_envs - 1)
-        if (self._agents[seats] != steps.ids).any() or steps.decision_count not in (0, self.num_envs):
+    def _env_indices(self, steps: Steps) -> Ints:
+        """Return which of the `num_envs` environments each entry belongs to."""
+        indices = np.searchsorted(self._agents, steps.ids).clip(max=self.num_envs - 1)
+        if (self._agents[indices] != steps.ids).any() or steps.decision_count not in (0, self.num_envs):
             raise SparringError(
                 f"The agents of '{self._key}' come and go, or do not decide together, which a vector "
                 "environment needs. Use UnityParallelEnv, or UnityGym."
             )
-        return seats
+        return indices
 
     def _observe(self) -> tuple[Any, dict[str, Any], Steps]:
         asking = self._scene.steps[self._key].decisions()
-        asking = asking.take(np.argsort(self._seats(asking)))
+        asking = asking.take(np.argsort(self._env_indices(asking)))
         info = dict(information(asking, slice(None)))
         return (
             pack(asking.observations, slice(None)),
@@ -62,22 +63,24 @@ class UnityVectorEnv(VectorEnv[Any, Any, Any]):
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Act, and run until all ask again. Episodes can end in between."""
-        seats = self._seats(self._scene.steps[self._key].decisions())
-        self._scene.actions[self._key] = unpack(actions, self._spec.actions, self.num_envs).take(seats)
+        indices = self._env_indices(self._scene.steps[self._key].decisions())
+        self._scene.actions[self._key] = unpack(actions, self._spec.actions, self.num_envs).take(indices)
         rewards, finals = np.zeros(self.num_envs, np.float32), np.full(self.num_envs, None, object)
         ended, cut = np.zeros((2, self.num_envs), np.bool_)
         steps = None
         while steps is None or not steps.decision_count:
             self._scene.step()
             if (steps := self._scene.steps.get(self._key)) is not None:
-                for row, seat in zip(steps.done.nonzero()[0], self._seats(steps)[steps.done], strict=True):
-                    if not ended[seat]:  # a second end is of an episode that had no decision
-                        ended[seat], cut[seat], finals[seat] = (
+                for row, index in zip(
+                    steps.done.nonzero()[0], self._env_indices(steps)[steps.done], strict=True
+                ):
+                    if not ended[index]:  # a second end is of an episode that had no decision
+                        ended[index], cut[index], finals[index] = (
                             True,
                             steps.interrupted[row],
                             pack(steps.observations, row),
                         )
-                        rewards[seat] = steps.rewards[row] + steps.group_rewards[row]
+                        rewards[index] = steps.rewards[row] + steps.group_rewards[row]
         observations, info, asking = self._observe()
         if ended.any():
             info |= {"final_obs": finals, "_final_obs": ended, "final_info": {}, "_final_info": ended}

@@ -53,8 +53,8 @@ class RemotePolicy(Decider):
         if snapshot.exploration is not None:
             own = snapshot.settings.hyperparameters
             assert isinstance(self._policy, GreedyPolicy) and isinstance(own, QLearningSettings)
-            self._decider = explorer = EpsilonGreedy(self._policy, own, self._rng)
-            explorer.chance = snapshot.exploration
+            self._decider = epsilon_greedy = EpsilonGreedy(self._policy, own, self._rng)
+            epsilon_greedy.chance = snapshot.exploration
 
     def respond(self, steps: Steps) -> Decision:
         """Answer as the original would."""

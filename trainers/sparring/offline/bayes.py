@@ -11,7 +11,7 @@ from sparring.offline.classic import ClassicModel, scikit_learn
 from sparring.offline.data import MAX_CATEGORIES, Dataset, chunks
 from sparring.settings.offline import OfflineSettings
 from sparring.settings.support import UnsuitedError
-from sparring_bridge.arrays import Floats, Ints
+from sparring_bridge.arrays import Array, Floats, Ints
 
 _LEVELS = 16  # a value is learned as a choice among so many ranges, and answered by their weighted mean
 _NEVER = -1e7  # the score of a choice that was never taken; a masked one's is lower
@@ -43,7 +43,7 @@ class NaiveBayes(ClassicModel):
             for values, level in zip(continuous.T, levels, strict=True)
         ]
 
-    def _sort_columns(self, dataset: Dataset, *, has_gaussians: bool) -> list[Ints]:
+    def _sort_columns(self, dataset: Dataset, *, has_gaussians: bool) -> list[Array]:
         """Return each categorical observation's codes. The columns of one set of words are one again."""
         features, codes = dataset.examples.features, []
         for name, members in itertools.groupby(

@@ -157,11 +157,11 @@ def answers_of(model: bytes, dataset: Dataset) -> Actions:
 def _quality(known: Dataset, unseen: Dataset, answers: Actions) -> dict[str, dict[str, float]]:
     """Return each decision's error or accuracy, beside that of always giving the commonest answer."""
     guesses: dict[str, Any]
-    taught, wanted, quality = known.examples.actions, unseen.examples.actions, {}
+    trained, wanted, quality = known.examples.actions, unseen.examples.actions, {}
     for index, name in enumerate(known.values):
         guesses = {
             "error": answers.continuous[:, index],
-            "error_of_usual": np.median(taught.continuous[:, index]),
+            "error_of_usual": np.median(trained.continuous[:, index]),
         }
         quality[name] = {
             key: float(np.abs(v - wanted.continuous[:, index]).mean()) for key, v in guesses.items()
@@ -169,7 +169,7 @@ def _quality(known: Dataset, unseen: Dataset, answers: Actions) -> dict[str, dic
     for index, name in enumerate(known.choices):
         guesses = {
             "accuracy": answers.discrete[:, index],
-            "accuracy_of_usual": np.bincount(taught.discrete[:, index]).argmax(),
+            "accuracy_of_usual": np.bincount(trained.discrete[:, index]).argmax(),
         }
         quality[name] = {key: float((v == wanted.discrete[:, index]).mean()) for key, v in guesses.items()}
     return quality
