@@ -117,6 +117,8 @@ CASES = {
         "seconds": (WATCH, "--seconds 0.5"),
         "speed": (WATCH, "--speed 3"),
         "seed": (WATCH, "--seed 2"),
+        "config": (WATCH.replace("cartpole", PROBE), "--config @size.yaml"),
+        "set": (WATCH.replace("cartpole", PROBE), "--set environment_parameters.size=5"),
     },
     "check": {
         "game": (CHECK, "xor"),

@@ -32,6 +32,17 @@ def test_parameters_come_from_set_or_from_a_configs_last_lesson():
     assert "no use for 'max_steps'" in sparring("eval", "random", "--mock=match", "--set=max_steps=5").refusal
 
 
+def test_watch_takes_them_too():
+    def first_return(*flags):
+        command = "watch", "random", "--mock=match", "--seed=1", "--episodes=1", "-o", "m.gif", "--json"
+        return sparring(*command, *flags).json["returns"][0]
+
+    Path("c.yaml").write_text(LESSONS, "utf-8")
+    assert first_return("--config=c.yaml") - first_return(
+        "--set=environment_parameters.bonus=2"
+    ) == pytest.approx(3)
+
+
 def test_the_games_stats_are_reported_as_it_asks():
     game = Script(lambda time, *_: [Stat(each.name, time, each) for each in Aggregation], agents=1, length=4)
     stats = Evaluation(RandomPolicy(0), episodes=1, seed=0).run(game)["stats"]

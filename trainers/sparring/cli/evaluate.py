@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from pathlib import Path
 from typing import Any, TypeVar
 
 from sparring.cli.flags import (
@@ -14,34 +13,23 @@ from sparring.cli.flags import (
     read_settings,
 )
 from sparring.cli.package_flags import add_image_order_flag, read_channels_first
+from sparring.cli.parameter_flags import add_parameter_flags, require_only_parameters, with_configs_parameters
 from sparring.environments.factory import open_environment
 from sparring.evaluation.evaluator import Evaluation
 from sparring.evaluation.policies import open_evaluation_policy
 from sparring.run.interrupts import stop_requests
 from sparring.run.options import with_seed
-from sparring.settings import RunSettings, SettingsError, load_settings
-from sparring.settings.document import fold
-from sparring.settings.overrides import RUN_PATHS
+from sparring.settings import SettingsError
 from sparring.settings.run import EngineSettings, EnvSettings
 
 _Kind = TypeVar("_Kind", bound=Evaluation)
-_GAME_SECTIONS = "environment_parameters", "env_settings", "engine_settings"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the model, the count and where to play."""
     add_model_flags(parser)
     parser.add_argument("--episodes", type=int, default=100, metavar="N", help="default: 100")
-    parser.add_argument(
-        "--config", type=Path, metavar="FILE", help="play with this config's environment_parameters"
-    )
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="set one, as in environment_parameters.spread=2",
-    )
+    add_parameter_flags(parser)
     add_environment_flags(parser)
     add_image_order_flag(parser)
     add_setting_flags(parser, (EnvSettings, EngineSettings))
@@ -56,7 +44,8 @@ def play(args: argparse.Namespace, kind: type[_Kind]) -> tuple[_Kind, dict[str, 
     """Play as the flags say. Return the evaluation, and its result."""
     if args.episodes < 1:
         raise SettingsError(f"--episodes is {args.episodes}. Ask for at least 1.")
-    settings = with_seed(_read_game_settings(args))
+    require_only_parameters(args, (EnvSettings.title, EngineSettings.title))
+    settings = with_seed(with_configs_parameters(args, read_settings(args, None)))
     seed = settings.env_settings.seed
     evaluation_policy = open_evaluation_policy(args.model, args.mock, seed, deterministic=args.deterministic)
     parameters = settings.environment_parameters
@@ -64,25 +53,6 @@ def play(args: argparse.Namespace, kind: type[_Kind]) -> tuple[_Kind, dict[str, 
     env_spec = read_environment_spec(args, settings, read_channels_first(args))
     with stop_requests() as stopping, open_environment(env_spec, settings, None) as environment:
         return evaluation, evaluation.run(environment, stopping)
-
-
-def _read_game_settings(args: argparse.Namespace) -> RunSettings:
-    for assignment in args.set:
-        key = fold(assignment.partition("=")[0].partition(".")[0].strip())
-        if (RUN_PATHS.get(key) or (key,))[0] not in _GAME_SECTIONS:
-            raise SettingsError(
-                f"--set {assignment}: playing a model has no use for '{key}'. "
-                "To set an environment parameter, write environment_parameters.NAME=VALUE."
-            )
-    settings = read_settings(args, None)
-    if args.config is None:
-        return settings
-    # The rest of a config is for training. Its seed, above all, would replay the episodes that were learned.
-    configured = load_settings(args.config.expanduser())[0].environment_parameters
-    if not configured:
-        raise SettingsError(f"{args.config} has no environment_parameters. Leave out --config.")
-    parameters = {**configured, **(settings.environment_parameters or {})}
-    return settings.model_copy(update={"environment_parameters": parameters})
 
 
 def describe(result: dict[str, Any]) -> str:

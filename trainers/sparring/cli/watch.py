@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from sparring.cli.flags import add_environment_flags, add_model_flags, read_options
+from sparring.cli.parameter_flags import add_parameter_flags, require_only_parameters, with_configs_parameters
 from sparring.environments.factory import open_camera
 from sparring.evaluation.evaluator import Evaluation
 from sparring.evaluation.policies import open_evaluation_policy
 from sparring.files import write_whole
 from sparring.run.interrupts import stop_requests
-from sparring.settings import SettingsError
+from sparring.settings import SettingsError, load_settings
 
 _MAX_SECONDS = 120  # every frame is held in memory until the file is written
 _SPEEDS = 0.05, 1000
@@ -23,6 +24,7 @@ _SPEEDS = 0.05, 1000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the model, the game and the film's length."""
     add_model_flags(parser)
+    add_parameter_flags(parser)
     add_environment_flags(parser, takes_gym=False, takes_editor=False)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the .gif to write")
     parser.add_argument(
@@ -49,6 +51,8 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     for message, is_so in faults.items():
         if is_so:
             raise SettingsError(message)
+    require_only_parameters(args)
+    parameters = with_configs_parameters(args, load_settings(None, args.set)[0]).environment_parameters
     seed = secrets.randbelow(1_000_000) if args.seed in (None, -1) else args.seed % 2**31
     evaluation_policy = open_evaluation_policy(args.model, args.mock, seed, deterministic=args.deterministic)
     title = f"{args.mock}  |  {evaluation_policy.label}"
@@ -57,7 +61,9 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     def follow(behavior: str) -> None:
         camera.behavior = behavior
 
-    evaluation = Evaluation(evaluation_policy, sys.maxsize, seed, behavior=args.behavior, on_start=follow)
+    evaluation = Evaluation(
+        evaluation_policy, sys.maxsize, seed, behavior=args.behavior, parameters=parameters, on_start=follow
+    )
     with stop_requests() as stopping:
         behavior = evaluation.run(camera, lambda: camera.is_full or stopping())["behavior"]
     if camera.seconds == 0:
