@@ -14,6 +14,7 @@ from sparring.networks import fast_paths
 from sparring.networks.adam import Adam
 from sparring.networks.normalizer import Normalizer
 from sparring.policies.base import Resources
+from sparring.rollout.trajectories import TrajectoryBuffer
 from sparring.settings import BehaviorSettings, PpoSettings
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorSpec
 from tests.support.wire import make_steps
@@ -84,6 +85,23 @@ def test_losses_worked_by_hand():
         -(1.2 - 1.5 + 2 * 0.5) / 3 - 0.1 * np.log(2)
     )
     assert learner.critic_loss(batch, now)[0].item() == pytest.approx(0.5 * (2 * 0.1**2 + 0.9**2) / 3)
+
+
+def test_kl_clip_fraction_and_explained_variance_worked_by_hand():
+    learner = make_learner(ActionSpec(0, (2,)))
+    asking, ended = (make_steps(range(4), np.eye(4, 5), choices=2) for _ in range(2))
+    decision, ratios = learner.policy.act(asking), np.array([1.5, 0.5, 1, 1.05])
+    decision.outputs["log_probs"] -= np.log(ratios)[:, None]  # as if the policy had moved since
+    values = learner.critic(torch.from_numpy(asking.observations[0])).detach().numpy()[:, 0]
+    ended.done[:], ended.rewards[:] = True, 2 * values  # the errors have a quarter of the returns' variance
+    buffer = TrajectoryBuffer(learner.spec, 8, with_groupmates=False, with_terminal=True)
+    buffer.add(asking, decision.actions, decision.outputs)
+    no_answer = learner.policy.respond(ended)
+    for trajectories in buffer.add(ended, no_answer.actions, no_answer.outputs)[0]:
+        learner.add_trajectories(trajectories)
+    stats = learner.update(1, lambda: False)  # at the end, the learning rate is 1e-10 and epsilon 0.1
+    found = [stats[f"Policy/{tag}"] for tag in ("Approx KL", "Clip Fraction", "Explained Variance")]
+    assert found == pytest.approx([np.mean(ratios - 1 - np.log(ratios)), 0.5, 0.75], abs=1e-4)
 
 
 @pytest.mark.parametrize("actions", ACTIONS, ids=str)
