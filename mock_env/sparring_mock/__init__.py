@@ -2,18 +2,22 @@
 
 from sparring_mock.batched import BatchedGame
 from sparring_mock.checking.own_game import check_game
+from sparring_mock.colliders import Colliders
 from sparring_mock.contract import Bounds, Contract, Sensor
 from sparring_mock.game import Game, GameOptions
 from sparring_mock.local import GameEnvironment
+from sparring_mock.ray_sensor import RaySensor
 from sparring_mock.registry import make_game
 
 __all__ = [
     "BatchedGame",
     "Bounds",
+    "Colliders",
     "Contract",
     "Game",
     "GameEnvironment",
     "GameOptions",
+    "RaySensor",
     "Sensor",
     "check_game",
     "make_game",

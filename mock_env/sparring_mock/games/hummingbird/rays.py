@@ -17,16 +17,16 @@ from sparring_mock.games.hummingbird.garden import (
 )
 from sparring_mock.games.hummingbird.geometry import TINY, clamp, dot
 from sparring_mock.games.hummingbird.island import GROUND, PLANE_NORMALS, PLANE_OFFSETS
+from sparring_mock.ray_sensor import ray_angles, ray_readings
 
 RAY_LENGTH = 20.0
-_FAN = np.radians([0, 20, -20, 40, -40, 60, -60])  # positive is to the right
+_FAN = np.radians(ray_angles(3, 60))
 # In the bird's frame and the sensors' order: down, the fan, up.
 _DIRECTIONS = np.array([[0, -1, 0], *([np.sin(a), 0, np.cos(a)] for a in _FAN), [0, 1, 0]])
 _ORIGINS = np.array([[0, -0.005, 0.02], *[[0, 0.005, 0.02]] * 8])
 RAYS = len(_DIRECTIONS)
 
-_UNTAGGED, _BOUNDARY, _NOTHING, _NECTAR = range(4)
-_READINGS = np.eye(4, dtype=np.float32)  # nectar's tag is not listed, and distance overwrites its column
+_UNTAGGED, _BOUNDARY, _NECTAR = 0, 1, -1  # among the detectable tags, which do not list nectar's
 _RAYS_AT_ONCE = 1024  # keeps the rays-by-things table in the processor's cache
 
 
@@ -67,9 +67,7 @@ class RayCaster:
         first = closer[hits[closer] == distances[rays[closer]]]
         kinds[rays[first]] = hit_kinds[first]
 
-        readings = _READINGS[np.where(distances > RAY_LENGTH, _NOTHING, kinds)]
-        readings[:, 3] = np.minimum(distances / RAY_LENGTH, 1)
-        return readings.reshape(len(islands), RAYS, 4)
+        return ray_readings(kinds, distances, 2, RAY_LENGTH).reshape(len(islands), RAYS, 4)
 
     def _passed_things(self, origins: Floats, directions: Floats) -> tuple[Ints, Ints]:
         """Pair rays with the things that their lines cross when seen from above."""
