@@ -19,6 +19,8 @@ GAMES = {
     "gravity-run": "sparring_mock.games.gravity_run.game:GravityRun",
     "snake": "sparring_mock.games.snake.game:Snake",
     "cartpole": "sparring_mock.games.cartpole.game:CartPole",
+    "push": "sparring_mock.games.push.game:Push",
+    "kart": "sparring_mock.games.kart.game:Kart",
     "reach": "sparring_mock.games.probes.reach:Reach",
     "match": "sparring_mock.games.probes.match:Match",
     "endure": "sparring_mock.games.probes.endure:Endure",

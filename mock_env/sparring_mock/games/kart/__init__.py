@@ -1,0 +1,1 @@
+"""A kart on a closed track, after Unity's Karting Microgame."""
