@@ -29,6 +29,8 @@ OLD = {"buffer": False}
         *[("sensors", package, {}) for package in ("2.0.1", "3.0.0", "4.0.0", "4.1.0")],
         ("crowd", "3.0.0", {"late": 5}),
         ("hummingbird", "1.0.8", {"islands": 2}),
+        ("push", "3.0.0", {"agents": 2}),
+        ("kart", "3.0.0", {"agents": 2}),
     ],
 )
 def test_the_wire_carries_just_what_the_game_gives_in_process(game, package, options):

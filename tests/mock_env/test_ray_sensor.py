@@ -7,6 +7,7 @@ import pytest
 
 from sparring_bridge import SparringError
 from sparring_mock import Colliders, RaySensor
+from tests.support.data import ROOT
 
 ORIGIN, MISS = [(0, 0)], None
 
@@ -132,3 +133,10 @@ def test_its_contract_has_unitys_name_and_says_how_to_set_it_up():
 def test_a_mistake_is_named(mistake, words):
     with pytest.raises(SparringError, match=words):
         mistake()
+
+
+def test_the_guides_example_holds():
+    guide = (ROOT / "docs/own-game.md").read_text("utf-8")
+    names = {}
+    exec(guide.split("## Rays")[1].split("```python")[1].split("```")[0], names)
+    assert names["seen"][1, -4:] == pytest.approx([1, 0, 0, 0.25])
