@@ -8,16 +8,18 @@ import pytest
 from onnx import TensorProto, helper
 
 from sparring import load_policy
-from sparring.export.formats import describe_packages
+from sparring.export.formats import between, describe_packages
 from sparring.export.graph import ActionNodes, Graph, Graphable
 from sparring.export.model import export_model
 from sparring.export.rules import broken_rules
+from sparring.networks.layers import export_layer_norm
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorKind, SensorSpec, Steps
 from sparring_bridge.errors import ModelError
 from sparring_bridge.formats.onnx_model import OnnxPolicy, open_session
 from sparring_mock.player.launcher import write_build
 from tests.support.commands import quick, sparring
 from tests.support.data import ROOT, real, real_names
+from tests.support.learners import learner_for
 
 STORED = "stored-runs/8202b44"
 ENTITIES = np.arange(12, dtype=np.float32).reshape(1, 4, 3)
@@ -49,6 +51,10 @@ def joined_dense(graph, values):
     return graph.affine(
         graph.join([graph.columns(values, slice(0, 2)), values]), np.arange(24).reshape(4, 6), np.arange(4)
     )
+
+
+def centred(graph, values):
+    return graph.node("Sub", values, graph.node("ReduceMean", values, axes=[1], keepdims=1))
 
 
 @pytest.mark.parametrize(
@@ -105,11 +111,12 @@ def test_a_stored_run_exports_a_model_that_keeps_every_rule_and_acts_as_its_old_
     ("write", "packages", "reason"),
     [
         (lambda graph, x: graph.node("GRU", x), "1.0 to 4.x", "the operator GRU"),
-        (lambda graph, x: graph.node("Erf", x), "1.0 to 2.2", "the operator Erf"),
+        (lambda graph, x: graph.node("Erf", x), "1.0 to 2.1", "the operator Erf"),
         (lambda graph, x: graph.node("LayerNormalization", x), "1.0 to 2.3", "LayerNormalization"),
         (lambda graph, x: graph.node("ReduceSum", x, graph.constant(1)), "1.0 to 2.3", "axes"),
         (lambda graph, x: graph.node("MatMul", x, x), "1.0 to 1.7", "constant weights"),
-        (joined_dense, "1.0 to 1.6", "reorders its weights"),
+        (centred, "1.1", "broadcasts a column"),
+        (joined_dense, "1.0 to 1.3", "reorders its weights"),
     ],
 )
 def test_a_graph_that_an_engine_cannot_take_is_named_with_its_packages(write, packages, reason):
@@ -134,7 +141,7 @@ def test_weights_in_a_second_file_do_not_reach_barracuda():
 
 def test_a_model_that_breaks_a_rule_is_not_written():
     policy = Written(lambda graph, x: graph.node("Erf", x), (SensorSpec("v", (4,)),), 4)
-    with pytest.raises(ModelError, match=r"not written.*package 2.0 to 2.2.*Erf"):
+    with pytest.raises(ModelError, match=r"not written.*package 2.0 to 2.1.*Erf"):
         export_model(policy, "standard")
 
 
@@ -147,11 +154,45 @@ def test_for_package_1_a_dense_layer_of_joined_inputs_gives_the_same_sums_and_ke
     assert answer.continuous.tolist() == [[12, 37, 62, 87]]  # row r is 6r + (6r + 2) + 2 (6r + 5) + r
 
 
+def test_package_1_takes_a_layer_norm_even_beside_a_goal():
+    sensors = SensorSpec("v", (3,)), SensorSpec("goal", (1,), is_goal=True)
+    policy = Written(export_layer_norm, sensors, 4)
+    model = onnx.load_from_string(export_model(policy, "legacy"))
+    onnx.checker.check_model(model, full_check=True)
+    assert not broken_rules(model, between((1, 0), (1, 9)))
+    answer = OnnxPolicy(model, policy.spec).answer(
+        [np.float32([[1, 5, 1], [9, 9, 3]]), np.float32([[5], [3]])]
+    )
+    np.testing.assert_allclose(answer.continuous, [[-1, 1, -1, 1], [1, 1, -1, -1]], atol=1e-4)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_rounding_breaks_a_tie_only_if_asked_to(exact):
+    policy = Written(lambda graph, x: graph.gaps_to_best(x, 3, exact=exact), (SensorSpec("v", (3,)),), 3)
+    model = onnx.load_from_string(export_model(policy, "standard"))
+    values = np.float32(
+        [[best, np.nextafter(best, -np.inf, dtype=np.float32), best - 0.01] for best in (7, -7)]
+    )
+    gaps = OnnxPolicy(model, policy.spec).answer([values]).continuous
+    assert (gaps > 0).tolist() == [[False, exact, True]] * 2
+
+
 def test_package_1_is_refused_a_hypernetwork_before_training_and_takes_a_plain_goal():
     learn = "learn", "--mock=obey", "--model-format=legacy", "--set=max_steps=8", "--set=hidden_units=8"
     assert "Set goal_conditioning_type to none" in sparring(*learn).refusal
     assert not Path("results").exists()
     assert sparring(*learn, "--set=goal_conditioning_type=none").code == 0
+
+
+def test_package_2_1_gets_attention_beside_a_camera_without_the_reshape_that_it_misreads():
+    sensors = SensorSpec("b", (4, 3), SensorKind.ENTITIES), SensorSpec("c", (3, 20, 20), SensorKind.IMAGE)
+    policy = learner_for(BehaviorSpec(sensors, ActionSpec(2)), network_settings={"hidden_units": 8}).policy
+    model = onnx.load_from_string(export_model(policy, "standard"))
+    [node] = (each for each in model.graph.node if each.op_type == "Unsqueeze")
+    model.graph.initializer.append(helper.make_tensor("shape", TensorProto.INT64, [4], [-1, 1, 1, 4]))
+    node.CopyFrom(helper.make_node("Reshape", [node.input[0], "shape"], node.output))
+    [fault] = broken_rules(model, between((2, 0)))
+    assert fault.packages == ((2, 1),) and "change of layout" in fault.reason
 
 
 def buffer_model():

@@ -20,6 +20,7 @@ IR_VERSION = 4
 BATCH = "batch"
 NOISE_INPUT = "epsilon"
 _LARGEST = 1e38
+_ROUNDING = 1e-6  # about 8 steps of float32, as a share of the value
 FORBIDDEN = -1e8
 """The logit of a masked choice. It is finite, so that a branch with nothing allowed gives no NaN."""
 
@@ -74,6 +75,9 @@ class Graph:
 
     def reshape(self, values: str, *shape: int) -> str:
         """Reshape to [-1, *shape]."""
+        if len(shape) == 3 and shape[:2] == (1, 1):
+            # Beside a convolution, package 2.1 takes such a Reshape for a change to channels-last.
+            return self.node("Unsqueeze", self.reshape(values, 1, shape[2]), axes=[1])
         name = f"constant_{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(np.array([-1, *shape], np.int64), name))
         return self.node("Reshape", values, name)
@@ -107,10 +111,18 @@ class Graph:
         """Make [B, 1] fit for arithmetic with [B, width]. Barracuda 0.7 broadcasts a column wrongly."""
         return self.affine(column, np.ones((width, 1))) if self._legacy else column
 
-    def gaps_to_best(self, values: str, width: int) -> str:
-        """Return how far each of [B, width] lies below the largest of its row."""
+    def gaps_to_best(self, values: str, width: int, *, exact: bool = False) -> str:
+        """Return how far each of [B, width] lies below the largest of its row.
+
+        Unless `exact`, a gap as small as rounding is 0. Each engine rounds sums in its own way, and would
+        otherwise break a tie in its own way.
+        """
         largest = self.node("ReduceMax", values, axes=[1], keepdims=1)
-        return self.node("Sub", self.widen(largest, width), values)
+        if exact:
+            return self.node("Sub", self.widen(largest, width), values)
+        size = self.node("Add", self.node("Abs", largest), self.constant(1))
+        least = self.node("Add", largest, self.node("Mul", size, self.constant(-_ROUNDING)))
+        return self.node("Relu", self.node("Sub", self.widen(least, width), values))
 
     def join(self, parts: Sequence[str]) -> str:
         """Put [B, n] values side by side."""

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 from sparring.export.graph import Graph, Graphable
-from sparring.export.rules import miscounted_dense_layers
+from sparring.export.rules import broadcast_columns, miscounted_dense_layers
 from sparring.rollout.features import vector_size
 from sparring_bridge import BehaviorSpec, SensorKind
 from sparring_bridge.errors import ModelError
@@ -58,8 +60,10 @@ def legacy_model(policy: Graphable) -> onnx.ModelProto:
         graph.constant_output("is_continuous_control", bool(actions.continuous))
         graph.constant_output("action_output_shape", actions.continuous or actions.choices)
     model = graph.model()
-    has_layer_norm = any(node.op_type == "ReduceMean" for node in model.graph.node)
-    require_legacy_support(policy.spec, conditions_on_goals=has_layer_norm)  # a hypernetwork has one
+    # Of the layers that get this far, only a hypernetwork sums its own products. The others use Gemm.
+    has_hypernetwork = any(node.op_type == "ReduceSum" for node in model.graph.node)
+    require_legacy_support(policy.spec, conditions_on_goals=has_hypernetwork)
+    _widen_columns(model)
     _correct_channel_counts(model)
     return model
 
@@ -67,9 +71,22 @@ def legacy_model(policy: Graphable) -> onnx.ModelProto:
 def _only_best(graph: Graph, logits: str, branch: slice) -> str:
     """Return logits from which sampling takes the branch's first best choice, as ArgMax would."""
     size = branch.stop - branch.start
-    is_best = graph.is_zero(graph.gaps_to_best(graph.columns(logits, branch), size))
+    is_best = graph.is_zero(graph.gaps_to_best(graph.columns(logits, branch), size, exact=True))
     lead = graph.node("Mul", is_best, graph.constant(_CERTAIN * size))
     return graph.node("Add", lead, graph.constant(-_CERTAIN * np.arange(size)))
+
+
+def _widen_columns(model: onnx.ModelProto) -> None:
+    """Do as `Graph.widen` wherever a layer has not, so that plain ONNX such as a layer norm is right."""
+    graph = model.graph
+    for node, place, width in broadcast_columns(model):
+        name = f"widen_{len(graph.node)}"
+        names = [f"{name}_weights", f"{name}_biases"]
+        arrays = np.ones((width, 1), np.float32), np.zeros(width, np.float32)
+        graph.initializer.extend(map(numpy_helper.from_array, arrays, names))
+        dense = helper.make_node("Gemm", [node.input[place], *names], [name], name, transB=1)
+        graph.node.insert(list(graph.node).index(node), dense)
+        node.input[place] = name
 
 
 def _correct_channel_counts(model: onnx.ModelProto) -> None:
@@ -81,7 +98,7 @@ def _correct_channel_counts(model: onnx.ModelProto) -> None:
     graph = model.graph
     shapes = {each.name: tuple(each.dims) for each in graph.initializer}
 
-    def insert(place: int, operator: str, *inputs: str, **attributes: int) -> str:
+    def insert(place: int, operator: str, *inputs: str, **attributes: Any) -> str:
         name = f"count_{len(graph.node)}"
         graph.node.insert(place, helper.make_node(operator, inputs, [name], name, **attributes))
         return name
@@ -97,8 +114,9 @@ def _correct_channel_counts(model: onnx.ModelProto) -> None:
         if not column:  # from the vector sensors, or else from the first image's dense layer
             first = next(node for node in graph.node if node.op_type == "Gemm")
             vectors = input_shapes(model).get("vector_observation")
-            source = ("vector_observation", *vectors) if vectors else (first.name, shapes[first.input[1]][0])
-            column = zeros(list(graph.node).index(dense), *source, 1)
+            source = "vector_observation" if vectors else first.name
+            width = (vectors or shapes[first.input[1]])[0]
+            column = zeros(list(graph.node).index(dense), source, width, 1)
         place = list(graph.node).index(dense)
         dense.input[0] = insert(
             place + 1, "Add", zeros(place, column, 1, shapes[dense.input[1]][1]), dense.input[0]

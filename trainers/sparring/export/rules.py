@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
-from onnx import ModelProto, NodeProto, TensorProto
+from onnx import ModelProto, NodeProto, TensorProto, numpy_helper, shape_inference
 
 from sparring.export.formats import PACKAGES, Package, between, describe_packages
 from sparring_bridge.formats.onnx_model import input_shapes, transposed_buffers
 
-# The operators that each generation of importer added.
+# The operators that each importer added, by the first package that has it.
 _BARRACUDA_1 = """Abs Add And AveragePool BatchNormalization Cast Ceil Clip Concat Constant Conv
 ConvTranspose DepthToSpace Div Dropout Elu Equal Exp Expand Flatten Floor Gather Gemm GlobalAveragePool
 GlobalMaxPool Greater Identity ImageScaler InstanceNormalization LRN LSTM LeakyRelu Less Log LogSoftmax
@@ -22,21 +22,20 @@ MatMul Max MaxPool Mean Min Mul Multinomial Neg Not OneHot Or PRelu Pad Pow Rand
 RandomUniform RandomUniformLike Reciprocal ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape
 Resize Round Selu Shape Sigmoid Slice Softmax SpaceToDepth Sqrt Squeeze Sub Sum Swish Tanh Transpose
 Unsqueeze Upsample Xor"""
-_BARRACUDA_2 = """Acos Acosh ArgMax ArgMin Asin Asinh Atan Atanh ConstantOfShape Cos Cosh LessOrEqual
-NonMaxSuppression NonZero Range Sign Sin Sinh Softplus Split Tan Tile TopK Where"""
-_BARRACUDA_3 = "Erf HardSigmoid RoiAlign ScatterND"
 _SENTIS = """Bernoulli CastLike Celu Compress CumSum Einsum GatherElements GatherND Gelu GreaterOrEqual
 GridSample HardSwish Hardmax IsInf IsNaN LayerNormalization Mod ReduceL1 ReduceL2 ReduceLogSum
 ReduceLogSumExp ReduceSumSquare Scatter ScatterElements Shrink Size Softsign ThresholdedRelu Trilu"""
-_INFERENCE_ENGINE = "Mish"
 _OPERATORS_SINCE = {
     operator: package
     for package, operators in {
         (1, 0): _BARRACUDA_1,
-        (2, 0): _BARRACUDA_2,
-        (2, 3): _BARRACUDA_3,
+        (1, 4): "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Sin Sinh Tan TopK",
+        (1, 7): "ArgMax ArgMin ConstantOfShape LessOrEqual NonMaxSuppression NonZero Split Tile Where",
+        (1, 8): "Softplus",
+        (2, 0): "Range Sign",
+        (2, 2): "Erf HardSigmoid RoiAlign ScatterND",
         (3, 0): _SENTIS,
-        (4, 0): _INFERENCE_ENGINE,
+        (4, 0): "Mish",
     }.items()
     for operator in operators.split()
 }
@@ -123,6 +122,16 @@ def _flattened_images(model: ModelProto) -> Iterator[Fault]:
         yield Fault(packages, "Barracuda reads an image in the wrong order after Flatten, and acts wrongly.")
 
 
+def _reshapes_to_channels(model: ModelProto) -> Iterator[Fault]:
+    nodes = model.graph.node
+    targets = {node.input[-1] for node in nodes if node.op_type == "Reshape"}
+    shapes = (numpy_helper.to_array(each) for each in model.graph.initializer if each.name in targets)
+    has_convolution = any(node.op_type == "Conv" for node in nodes)
+    if has_convolution and any(shape.size == 4 and shape[1] == shape[2] == 1 for shape in shapes):
+        reason = "beside a convolution, Barracuda takes a Reshape to [B, 1, 1, n] for a change of layout."
+        yield Fault(between((2, 1), (2, 1)), reason)
+
+
 def _buffer_layout(model: ModelProto) -> Iterator[Fault]:
     by_columns = transposed_buffers(model)
     transposed = {node.input[0] for node in model.graph.node if node.op_type == "Transpose"}
@@ -139,13 +148,37 @@ def _variable_products(model: ModelProto) -> Iterator[Fault]:
     stored = {each.name for each in model.graph.initializer}
     stored.update(node.output[0] for node in nodes if node.op_type == "Constant")
     if any(node.op_type == "MatMul" and node.input[1] not in stored for node in nodes):
-        yield Fault(between((1, 0), (1, 7)), "Barracuda imports MatMul only with constant weights.")
+        yield Fault(between((1, 0), (1, 7)), "Barracuda takes MatMul only with constant weights.")
+
+
+def _broadcasts(model: ModelProto) -> Iterator[Fault]:
+    if broadcast_columns(model):
+        yield Fault(between((1, 1), (1, 1)), "Barracuda 0.7 broadcasts a column wrongly, and acts wrongly.")
+
+
+def broadcast_columns(model: ModelProto) -> list[tuple[NodeProto, int, int]]:
+    """Return the arithmetic between [B, 1] and [B, width]: the node, the column's place in it, and width."""
+    try:
+        graph = shape_inference.infer_shapes(model).graph
+    except shape_inference.InferenceError:  # a model from elsewhere may misstate its own shapes
+        return []
+    widths = {
+        each.name: sizes[1].dim_value
+        for each in (*graph.input, *graph.value_info)
+        if len(sizes := each.type.tensor_type.shape.dim) == 2 and not sizes[0].dim_value
+    }
+    found = []
+    for node in (node for node in model.graph.node if node.op_type in ("Add", "Sub", "Mul", "Div")):
+        pair = [widths.get(name, 0) for name in node.input]
+        if min(pair) == 1 < max(pair):
+            found.append((node, pair.index(1), max(pair)))
+    return found
 
 
 def _dense_layers(model: ModelProto) -> Iterator[Fault]:
     if miscounted_dense_layers(model):
         reason = "Barracuda takes the joined inputs of a dense layer for an image, and reorders its weights."
-        yield Fault(between((1, 0), (1, 6)), reason)
+        yield Fault(between((1, 0), (1, 3)), reason)
 
 
 def miscounted_dense_layers(model: ModelProto) -> list[NodeProto]:
@@ -186,7 +219,9 @@ _RULES: tuple[Callable[[ModelProto], Iterator[Fault]], ...] = (
     _output_types,
     _equal_outputs,
     _flattened_images,
+    _reshapes_to_channels,
     _buffer_layout,
     _variable_products,
+    _broadcasts,
     _dense_layers,
 )
