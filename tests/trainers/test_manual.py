@@ -14,7 +14,7 @@ from tests.support.commands import Trainer, quick, sparring
 from tests.support.data import ROOT, real
 from tests.support.players import as_csv, seconds, shaking, write_clips
 
-PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path.stem: path for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 SHORT = "--set=max_steps=3000"
 
 
@@ -54,7 +54,7 @@ def test_its_flags_exist_its_configs_load_and_its_links_lead_somewhere(page, mon
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-").lower() for t in titles]
 
 
-@pytest.mark.parametrize("page", ["python", "imitation"])
+@pytest.mark.parametrize("page", ["python", "imitation", "learners", "CONTRIBUTING"])
 def test_its_programs_run(page):
     assert blocks(page, "python")
     for program in blocks(page, "python"):
