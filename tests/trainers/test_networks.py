@@ -152,3 +152,11 @@ def test_a_few_agents_get_the_same_from_numpy_as_from_torch_also_after_the_weigh
     assert fast.keys() == defined.keys()
     for name, values in defined.items():
         assert fast[name] == pytest.approx(values, rel=1e-3, abs=1e-4), name
+
+
+def test_an_lstm_gives_the_same_without_the_function_that_torch_does_not_document(monkeypatch):
+    lstm, inputs = Lstm(3, 4, np.random.default_rng(0)), torch.randn(5, 3)
+    state = RecurrentState(torch.tensor([[1, 1, 1], [1, 1, 0]]).bool(), torch.randn(2, 4))
+    expected = lstm(inputs, state)
+    monkeypatch.delattr(torch, "lstm")
+    torch.testing.assert_close(lstm(inputs, state), expected)

@@ -137,7 +137,8 @@ class WrittenOutGradients:
 
     def __init__(self, network: nn.Module, optimizer: Adam, loss: Callable[..., Any]) -> None:
         self._optimizer, self._loss, self._is_checked = optimizer, loss, False
-        self._layers = list(map(_Dense.of, _plain_layers(network) if WRITTEN_OUT_GRADIENTS else []))
+        is_possible = WRITTEN_OUT_GRADIENTS and hasattr(torch.ops.aten, "silu_backward")  # it is not public
+        self._layers = list(map(_Dense.of, _plain_layers(network) if is_possible else []))
         self._heads = {
             name: _Dense.of(each) for name, each in network.named_children() if type(each) is Linear
         }

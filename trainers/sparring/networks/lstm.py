@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from sparring.export.graph import Graph
 from sparring.networks.layers import to_array
@@ -39,16 +41,25 @@ class Lstm(nn.Module):
 
     def step(self, values: Tensor, memory: Tensor) -> Tensor:
         """[B, inputs] and [B, M] to the next memory, whose first half is the output."""
-        return torch.cat(torch.lstm_cell(values, memory.chunk(2, dim=1), *self.parameters()), dim=1)
+        output, cell = memory.chunk(2, dim=1)
+        gates = functional.linear(values, self.input_weight, self.input_bias)
+        gates = gates + functional.linear(output, self.state_weight, self.state_bias)
+        to_input, to_forget, _, to_output = gates.sigmoid().chunk(4, dim=1)
+        cell = torch.addcmul(to_forget * cell, to_input, gates[:, 2 * self.width : 3 * self.width].tanh())
+        return torch.cat([to_output * cell.tanh(), cell], dim=1)
 
     def forward(self, values: Tensor, state: RecurrentState) -> Tensor:
         """[N, inputs] to [N, width]. Only this layer sees any padding."""
         padded = values.new_zeros(*state.present.shape, self._inputs).index_put((state.present,), values)
-        start = [half[None].contiguous() for half in state.memory.chunk(2, dim=1)]
-        is_training = torch.is_grad_enabled()
-        outputs = torch.lstm(padded, start, list(self.parameters()), True, 1, 0.0, is_training, False, True)[
-            0
-        ]
+        if hasattr(torch, "lstm"):  # what nn.LSTM calls; that class would move our weights on a GPU
+            start = [half[None].contiguous() for half in state.memory.chunk(2, dim=1)]
+            weights, is_training = tuple(self.parameters()), torch.is_grad_enabled()
+            outputs = torch.lstm(padded, start, weights, True, 1, 0.0, is_training, False, True)[0]
+        else:
+            memories = itertools.accumulate(
+                padded.unbind(1), lambda m, v: self.step(v, m), initial=state.memory
+            )
+            outputs = torch.stack(list(memories)[1:], dim=1)[..., : self.width]
         return outputs[state.present]
 
     def export(self, graph: Graph, values: str) -> tuple[str, str]:
