@@ -109,8 +109,8 @@ def _play_problems(make: Callable[[], Game], contracts: Mapping[str, Contract], 
         earlier, kept = entries, copy.deepcopy(entries)
         if step == 3 * steps // 4:
             entries, twins = game.reset(), twin.reset()
-            for sighting in scene_stats.values():
-                sighting.abandon()
+            for seen in scene_stats.values():
+                seen.abandon()
         else:
             twins = twin.step(copy.deepcopy(actions)) if _are_equal(entries, twins) else {}
             entries = game.step(actions)
