@@ -171,3 +171,11 @@ class Dice(BatchedGame):
 
     def observe(self, agents):
         return [self.rng.random((len(agents), 214))]
+
+
+class SlowReach(Reach):
+    """Takes 30 ms for a step."""
+
+    def advance(self, actions):
+        time.sleep(0.03)
+        return super().advance(actions)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sparring.diagnosis.scene import doubts
+from sparring.diagnosis.scene import likely_mistakes
 from sparring.environments.factory import ContractChecker
 from sparring.settings import load_settings
 from sparring_bridge import Actions, ActionSpec, BehaviorKey, BehaviorSpec, SensorSpec
@@ -206,11 +206,11 @@ def test_any_scene_is_described_and_its_starter_config_trains():
     assert "is left as it is" in sparring("check", "--mock=reach", "--write-config=mine.yaml").refusal
 
 
-def test_badly_scaled_inputs_are_flagged_and_the_starter_config_normalises_them():
+def test_badly_scaled_inputs_are_flagged_and_the_starter_config_is_auto():
     flags = "--mock=match", "--option=offset=500", "--steps=20", "--write-config=c.yaml", "--json"
     (finding,) = sparring("check", *flags).json["findings"]
-    assert "values 0 to 3" in finding["problem"] and "normalize" in finding["fix"]
-    assert load_settings(Path("c.yaml"))[0].behaviors["Match"].network_settings.normalize
+    assert "values 0 to 3" in finding["problem"] and "auto" in finding["fix"]
+    assert load_settings(Path("c.yaml"))[0].behaviors["Match"].trainer_type == "auto"
 
 
 def test_a_scene_that_sends_nan_fails_with_the_value_named(monkeypatch):
@@ -226,7 +226,7 @@ def test_constant_values_absent_rewards_endless_episodes_and_dead_ends_are_flagg
     for time in range(5):
         steps = make_steps([0], [[7, time, 0]], choices=2)
         seen.add(BehaviorKey("A"), steps._replace(allowed=steps.allowed & (time != 3)))
-    assert [finding.problem for finding in (*seen.faults(), *doubts(seen))] == [
+    assert [finding.problem for finding in (*seen.faults(), *likely_mistakes(seen))] == [
         "all of branch 0 was masked.",
         "values 0, 2 of sensor 0, 'x' (vector, 3), never changed.",
         "random play earned no reward in 5 decisions.",

@@ -35,6 +35,7 @@ REPLAY = {
 }
 BASE = {
     "ppo": {**SMALL, "batch_size": 16, "buffer_size": 32, "learning_rate": 0.02, "epsilon": 0.02},
+    "auto": {**SMALL, "max_steps": 640, "summary_freq": 320, "batch_size": 16, "buffer_init_steps": 16},
     "sac": REPLAY,
     "dqn": {**REPLAY, "target_update_interval": 32},
     "taught": REPLAY,
@@ -74,6 +75,9 @@ OTHER = {
     "champion_episodes": 5, "champion_interval": 3,
     "data": "@other.csv", "choices": "b", "values": "b", "held_out": 0.5, "model": "tree", "neighbours": 1,
     "max_examples": 3, "max_depth": 1, "max_leaves": 2, "min_leaf": 20,
+    "auto.hyperparameters.learning_rate_schedule": "linear", "auto.hyperparameters.buffer_init_steps": 300,
+    "auto.hyperparameters.save_replay_buffer": False, "auto.network_settings.normalize": False,
+    "auto.network_settings.goal_conditioning_type": "hyper",
     "sac.hyperparameters.learning_rate_schedule": "linear", "offline.network_settings.normalize": False,
 }  # fmt: skip
 
@@ -121,8 +125,8 @@ def leaves(section, kind, path=()):
 
 
 def is_shared_with_ppo(kind, path):
-    """To save time, an ability that sac or poca shares with ppo is walked there by one setting."""
-    if kind == "sac":
+    """To save time, an ability that another type shares with ppo is walked there by one setting."""
+    if kind in ("sac", "auto"):
         return "network_settings" in path[2:] or (path[0] == "self_play" and path[1] != "swap_steps")
     return kind == "poca" and path[0] in ABILITIES and path[-1] not in ("strength", "swap_steps")
 

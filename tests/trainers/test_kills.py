@@ -20,11 +20,12 @@ from sparring_bridge import SparringError
 from tests.support.commands import contents, sets
 from tests.support.wire import wait_until
 
-KILLS = int(os.environ.get("SPARRING_KILLS", 8))
+KILLS = int(os.environ.get("SPARRING_KILLS", 9))
 SMALL = {"hidden_units": 8, "batch_size": 32, "buffer_size": 128}
 RUNS = {
     "ppo": ["--mock=reach", *sets(**SMALL, normalize="true")],
     "sac": ["sac", "--mock=obey", *sets(**SMALL, save_replay_buffer="true", buffer_init_steps=0)],
+    "auto": ["auto", "--mock=reach", *sets(hidden_units=8, batch_size=32, buffer_init_steps=64)],
     "poca": ["poca", "--mock=relay", *sets(**SMALL)],
     "self_play": ["self_play", "--mock=duel", *sets(**SMALL)],
     "dqn": ["dqn", "--mock=cliff", *sets(**SMALL, buffer_init_steps=64)],

@@ -34,7 +34,12 @@ def needs_more_than_this_machine(words):
         words
     )
     waits_for_trainer = words[0] == "mock" and "--write-build" not in words
-    return waits_for_play or waits_for_trainer or bool({"CMU_CLIPS", "MODEL", "auto"} & set(words))
+    return (
+        waits_for_play
+        or waits_for_trainer
+        or bool({"CMU_CLIPS", "MODEL"} & set(words))
+        or "--ray auto" in " ".join(words)
+    )
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -52,6 +52,13 @@ def latest_step(trainer):
 
 
 @pytest.mark.slow
+def test_auto_learns_from_workers_that_explore_as_it_does(cluster):
+    flags = "auto", "--mock=lock", f"--ray={cluster.address}", "--num-envs=2", "--seed=1", "--json"
+    with Trainer(*flags, *sets(max_steps=40_000, hidden_units=32)) as trainer:
+        assert trainer.finish().json["behaviors"]["Lock"]["mean_return"] > 0.8
+
+
+@pytest.mark.slow
 def test_builds_on_two_nodes_learn_past_a_killed_worker_and_a_lost_node(cluster):
     build = sparring("mock", "reach", "--option=agents=48", "--write-build=build").out.strip()
     flags = f"--env={build}", f"--ray={cluster.address}", "--num-envs=3", "--base-port=0", "--seed=1", *EAGER

@@ -38,12 +38,20 @@ class Learner(ABC):
     """The arrays of its state that may have any number of rows."""
     needs_groupmates: ClassVar[bool] = False
     """Whether its trajectories must hold what the other agents of each group saw and did."""
+    needs_survivors: ClassVar[bool] = False
+    """Whether the trajectory of an agent that its group outlives must end at what a survivor sees."""
+    uses_spare_time: ClassVar[bool] = False
+    """Whether it learns more while `has_spare_time`. Its stages must then be short."""
+    has_spare_time = False
+    """Whether a stage fits into the time that Unity takes for a step."""
     needs_terminal_observations = False
     """Whether it looks at the last observation of an episode that terminated. If not, that is not stored."""
     scores_itself: ClassVar[bool] = False
     """Whether it sets `score`, because the returns while it explores say little about its policy."""
     score: float | None = None
     """The policy's mean return, measured since this was last cleared."""
+    is_searching = False
+    """Whether it has yet to find the game's rewards, so that a flat return does not mean it is done."""
     is_settled = True
     """False while it has results that its policy does not show yet. It then goes on past `max_steps`."""
 
@@ -51,6 +59,8 @@ class Learner(ABC):
         self.spec, self.settings, self.resources = spec, settings, resources
         self.hyperparameters: Any = settings.hyperparameters
         self.policy: Any = self.policy_type(spec, settings, resources)
+        self.choices: list[tuple[int, str]] = []
+        """What it has chosen by itself, each as a step and a sentence. The run shows and records them."""
 
     @abstractmethod
     def add_trajectories(self, trajectories: Trajectories) -> None:
@@ -98,7 +108,7 @@ class Learner(ABC):
     @property
     def exploration_policy(self) -> Decider:
         """What acts while it learns."""
-        return self.policy
+        return self.policy.exploration_policy
 
     def require_suited(self, observations: Sequence[Floats]) -> None:  # noqa: B027
         """Raise `UnsuitedError` if a game's first observations show that it cannot be trained so."""

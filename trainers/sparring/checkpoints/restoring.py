@@ -50,7 +50,7 @@ def load_learner(learner: Learner, checkpoint: Checkpoint, settings: BehaviorSet
             rows_before = dict(zip(names_before, np.split(saved[key], len(names_before)), strict=True))
             for name, rows in zip(names, np.split(state[key], len(names)), strict=True):
                 rows[:] = rows_before.get(name, rows)
-        else:
+        elif saved[key].shape == state[key].shape:
             state[key] = saved[key]
     learner.load_state(state)
 

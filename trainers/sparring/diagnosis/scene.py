@@ -12,7 +12,6 @@ from sparring_bridge import SensorKind
 from sparring_bridge.core.survey import Finding, SceneStats, name_slots
 
 _HUGE = 100.0
-_UNSCALED = 5.0  # beyond this, inputs are worth normalising
 
 
 def describe_scene(seen: SceneStats) -> dict[str, Any]:
@@ -47,7 +46,7 @@ def _likely_mistakes(seen: SceneStats) -> Iterator[tuple[str, str]]:
             problem = (
                 f"{name_slots(huge)} of sensor {index}, {sensor}, ran from {span[0]:.4g} to {span[1]:.4g}."
             )
-            yield problem, "Scale them to about [-1, 1] in the script, or train with normalize: true."
+            yield problem, "Scale them to about [-1, 1] in the script, or train with auto, which scales them."
     if not seen.is_rewarded:
         fix = (
             "Call AddReward. If a reward is only rare, add smaller ones on the way to it, or easier lessons."
@@ -65,23 +64,8 @@ def likely_mistakes(seen: SceneStats) -> list[Finding]:
     return [Finding("warning", seen.name, *each) for each in _likely_mistakes(seen)]
 
 
-def _starter_settings(seen: SceneStats) -> dict[str, Any]:
-    """Follows the ranges that the ML-Agents manual gives: larger batches for continuous actions."""
-    inputs = sum(sensor.size for sensor in seen.spec.sensors if sensor.kind is SensorKind.VECTOR)
-    reach = max((max(map(abs, span)) for each in seen.sensors if (span := each.span())), default=0)
-    batch, length = 1024 if seen.spec.actions.continuous else 256, seen.mean_length or seen.longest
-    return {
-        "trainer_type": "ppo",
-        "hyperparameters": {"batch_size": batch, "buffer_size": 10 * batch, "learning_rate": 3e-4},
-        "network_settings": {"normalize": reach > _UNSCALED, "hidden_units": 256 if inputs > 40 else 128},
-        "max_steps": 500_000 if length < 200 else 3_000_000,
-        "time_horizon": 64 if length < 500 else 128,
-        "summary_freq": 10_000,
-    }
-
-
 def starter_config(scene_stats: Mapping[str, SceneStats]) -> bytes:
     """Return a config file for these behaviors."""
-    behaviors = {name: _starter_settings(seen) for name, seen in scene_stats.items()}
+    behaviors = {name: {"trainer_type": "auto"} for name in scene_stats}
     body = yaml.safe_dump({"behaviors": behaviors}, sort_keys=False, allow_unicode=True, encoding="utf-8")
-    return b"# A start, from what 'sparring check' saw. 'sparring config' lists every other setting.\n" + body
+    return b"# auto needs no settings. 'sparring config' lists those that you can add.\n" + body

@@ -17,7 +17,7 @@ from sparring_bridge.core.steps import Agents
 
 def policy_of(decider: Decider) -> Policy:
     """Return the policy that a decider is, or explores around."""
-    policy = decider.policy if isinstance(decider, EpsilonGreedy) else decider
+    policy = getattr(decider, "policy", decider)
     assert isinstance(policy, Policy)
     return policy
 
@@ -28,14 +28,15 @@ class Snapshot(NamedTuple):
     settings: BehaviorSettings
     state: State
     version: int
-    exploration: float | None
+    explores: bool
+    epsilon: float | None
 
     @classmethod
     def of(cls, decider: Decider, settings: BehaviorSettings) -> Snapshot:
         """Copy it."""
         policy = policy_of(decider)
-        exploration = decider.chance if isinstance(decider, EpsilonGreedy) else None
-        return cls(settings, policy.state(), policy.version, exploration)
+        epsilon = decider.chance if isinstance(decider, EpsilonGreedy) else None
+        return cls(settings, policy.state(), policy.version, decider is not policy, epsilon)
 
 
 class RemotePolicy(Decider):
@@ -49,12 +50,12 @@ class RemotePolicy(Decider):
     def follow(self, snapshot: Snapshot) -> None:
         """Decide as the original then did."""
         self._policy.load_state(snapshot.state)
-        self._decider: Decider = self._policy
-        if snapshot.exploration is not None:
+        self._decider: Decider = self._policy.exploration_policy if snapshot.explores else self._policy
+        if snapshot.epsilon is not None:
             own = snapshot.settings.hyperparameters
             assert isinstance(self._policy, GreedyPolicy) and isinstance(own, QLearningSettings)
             self._decider = epsilon_greedy = EpsilonGreedy(self._policy, own, self._rng)
-            epsilon_greedy.chance = snapshot.exploration
+            epsilon_greedy.chance = snapshot.epsilon
 
     def respond(self, steps: Steps) -> Decision:
         """Answer as the original would."""
@@ -62,4 +63,4 @@ class RemotePolicy(Decider):
 
     def abandon(self, agents: Agents) -> None:
         """Clear the memories of some agents."""
-        self._policy.abandon(agents)
+        self._decider.abandon(agents)

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 import yaml
 
 from sparring.settings import RunSettings, SettingsError
+from sparring.settings.loading import AUTO_CONFIG
 from sparring.settings.run import EngineSettings, EnvSettings
 from sparring_bridge import BehaviorSpec, Environment
 from sparring_bridge.compat.adapter import BaseEnvAdapter
@@ -71,14 +72,17 @@ class EnvironmentSpec:
     editor_host: str = LOOPBACK
 
 
-def find_config(mock: str | None, name: str | None) -> Path | None:
-    """Return the config file that `name` means: a path, or one that the mock game ships."""
+def find_config(mock: str | None, name: str | None) -> Path:
+    """Return the config file that `name` means: a path, `auto`, or one that the mock game ships.
+
+    No name means the mock's own default, or else `auto`.
+    """
     game = find_game(mock) if mock else None
-    shipped = game.shipped_configs() if game else {}
+    shipped = {"auto": AUTO_CONFIG, **(game.shipped_configs() if game else {})}
     if name is None:
-        return shipped.get(game.default_config) if game else None
+        return shipped.get(game.default_config if game else "auto", AUTO_CONFIG)
     path = Path(name).expanduser()
-    if path.is_file() or not shipped:
+    if path.is_file() or (len(shipped) == 1 and name.lower() != "auto"):
         return path
     if name.lower() not in shipped:
         raise SettingsError(

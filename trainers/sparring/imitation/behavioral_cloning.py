@@ -69,6 +69,13 @@ class BehavioralCloning:
                 break
         return torch.stack(losses).mean().item()
 
+    def random_loss(self, demos: Demonstrations, batch_size: int) -> Tensor:
+        """Return the `loss` of one minibatch, for a learner that adds it to its own."""
+        length = self._policy.sequence_length
+        sizes = sequence_sizes(demos.lengths, length)
+        starts = self._rng.choice(sizes.nonzero()[0], max(batch_size // length, 1))
+        return self.loss(demos, *sequence_rows(starts, sizes[starts]))
+
     def loss(self, demos: Demonstrations, rows: Ints, present: Bools) -> Tensor:
         """Return the squared error of sampled actions, plus the branches' mean cross-entropy."""
         policy, actor = self._policy, self._policy.actor

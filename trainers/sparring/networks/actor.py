@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -23,6 +25,9 @@ MIN_LOG_STD, MAX_LOG_STD = -20.0, 2.0
 class Actor(nn.Module):
     """A body, and the heads that turn its output into a distribution of actions."""
 
+    temperature: float = 1
+    """Multiplies the spread of continuous actions, and divides the logits of choices."""
+
     def __init__(
         self,
         spec: BehaviorSpec,
@@ -30,11 +35,12 @@ class Actor(nn.Module):
         rng: np.random.Generator,
         *,
         tanh_squash: bool = False,
+        layer_norm: bool = False,
     ) -> None:
         """With `tanh_squash`, as in SAC, samples pass through tanh and their spread depends on the state."""
         super().__init__()
         self.action_spec, self.tanh_squash, count = spec.actions, tanh_squash, spec.actions.continuous
-        self.body = NetworkBody(spec, settings, rng)
+        self.body = NetworkBody(spec, settings, rng, layer_norm=layer_norm)
         width = self.body.width
         self.mean = Linear.kaiming(width, count, rng, gain=0.2) if count else None
         self.log_std_head = Linear.kaiming(width, count, rng, gain=0.2) if count and tanh_squash else None
@@ -52,9 +58,14 @@ class Actor(nn.Module):
         log_std: Tensor = self.log_std
         if self.log_std_head:
             log_std = self.log_std_head.forward(hidden).clamp(MIN_LOG_STD, MAX_LOG_STD)
+        if self.temperature != 1:
+            log_std = log_std + math.log(self.temperature)
         branches = []
         if self.logits:
-            logits = torch.where(action_masks, self.logits.forward(hidden), FORBIDDEN)
+            logits = self.logits.forward(hidden)
+            logits = torch.where(
+                action_masks, logits if self.temperature == 1 else logits / self.temperature, FORBIDDEN
+            )
             branches = [each.log_softmax(dim=1) for each in logits.split(list(self.action_spec.branches), 1)]
         return ActionDistribution(self.mean.forward(hidden) if self.mean else None, log_std, branches)
 
@@ -84,8 +95,13 @@ class Actor(nn.Module):
                     std = graph.node("Exp", graph.node("Clip", log_std, min=MIN_LOG_STD, max=MAX_LOG_STD))
                 else:
                     std = graph.constant(to_array(self.log_std.exp()))
+                if self.temperature != 1:
+                    std = graph.node("Mul", std, graph.constant(self.temperature))
                 noise = graph.node("Mul", graph.noise_like(mean, self.action_spec.continuous), std)
                 nodes = nodes._replace(sampled=to_game_units(graph.node("Add", mean, noise)))
         if self.logits is not None:
-            nodes = nodes._replace(logits=graph.mask(self.logits.export(graph, hidden), masks))
+            weight, bias = (
+                to_array(each) / self.temperature for each in (self.logits.weight, self.logits.bias)
+            )
+            nodes = nodes._replace(logits=graph.mask(graph.affine(hidden, weight, bias), masks))
         return nodes

@@ -37,9 +37,7 @@ class Adam:
     def step(self, learning_rate: float) -> Tensor:
         """Move against the parameters' gradients, and zero them. Return their norm, before any clipping."""
         self.steps += 1
-        norm = torch.linalg.vector_norm(self.gradient)
-        if self._max_grad_norm:
-            self.gradient *= (self._max_grad_norm / (norm + 1e-6)).clamp(max=1)
+        norm = self._clip_gradient()
         self._mean.lerp_(self.gradient, 1 - _BETA_1)
         self._mean_square.lerp_(self.gradient.square_(), 1 - _BETA_2)
         correction = math.sqrt(1 - _BETA_2**self.steps)
@@ -48,6 +46,12 @@ class Adam:
             self._mean, spread, value=-learning_rate * correction / (1 - _BETA_1**self.steps)
         )
         self.gradient.zero_()
+        return norm
+
+    def _clip_gradient(self) -> Tensor:
+        norm = torch.linalg.vector_norm(self.gradient)
+        if self._max_grad_norm:
+            self.gradient *= (self._max_grad_norm / (norm + 1e-6)).clamp(max=1)
         return norm
 
     def minimize(self, loss: Tensor, learning_rate: float) -> Tensor:

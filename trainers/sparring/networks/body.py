@@ -19,23 +19,33 @@ class NetworkBody(nn.Module):
     """An encoder, hidden layers of which the last may depend on a goal, and perhaps an LSTM."""
 
     def __init__(
-        self, spec: BehaviorSpec, settings: NetworkSettings, rng: np.random.Generator, extras: int = 0
+        self,
+        spec: BehaviorSpec,
+        settings: NetworkSettings,
+        rng: np.random.Generator,
+        extras: int = 0,
+        *,
+        layer_norm: bool = False,
     ) -> None:
         """`extras` is how many more inputs, such as actions, join the encoded observations."""
         super().__init__()
         self.encoder = make_encoder(spec, settings, rng)
         inputs, width, layers = self.encoder.width + extras, settings.hidden_units, settings.num_layers
         goals = len(self.encoder.goal_columns) if settings.goal_conditioning_type == "hyper" else 0
-        self.mlp = None if goals and layers <= 1 else Mlp(inputs, width, layers - bool(goals), rng)
+        self.mlp = None
+        if layers > 1 or not goals:
+            self.mlp = Mlp(inputs, width, layers - bool(goals), rng, layer_norm=layer_norm)
         self.hyper = HyperLayer(width if self.mlp else inputs, goals, width, rng) if goals else None
         self.lstm = Lstm(width, settings.memory.memory_size, rng) if settings.memory else None
         self.width = self.lstm.width if self.lstm else width
 
     def encode(self, features: Tensor, extras: Tensor | None = None) -> Tensor:
         """Run [B, inputs] through all that comes before any LSTM."""
-        values = encoded = self.encoder.forward(features)
-        if extras is not None:
-            values = torch.cat([values, extras], dim=1)
+        return self.from_encoded(self.encoder.forward(features), extras)
+
+    def from_encoded(self, encoded: Tensor, extras: Tensor | None = None) -> Tensor:
+        """Do the rest of `encode`, on the encoder's output."""
+        values = encoded if extras is None else torch.cat([encoded, extras], dim=1)
         if self.mlp:
             values = self.mlp.forward(values)
         return self.hyper.forward(values, encoded[:, self.encoder.goal_columns]) if self.hyper else values

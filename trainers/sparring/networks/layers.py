@@ -13,6 +13,8 @@ from sparring.export.graph import Graph
 from sparring_bridge.arrays import Array, Floats
 
 _VARIANCE_FLOOR = 1e-5
+FIRST_BIAS_STD = 0.5
+"""Before a `LayerNorm`. With no bias it would hide the size of the inputs, and keep only their direction."""
 
 
 def to_array(tensor: Tensor) -> Array:
@@ -61,6 +63,18 @@ class Swish(nn.Module):
         return graph.swish(values)
 
 
+class LayerNorm(nn.Module):
+    """Gives each row mean 0 and variance 1. It has no parameters: the next `Linear` can do their work."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        """[B, width] to the same."""
+        return layer_norm(values)
+
+    def export(self, graph: Graph, values: str) -> str:
+        """Add the same to an ONNX graph."""
+        return export_layer_norm(graph, values)
+
+
 def hidden_layer(inputs: int, width: int, rng: np.random.Generator, gain: float) -> list[nn.Module]:
     """Return the modules of one hidden layer, in order."""
     return [Linear.kaiming(inputs, width, rng, gain), Swish()]
@@ -70,12 +84,23 @@ class Mlp(nn.Module):
     """Hidden layers of one width. As in ML-Agents, there is one even when none is asked for."""
 
     def __init__(
-        self, inputs: int, width: int, layers: int, rng: np.random.Generator, gain: float = 1.0
+        self,
+        inputs: int,
+        width: int,
+        layers: int,
+        rng: np.random.Generator,
+        gain: float = 1.0,
+        *,
+        layer_norm: bool = False,
     ) -> None:
         super().__init__()
         self.layers: Any = nn.ModuleList()
         for size in [inputs, *[width] * (layers - 1)]:
-            self.layers += hidden_layer(size, width, rng, gain)
+            linear, *rest = hidden_layer(size, width, rng, gain)
+            self.layers += [linear, LayerNorm(), *rest] if layer_norm else [linear, *rest]
+        if layer_norm:
+            first: Any = self.layers[0]
+            first.bias.data += torch.tensor(rng.normal(0, FIRST_BIAS_STD, width), dtype=torch.float32)
 
     def forward(self, values: Tensor) -> Tensor:
         """[B, inputs] to [B, width]."""

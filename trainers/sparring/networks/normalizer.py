@@ -12,6 +12,7 @@ from sparring_bridge.arrays import Array, Floats
 
 _LIMIT = 5.0
 _OUTLIER = 30.0  # deviations from the mean, with a deviation counted as at least 1
+_PRECISION = 1e-6  # of float32; a slot that varies by less than this share of its mean is constant
 _OUTLIER_AFTER = 1000  # observations; before that, the deviation says little
 
 
@@ -44,13 +45,18 @@ class Normalizer:
         size = len(self.mean)
         for start in range(0, len(values), rows := max(1, VALUES_AT_ONCE // size)):
             part = values[start : start + rows, :size]
-            if self._count > _OUTLIER_AFTER and np.abs(part - self.mean).max() > _OUTLIER:
-                reach = _OUTLIER * np.maximum(self.deviation, 1)
-                part = part.clip(self.mean - reach, self.mean + reach)
+            if self._count > _OUTLIER_AFTER:
+                part = self._cap_outliers(part)
             count, from_old = self._count + len(part), part - self._mean
             mean = self._mean + from_old.sum(axis=0) / count
             squares = self._squares + (from_old * (part - mean)).sum(axis=0)
             self.load_state({"count": count, "mean": mean, "squares": squares})
+
+    def _cap_outliers(self, values: Floats) -> Floats:
+        if np.abs(values - self.mean).max() <= _OUTLIER:
+            return values
+        reach = _OUTLIER * np.maximum(self.deviation, 1)
+        return values.clip(self.mean - reach, self.mean + reach)
 
     def __call__(self, values: Floats) -> Floats:
         """Return [N, size] in deviations from the mean, within ±5."""
@@ -66,3 +72,21 @@ class Normalizer:
         return graph.node(
             "Clip", graph.node("Div", centred, graph.constant(self.deviation)), min=-_LIMIT, max=_LIMIT
         )
+
+
+class ScaleFreeNormalizer(Normalizer):
+    """Gives the same result in any units: it imagines no first observation, and takes no size as usual."""
+
+    def __init__(self, size: int) -> None:
+        self.load_state({"count": np.zeros(1), "mean": np.zeros(size), "squares": np.zeros(size)})
+
+    def load_state(self, state: Mapping[str, Array]) -> None:
+        """Take what `state` returned."""
+        with np.errstate(invalid="ignore"):  # before the first observation
+            super().load_state(state)
+        self._varies = self.deviation > _PRECISION * np.abs(self.mean)
+        self.deviation = np.where(self._varies, self.deviation, np.maximum(np.abs(self.mean), 1))
+
+    def _cap_outliers(self, values: Floats) -> Floats:
+        reach = np.where(self._varies, _OUTLIER * self.deviation, np.inf)
+        return values.clip(self.mean - reach, self.mean + reach)

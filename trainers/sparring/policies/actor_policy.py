@@ -35,7 +35,9 @@ class ActorPolicy(VectorPolicy):
         self.samples = config.is_stochastic and not network.deterministic
         self.memory_size = network.memory.memory_size if network.memory else 0
         self.sequence_length = network.memory.sequence_length if network.memory else 1
-        self.actor = Actor(spec, network, resources.rng, tanh_squash=config.tanh_squash).to(resources.device)
+        self.actor = Actor(
+            spec, network, resources.rng, tanh_squash=config.tanh_squash, layer_norm=config.layer_norm
+        ).to(resources.device)
         self._rng, self._device = resources.rng, resources.device
         self._memories = Memories(self.memory_size)
 
@@ -72,16 +74,27 @@ class ActorPolicy(VectorPolicy):
             self._memories.recall(steps)
         return self.act(steps) if self.memory_size and steps.decision_count else super().respond(steps)
 
-    def act(self, steps: Steps) -> Decision:
-        """Sample actions. The noise comes from NumPy, so that one seed gives the same on every device."""
-        asking, spec = steps.decisions(), self.spec.actions
-        outputs: dict[str, Array] = {"memory": self._memories.recall(steps)} if self.memory_size else {}
-        features = self.normalize(join_sensors(asking.observations))
-        normal = np.zeros((asking.size, spec.continuous), np.float32)
-        gumbel = np.zeros((asking.size, spec.choices), np.float32)
+    def draw_noise(self, count: int) -> tuple[Floats, Floats]:
+        """Return normal noise [count, continuous] and Gumbel noise [count, choices], or zeros if greedy.
+
+        It comes from NumPy, so that one seed gives the same on every device.
+        """
+        normal = np.zeros((count, self.spec.actions.continuous), np.float32)
+        gumbel = np.zeros((count, self.spec.actions.choices), np.float32)
         if self.samples:
             self._rng.standard_normal(dtype=np.float32, out=normal)
             gumbel[:] = self._rng.gumbel(size=gumbel.shape)
+        return normal, gumbel
+
+    def act(self, steps: Steps) -> Decision:
+        """Sample actions."""
+        return self.act_with(steps, *self.draw_noise(steps.decision_count))
+
+    def act_with(self, steps: Steps, normal: Floats, gumbel: Floats) -> Decision:
+        """Turn noise into actions, for the entries that ask."""
+        asking = steps.decisions()
+        outputs: dict[str, Array] = {"memory": self._memories.recall(steps)} if self.memory_size else {}
+        features = self.normalize(join_sensors(asking.observations))
         if asking.size <= self._numpy_actor.most_agents:
             *sample, entropy = self._numpy_actor.sample(features, asking.allowed, normal, gumbel)
         else:

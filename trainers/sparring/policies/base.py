@@ -80,6 +80,11 @@ class Policy(StatelessDecider, Exportable):
     growing: ClassVar[tuple[str, ...]] = ()
     """The arrays of its state that may have any number of rows."""
 
+    @property
+    def exploration_policy(self) -> Decider:
+        """What acts with these weights while they learn."""
+        return self
+
     def require_suited(self, observations: Sequence[Floats]) -> None:
         """Raise `UnsuitedError` if a game's first observations show that this policy cannot serve it."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -22,10 +23,12 @@ from sparring_bridge.core.steps import choose
 class VectorPolicy(Policy):
     """Joins its sensors, and may normalise the vectors among them."""
 
+    normalizer_type: ClassVar[type[Normalizer]] = Normalizer
+
     def __init__(self, spec: BehaviorSpec, *, normalize: bool) -> None:
         self.spec = spec
         self.inputs = sum(sensor.size for sensor in spec.sensors)
-        self.normalizer = Normalizer(vector_size(spec)) if normalize and vector_size(spec) else None
+        self.normalizer = self.normalizer_type(vector_size(spec)) if normalize and vector_size(spec) else None
 
     def update_normalization(self, observations: Observations) -> None:
         """Add observations to the running mean and deviation, if it normalises."""

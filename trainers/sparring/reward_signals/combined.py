@@ -63,13 +63,14 @@ class RewardSignals:
         return ~terminated[:, None] | self._ignores_ends
 
     @torch.no_grad()
-    def rewards(self, extrinsic: Floats, transitions: Transitions) -> Floats:
-        """Return [N, K], times each signal's strength."""
+    def rewards(self, extrinsic: Floats, transitions: Transitions | None) -> Floats:
+        """Return [N, K], times each signal's strength. Only learned signals need the `transitions`."""
         columns, size = (
             dict.fromkeys(self.names, extrinsic),
             min(_MOST_ROWS, VALUES_AT_ONCE // self._policy.inputs + 1),
         )
         for name, provider in self.providers.items():
+            assert transitions
             parts = (transitions.take(slice(start, start + size)) for start in range(0, len(extrinsic), size))
             rewards = torch.cat([provider.rewards(part) for part in parts])
             columns[name] = to_array(rewards)

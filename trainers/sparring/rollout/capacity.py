@@ -11,7 +11,6 @@ import psutil
 
 from sparring.rollout.observations import observation_bytes
 from sparring.settings import BehaviorSettings
-from sparring.settings.hyperparameters import BatchSettings
 from sparring.settings.support import UnsuitedError
 from sparring_bridge import BehaviorSpec
 from sparring_bridge.arrays import Floats
@@ -30,11 +29,11 @@ def machine_memory() -> int:
     return total
 
 
-def require_capacity(spec: BehaviorSpec, settings: BehaviorSettings, sample: Sequence[Floats]) -> None:
+def require_capacity(
+    spec: BehaviorSpec, settings: BehaviorSettings, sample: Sequence[Floats], buffer_size: int
+) -> None:
     """Raise `UnsuitedError` if the buffer would outgrow memory. `sample` is the game's first observations."""
-    config, lstm, actions = settings.hyperparameters, settings.network_settings.memory, spec.actions
-    assert isinstance(config, BatchSettings)
-    buffer_size, max_steps = config.buffer_size, settings.max_steps
+    lstm, actions, max_steps = settings.network_settings.memory, spec.actions, settings.max_steps
     step_bytes = observation_bytes(spec, sample) + 8 * (actions.continuous + actions.choices)
     step_bytes += 32 + (4 * lstm.memory_size if lstm else 0)  # rewards, row numbers and an LSTM's state
     memory = machine_memory()

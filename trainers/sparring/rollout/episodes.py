@@ -94,6 +94,10 @@ class EpisodeTracker:
         totals = self._returns[ended], self._group_returns[ended], self._entries[ended] - 1
         return slots, Episodes(*totals, self._serials[ended], rows, outlived) if len(ended) else None
 
+    def member_of(self, groups: Ints) -> Ints:
+        """Return, for each group, the slot of one member who plays on."""
+        return (self._groups == groups[:, None]).argmax(axis=1)
+
     def serials_of(self, slots: Ints) -> Ints:
         """Return the serials of the episodes in these slots."""
         return self._serials[slots]

@@ -14,7 +14,7 @@ from sparring.rollout.observations import Observations, ObservationStore, Page
 from sparring_bridge import BehaviorSpec
 from sparring_bridge.arrays import Array, Ints
 
-_ROWS, _NEXT_ROWS = "observation_rows", "next_observation_rows"
+ROWS, NEXT_ROWS = "observation_rows", "next_observation_rows"
 
 
 class ReplaySample(NamedTuple):
@@ -36,7 +36,7 @@ class ReplayBuffer:
 
     def add(self, steps: ReplaySample) -> None:
         """Add steps, in place of the oldest."""
-        columns = {**steps.columns, _ROWS: steps.observations.rows, _NEXT_ROWS: steps.next_observations.rows}
+        columns = {**steps.columns, ROWS: steps.observations.rows, NEXT_ROWS: steps.next_observations.rows}
         count = min(len(steps.observations), self._capacity)
         places = (self._next + np.arange(count)) % self._capacity
         self._next, self.size = (self._next + count) % self._capacity, min(self.size + count, self._capacity)
@@ -51,7 +51,7 @@ class ReplayBuffer:
             self._pages = self._all_observations().pages_in_use()
 
     def _all_observations(self) -> Observations:
-        return Observations(self._pages, np.concatenate([self.column(_ROWS), self.column(_NEXT_ROWS)]))
+        return Observations(self._pages, np.concatenate([self.column(ROWS), self.column(NEXT_ROWS)]))
 
     def sample(self, count: int, rng: np.random.Generator) -> ReplaySample:
         """Draw steps evenly, with repeats."""
@@ -60,7 +60,7 @@ class ReplayBuffer:
     def take(self, places: Ints) -> ReplaySample:
         """Return steps by their place in the ring."""
         columns = {name: column.take(places, axis=0, mode="wrap") for name, column in self._columns.items()}
-        own, following = (Observations(self._pages, columns.pop(name)) for name in (_ROWS, _NEXT_ROWS))
+        own, following = (Observations(self._pages, columns.pop(name)) for name in (ROWS, NEXT_ROWS))
         return ReplaySample(own, following, columns)
 
     def column(self, name: str) -> Array:
@@ -69,11 +69,15 @@ class ReplayBuffer:
 
     def state(self) -> dict[str, Array]:
         """Return the columns, oldest step first, and under `pages.` the observations that they refer to."""
-        steps = self.take(np.arange(self._next - self.size, self._next))
+        return self.state_of(self.take(np.arange(self._next - self.size, self._next)))
+
+    @staticmethod
+    def state_of(steps: ReplaySample) -> dict[str, Array]:
+        """Return the same for any steps."""
         pages, rows = Observations.concatenate([steps.observations, steps.next_observations]).compacted()
         return {
             **steps.columns,
-            **dict(zip((_ROWS, _NEXT_ROWS), np.split(rows, 2), strict=True)),
+            **dict(zip((ROWS, NEXT_ROWS), np.split(rows, 2), strict=True)),
             **{f"pages.{n}.{index}": part for n, page in enumerate(pages) for index, part in enumerate(page)},
         }
 
@@ -89,4 +93,4 @@ class ReplayBuffer:
         ]
         stored = Observations(store.pages, np.concatenate(rows))
         columns = {name: values for name, values in state.items() if "." not in name}
-        self.add(ReplaySample(stored[columns.pop(_ROWS)], stored[columns.pop(_NEXT_ROWS)], columns))
+        self.add(ReplaySample(stored[columns.pop(ROWS)], stored[columns.pop(NEXT_ROWS)], columns))

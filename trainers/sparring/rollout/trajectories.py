@@ -34,6 +34,7 @@ class Trajectories:
     terminated: Bools  # [T]; False if a time limit or the horizon cut it short
     final_observations: Observations  # [T]: where each trajectory led
     final_action_masks: Bools  # [T, choices]
+    outlived: Bools | None = None  # [T]; it terminated, and its final observation is that of a survivor
     groupmates: Groupmates | None = None  # [N, ...]
     final_groupmates: Groupmates | None = None  # [T, ...]
 
@@ -78,15 +79,22 @@ class TrajectoryBuffer:
     """
 
     def __init__(
-        self, spec: BehaviorSpec, horizon: int, *, with_groupmates: bool = False, with_terminal: bool = True
+        self,
+        spec: BehaviorSpec,
+        horizon: int,
+        *,
+        with_groupmates: bool = False,
+        with_terminal: bool = True,
+        with_survivors: bool = False,
     ) -> None:
         """Without `with_terminal`, a terminated trajectory's final observation is that of its last step.
 
         Most learners give the end of an episode the value 0 whatever it looks like, so need not store it.
+        `with_survivors` fills in `Trajectories.outlived`.
         """
         self.tracker = EpisodeTracker()
         self._spec, self._horizon, self._with_terminal = spec, horizon, with_terminal
-        self._store = ObservationStore(spec)
+        self._with_survivors, self._store = with_survivors, ObservationStore(spec)
         self._groupmates = GroupmateTracker(spec.actions) if with_groupmates else None
         self._counts, self._length = np.zeros(0, np.int64), 0  # entries held by slot, and room for each
         self._entries: dict[str, Array] = {}  # what the game sent, with a reward at the entry that brought it
@@ -111,7 +119,11 @@ class TrajectoryBuffer:
             times = self._write(part, slots, entries, {name: v[answers] for name, v in outputs.items()})
             episodes += [ended] if ended else []
             if np.count_nonzero(closing := (part.done & (times > 0)) | (times == self._horizon)):
-                trajectories.append(self._close(part.take(closing), slots[closing], times[closing]))
+                outlived = np.zeros(part.size, np.bool_)
+                if ended and self._with_survivors:
+                    outlived[ended.rows] = ended.outlived & ~part.interrupted[ended.rows]
+                last = part.take(closing)
+                trajectories.append(self._close(last, slots[closing], times[closing], outlived[closing]))
         if self._store.pages is not pages:
             self._release_pages()
         return trajectories, episodes
@@ -159,7 +171,7 @@ class TrajectoryBuffer:
                 {name: zero_padded(each, len(self._counts), length) for name, each in tables.items()}
             )
 
-    def _close(self, last: Steps, slots: Ints, lengths: Ints) -> Trajectories:
+    def _close(self, last: Steps, slots: Ints, lengths: Ints, outlived: Bools) -> Trajectories:
         """Hand over T trajectories. `last` holds the entries that closed them."""
         tables, pages = self._entries, self._store.pages
         row_slots = np.repeat(slots, lengths)
@@ -167,6 +179,9 @@ class TrajectoryBuffer:
         steps, following, final = (row_slots, times), (row_slots, times + 1), (slots, lengths)
         rows = tables["observation_rows"]
         final_rows = np.where(rows[final] == _NOT_STORED, rows[slots, lengths - 1], rows[final])
+        if np.count_nonzero(outlived):
+            survivors = self.tracker.member_of(last.group_ids[outlived])
+            final_rows[outlived] = rows[survivors, self._counts[survivors] - 1]
         trajectories = Trajectories(
             observations=Observations(pages, rows[steps]),
             action_masks=tables["action_masks"][steps],
@@ -178,6 +193,7 @@ class TrajectoryBuffer:
             terminated=last.done & ~last.interrupted,
             final_observations=Observations(pages, final_rows),
             final_action_masks=last.allowed,
+            outlived=outlived if self._with_survivors else None,
             groupmates=self._groupmates_at(steps),
             final_groupmates=self._groupmates_at(final),
         )

@@ -97,4 +97,6 @@ class BehaviorSaver:
             entry["final_checkpoint"] = {**entry["checkpoints"][-1], "file_path": str(self.files.model)}
         if self._behavior.elo is not None:
             entry["elo"] = self._behavior.elo
+        if choices := self._behavior.learner.choices:
+            entry["choices"] = [{"step": step, "choice": text} for step, text in choices]
         return entry

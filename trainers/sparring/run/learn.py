@@ -108,6 +108,7 @@ def _result(
             "elo": behavior.elo,
             "best_elo": behavior.best.elo if behavior.best else None,
             "best_return": behavior.best.mean_return if behavior.best else None,
+            "choices": [text for _, text in behavior.learner.choices],
             "model": str(files.model) if files else None,
             "for_package": describe_packages(packages_for(behavior.spec, behavior.model_format)),
             "best_model": str(files.best_model) if files and behavior.best else None,

@@ -20,6 +20,7 @@ from sparring.policies.base import Decider, Decision, Resources
 from sparring.run.checkpoint_manager import CheckpointManager
 from sparring.run.collector import Collector, LocalCollector
 from sparring.run.curriculum import Curriculum
+from sparring.run.game_clock import GameClock
 from sparring.run.options import RunOptions
 from sparring.run.progress import Progress, Standing, Stopwatch
 from sparring.run.summary import BAD_FRAMES, LESSON, RECENT_RETURN, Summary
@@ -62,14 +63,14 @@ class Training:
         self._is_saved = True
         self._bad_frames: Counter[str] = Counter()
         self._expected = loader.unfinished(run_options.settings) if checkpoints else set()
-        self._threads = 1
+        self._threads, self._clock = 1, GameClock()
 
     @property
     def is_finished(self) -> bool:
-        """Whether every behavior that the game has shown has had its `max_steps`."""
+        """Whether every behavior that the game has shown is finished."""
         if self._expected:  # a resumed behavior can appear after the others have finished
             return False
-        done = (trainer.progress >= 1 and not trainer.is_learning for trainer in self.behaviors.values())
+        done = (trainer.is_finished for trainer in self.behaviors.values())
         return self._has_end and bool(self.behaviors) and all(done)
 
     def run(self, stopping: Callable[[], bool]) -> None:
@@ -88,7 +89,8 @@ class Training:
 
     def _step(self, stopping: Callable[[], bool]) -> None:
         tick = self._environment.receive(_POLL_SECONDS)
-        self.stopwatch.lap("game" if self.behaviors and (tick or not self._environment.waiting_for) else None)
+        is_playing = self.behaviors and (tick or not self._environment.waiting_for)
+        self._clock.add_wait(self.stopwatch.lap("game" if is_playing else None))
         if len(self._environment.specs) > len(self.behaviors) and tick.steps:
             self._add_trainers(tick)
         self._abandon_episodes(tick)
@@ -96,6 +98,8 @@ class Training:
         actors = {key: self._actor(key, steps) for key, steps in tick.steps.items()}
         decisions = self._collector.act(tick, actors)
         self.stopwatch.lap("act")
+        if tick.steps:
+            self._clock.begin_step()
         if tick.bad_frames or tick.bad_stats or self._bad_frames:
             self._count_bad_frames(tick)
         self._record(tick, decisions)
@@ -147,9 +151,9 @@ class Training:
         teacher = find_teacher(name, spec, settings, env_spec.mock, rng) if learns else None
         demos = find_demos(spec, settings, package, env_spec.channels_first) if learns else {}
         resources = Resources(rng, self._device, self._threads, teacher, demos)
-        staged = package is not None and self._collector.waits_for_game
+        clock = self._clock if package is not None and self._collector.waits_for_game else None
         trainer = BehaviorTrainer(
-            name, spec, settings, resources, start, learns=learns, resume=resume, staged=staged
+            name, spec, settings, resources, start, learns=learns, resume=resume, clock=clock
         )
         if learns and (stored := self._loader.replay_state(name, settings)):
             trainer.learner.load_replay_state(stored)
@@ -166,6 +170,7 @@ class Training:
             "%s '%s' on %s%s: %d observations; actions: %s.",
             *(doing, trainer.name, device, start, inputs, trainer.spec.actions),
         )
+        trainer.show_choices()
         if notice := self._options.settings.fallback_notice(trainer.name, self._environment.specs):
             log.warning("%s", notice)
         if trainer.progress >= 1:
@@ -211,6 +216,7 @@ class Training:
                 elif episodes:
                     self._curriculum.add_episodes(key.name, episodes)
         for trainer in trainers.values():
+            trainer.check_plateau(self._curriculum.lessons)
             period = trainer.settings.summary_freq
             if trainer.step // period > trainer.last_summary_step // period:
                 self._write_summary(trainer, trainer.step // period * period)
@@ -275,7 +281,7 @@ class Training:
         self._progress.refresh(standings, self._lessons(), self._environment.waiting_for)
 
     def _standing(self, trainer: BehaviorTrainer) -> Standing:
-        max_steps = trainer.settings.max_steps if self._has_end else None
+        max_steps = trainer.settings.max_steps if self._has_end and not trainer.plateau else None
         best = trainer.best.mean_return if trainer.best else None
         return Standing(trainer.step, max_steps, trainer.decisions, trainer.recent_return, best)
 
@@ -295,6 +301,11 @@ class Training:
                 ending.callback(trainer.updater.wait)
 
     def _write_last_summary(self, trainer: BehaviorTrainer) -> None:
+        if trainer.plateau and trainer.plateau.is_reached:
+            log.info(
+                "'%s' has not improved since step %s, so it is done. --resume trains it further.",
+                *(trainer.name, f"{trainer.plateau.record_step:,}"),
+            )
         if trainer.progress >= 1 and trainer.policy.version == 0:
             log.warning("'%s' had its max_steps before its first update, and is untrained.", trainer.name)
         has_news = trainer.summary.episodes or BAD_FRAMES in trainer.summary.scalars()

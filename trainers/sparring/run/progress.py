@@ -30,11 +30,12 @@ class Stopwatch:
         self.seconds = dict.fromkeys(PHASES, 0.0)
         self._last = time.perf_counter()
 
-    def lap(self, phase: str | None) -> None:
-        """Charge the time since the last lap to a phase, or to none."""
+    def lap(self, phase: str | None) -> float:
+        """Charge the time since the last lap to a phase, or to none. Return that time."""
         before, self._last = self._last, time.perf_counter()
         if phase:
             self.seconds[phase] += self._last - before
+        return self._last - before
 
     @property
     def total(self) -> float:

@@ -19,6 +19,8 @@ from sparring.environments.factory import EnvironmentSpec, find_config
 from sparring.run.options import AUTOSAVE_SECONDS, RunOptions, settle_start, with_seed
 from sparring.settings import RunSettings, SettingsError, load_settings
 from sparring.settings.document import fold
+from sparring.settings.hyperparameters import AutoSettings, PpoSettings
+from sparring.settings.loading import AUTO_CONFIG
 from sparring.settings.run import CheckpointSettings
 from sparring_bridge.wire.messages import EDITOR_PORT
 from sparring_bridge.wire.server import LOOPBACK
@@ -58,10 +60,7 @@ def resolve(request: RunRequest) -> RunOptions:
     if folder:
         settings, notices, record = _as_it_was(request, folder)
     else:
-        config, record = find_config(request.given.mock, request.config), request.given
-        settings, notices = load_settings(config, request.assignments, request.flags)
-        if config is None:
-            log.info("No config was given, so every behavior has the default settings.")
+        (settings, notices), record = _load_new(request), request.given
     for notice in notices:
         log.warning("%s", notice)
     initializes = "initialize_from" in request.flags and not {"resume", "load_model"} & request.flags.keys()
@@ -89,6 +88,33 @@ def resolve(request: RunRequest) -> RunOptions:
     return dataclasses.replace(options, settings=with_seed(options.settings))
 
 
+def _load_new(request: RunRequest) -> tuple[RunSettings, list[str]]:
+    config = find_config(request.given.mock, request.config)
+    if config != AUTO_CONFIG or request.config:
+        return load_settings(config, request.assignments, request.flags)
+    if reason := _reason_for_ppo(request):
+        log.info("No config was given, and %s, so every behavior has the default settings of ppo.", reason)
+        return load_settings(None, request.assignments, request.flags)
+    return load_settings(config, request.assignments, request.flags)
+
+
+def _reason_for_ppo(request: RunRequest) -> str | None:
+    """Say why a request with no config cannot mean auto, if so."""
+    keys = [fold(each.partition("=")[0].rpartition(".")[2].strip()) for each in request.assignments]
+    if "trainer_type" in keys:
+        return None
+    # To auto, buffer_size is how much it remembers, and a value meant for ppo would be far too small.
+    ppo_keys = {"buffer_size", *(PpoSettings.model_fields.keys() - AutoSettings.model_fields.keys())}
+    if key := next((key for key in keys if key in ppo_keys), None):
+        return f"{key} is set"
+    choice = _checkpoint_settings(request)
+    if choice.initialize_from:
+        source = stored_settings(RunFolder(run_path(choice.results_dir, choice.initialize_from)))
+        if not source or all(each.trainer_type != "auto" for each in source.behavior_blocks().values()):
+            return f"'{choice.initialize_from}' is no run of auto"
+    return None
+
+
 def _mention_unused(request: RunRequest, choice: CheckpointSettings) -> None:
     if choice.train_model:
         log.warning("--train (train_model) has no effect: training is the default.")
@@ -100,11 +126,15 @@ def _mention_unused(request: RunRequest, choice: CheckpointSettings) -> None:
             log.warning("%s has no effect with --inference, which writes nothing.", flag)
 
 
-def _folder_to_resume(request: RunRequest) -> RunFolder | None:
-    """Read only which run is meant, since the other settings make sense only on top of that run's."""
+def _checkpoint_settings(request: RunRequest) -> CheckpointSettings:
+    """Read only which runs are meant, since the other settings make sense only on top of theirs."""
     keys = {CheckpointSettings.title, *CheckpointSettings.model_fields}
     own = [each for each in request.assignments if fold(each.partition("=")[0].partition(".")[0]) in keys]
-    choice = load_settings(None, own, request.flags)[0].checkpoint_settings
+    return load_settings(None, own, request.flags)[0].checkpoint_settings
+
+
+def _folder_to_resume(request: RunRequest) -> RunFolder | None:
+    choice = _checkpoint_settings(request)
     if not (choice.resume or choice.load_model):
         return None
     return RunFolder(run_path(choice.results_dir, choice.run_id))

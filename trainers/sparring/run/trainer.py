@@ -17,9 +17,11 @@ from sparring.policies.base import Decider, Decision, Policy, Resources
 from sparring.rollout.episodes import Episodes
 from sparring.rollout.trajectories import TrajectoryBuffer
 from sparring.run.best_model import BestModel
+from sparring.run.game_clock import GameClock
+from sparring.run.plateau import CHECK_INTERVAL, Plateau
 from sparring.run.recent_return import Episode, RecentReturn
 from sparring.run.summary import Summary
-from sparring.run.updaters import StagedUpdater, ThreadedUpdater, Updater
+from sparring.run.updaters import PacedUpdater, StagedUpdater, ThreadedUpdater, Updater
 from sparring.self_play.opponents import OpponentPool
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import BatchSettings
@@ -46,17 +48,23 @@ class BehaviorTrainer:
         *,
         learns: bool,
         resume: bool = False,
-        staged: bool = False,
+        clock: GameClock | None = None,
     ) -> None:
-        """`start` gives the networks, and with `resume` the step too. `staged` asks for a `StagedUpdater`."""
+        """`start` gives the networks, and with `resume` the step too. A `clock` stages the updates."""
         self.name, self.spec, self.settings = name, spec, settings
         self._resources, self._learns = resources, learns
+        if not (learns or settings.has_max_steps):  # playing has no plateau to end it
+            self.settings = settings.model_copy(update={"max_steps": BehaviorSettings().max_steps})
         self.learner = make_learner(spec, settings, resources)
         self.learner.set_progress(0)
         self.policy = self.learner.policy
         groupmates, terminal = self.learner.needs_groupmates, self.learner.needs_terminal_observations
         self.buffer = TrajectoryBuffer(
-            spec, settings.time_horizon, with_groupmates=groupmates, with_terminal=terminal
+            spec,
+            settings.time_horizon,
+            with_groupmates=groupmates,
+            with_terminal=terminal,
+            with_survivors=self.learner.needs_survivors,
         )
         self.step = start.step if start and resume else 0
         """Counts a trajectory's steps when it closes, as `mlagents-learn` does."""
@@ -70,6 +78,8 @@ class BehaviorTrainer:
         self.best_model = BestModel(self._snapshot)
         self.recent = RecentReturn(self.buffer.tracker, settings.summary_freq)
         self._has_group_rewards = settings.trainer_type == "poca"
+        self.plateau = None if settings.has_max_steps or not learns else Plateau(self.step)
+        self._rewards_since_check, self._choices_shown = 0.0, 0
         self.opponents = None
         if learns and settings.self_play:
             self.opponents = OpponentPool(settings.self_play, self._new_policy, self._new_rng())
@@ -77,7 +87,9 @@ class BehaviorTrainer:
             load_learner(self.learner, start, settings)
         if start and resume:
             self._resume(start)
-        self.updater = (StagedUpdater if staged else Updater)(self.learner, self._report_update)
+        self.updater = (StagedUpdater if clock else Updater)(self.learner, self._report_update)
+        if clock and self.learner.uses_spare_time:
+            self.updater = PacedUpdater(self.learner, self._report_update, clock)
         if learns and settings.threaded and isinstance(settings.hyperparameters, BatchSettings):
             self.updater = ThreadedUpdater(
                 self.learner, self._report_update, self._new_policy(), self.max_steps_ahead
@@ -117,6 +129,11 @@ class BehaviorTrainer:
     def is_learning(self) -> bool:
         """False once it has had its `max_steps`. It then plays on while other behaviors train."""
         return self._learns and (self.step < self.settings.max_steps or not self.learner.is_settled)
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it has had its `max_steps`, or without any, whether its return has stopped rising."""
+        return self.plateau.is_reached if self.plateau else self.progress >= 1 and not self.is_learning
 
     @property
     def is_recording(self) -> bool:
@@ -185,6 +202,8 @@ class BehaviorTrainer:
         closed, episodes = self.buffer.add(steps, decision.actions, decision.outputs)
         for trajectories in closed:
             self.step += trajectories.size
+            if self.plateau:
+                self._rewards_since_check += float((trajectories.rewards + trajectories.group_rewards).sum())
             if self._learns:
                 with naming(self.name, self.settings):
                     self.updater.add(trajectories, self.progress)
@@ -195,10 +214,9 @@ class BehaviorTrainer:
     def _add_episodes(self, episodes: Episodes) -> None:
         if not self._has_group_rewards and np.count_nonzero(episodes.group_returns):
             self._has_group_rewards = True
-            log.warning(
-                "'%s' gets group rewards. They are added to each member's own reward; poca shares them out.",
-                self.name,
-            )
+            if not self.learner.needs_survivors:
+                advice = "They are added to each member's own reward; poca shares them out."
+                log.warning("'%s' gets group rewards. %s", self.name, advice)
         extrinsic = self.settings.reward_signals.get("extrinsic")
         self.summary.add_episodes(
             episodes, extrinsic.strength if extrinsic else None, has_groups=self._has_group_rewards
@@ -223,6 +241,26 @@ class BehaviorTrainer:
             self.best_model.offer_elo(self.elo if self.opponents.plays_itself else None, estimate, lessons)
         else:
             self.best_model.offer_return(estimate, lessons)
+
+    def check_plateau(self, lessons: Mapping[str, int]) -> None:
+        """Give the plateau a score, if one is due: the ELO, the return, or before there is one the reward."""
+        if not self.plateau or (steps := self.step - self.plateau.last_check) < CHECK_INTERVAL:
+            return
+        estimate, per_step, self._rewards_since_check = (
+            self.recent.estimate,
+            self._rewards_since_check / steps,
+            0,
+        )
+        score = self.elo if self.elo is not None else estimate.total if estimate else per_step
+        lag = self.first_step + self.decisions - estimate.step if estimate else 0
+        context = dict(lessons), estimate is None
+        self.plateau.add(self.step, score, context, lag=lag, is_searching=self.learner.is_searching)
+
+    def show_choices(self) -> None:
+        """Log what the learner has chosen since the last call."""
+        for _, choice in self.learner.choices[self._choices_shown :] if self._learns else ():
+            log.info("%s, %s: %s", self.name, self.settings.trainer_type, choice)
+            self._choices_shown += 1
 
     def update(self, stopping: Callable[[], bool]) -> bool:
         """Start an update if one is due, or go on with an unfinished one. Return whether there was work."""
@@ -254,6 +292,7 @@ class BehaviorTrainer:
 
     def _report_update(self, stats: dict[str, float]) -> None:
         self.summary.add_means(stats)
+        self.show_choices()
         self.on_update(self.name, stats)
 
     def _snapshot(self) -> Checkpoint | None:

@@ -1,15 +1,18 @@
-"""Three ways to run a learner's updates: at once, in stages between the game's steps, or in a thread."""
+"""The ways to run a learner's updates: at once, in stages between the game's steps, or in a thread."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from sparring.algorithms.base import Learner, Stages, finish
 from sparring.policies.base import Decider, Policy
 from sparring.rollout.trajectories import Trajectories
+from sparring.run.game_clock import GameClock
 
 OnStats = Callable[[dict[str, float]], None]
+_SMOOTHING = 0.1
 
 
 class Updater:
@@ -74,6 +77,34 @@ class StagedUpdater(Updater):
             pass
 
 
+class PacedUpdater(StagedUpdater):
+    """Runs as many stages as fit into the time that Unity takes for its step, and at least one."""
+
+    def __init__(self, learner: Learner, on_stats: OnStats, clock: GameClock) -> None:
+        super().__init__(learner, on_stats)
+        self._clock, self._stage_seconds = clock, 0.0
+
+    def poll(self) -> bool:
+        """Run stages until the game's next message is due."""
+        if self._update is None or self._clock.is_measuring:
+            return False
+        self._learner.has_spare_time = self._stage_seconds < self._clock.spare_seconds
+        started = time.perf_counter()
+        while super().poll():
+            now = time.perf_counter()
+            self._stage_seconds += _SMOOTHING * (now - started - self._stage_seconds)
+            if now + self._stage_seconds > self._clock.deadline:
+                break
+            started = now
+        return True
+
+    def wait(self) -> None:
+        """Run only the stages that the learner cannot do without."""
+        self._learner.has_spare_time = False
+        while super().poll():
+            pass
+
+
 class ThreadedUpdater(Updater):
     """`threaded: true`. A copy of the policy plays on during an update, for up to `max_steps_ahead` steps."""
 
@@ -87,8 +118,8 @@ class ThreadedUpdater(Updater):
 
     @property
     def exploration_policy(self) -> Decider:
-        """The copy."""
-        return self.acting_policy
+        """The copy, as it plays during training."""
+        return self.acting_policy.exploration_policy
 
     @property
     def is_due(self) -> bool:

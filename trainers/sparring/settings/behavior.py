@@ -4,10 +4,18 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
-from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_serializer, model_validator
+from pydantic import (
+    Field,
+    SerializeAsAny,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
-from sparring.settings.document import Table, fault, fold, place_of, placed
-from sparring.settings.hyperparameters import Hyperparameters, PpoSettings
+from sparring.settings.document import Table, fault, find, fold, place_of, placed
+from sparring.settings.hyperparameters import NO_MAX_STEPS, Hyperparameters, PpoSettings
 from sparring.settings.registry import ENCODERS
 from sparring.settings.section import Section, notice, require_block
 from sparring.settings.trainer_types import TRAINER_TYPES, settings_type
@@ -177,17 +185,31 @@ class BehaviorSettings(Section):
     self_play: SelfPlaySettings | None = None
     behavioral_cloning: CloningSettings | None = None
 
+    @property
+    def has_max_steps(self) -> bool:
+        """False if it trains until its return has stopped rising."""
+        return self.max_steps < NO_MAX_STEPS
+
+    @field_serializer("max_steps")
+    def _write_no_limit_as_null(self, max_steps: int) -> int | None:
+        return max_steps if self.has_max_steps else None
+
     @classmethod
     def expand(cls, value: Any, info: ValidationInfo) -> Any:
-        """Drop the key with which releases of 2020 chose between TensorFlow and torch."""
+        """Drop the key with which releases of 2020 chose between TensorFlow and torch, and auto's null."""
         if not isinstance(value, dict):
             return value
-        for key in value:
+        block, is_auto = (
+            placed(Table(value), place_of(value)),
+            fold(str(find(value, ["trainer_type"]))) == "auto",
+        )
+        for key, part in value.items():
             if fold(key) == "framework":
                 notice(info, key, "framework has no effect: Sparring always uses torch.")
-        return placed(
-            Table({k: part for k, part in value.items() if fold(k) != "framework"}), place_of(value)
-        )
+                del block[key]
+            elif fold(key) == "max_steps" and part is None and is_auto:
+                del block[key]
+        return block
 
     @classmethod
     def complete(cls, given: Table, info: ValidationInfo) -> None:
@@ -198,6 +220,13 @@ class BehaviorSettings(Section):
         hyperparameters = given.get("hyperparameters", {})
         given["hyperparameters"] = settings_type(trainer_type).model_validate(
             hyperparameters, context=info.context
+        )
+        given.update(
+            {
+                key: value
+                for key, value in settings_type(trainer_type).behavior_defaults.items()
+                if key not in given
+            }
         )
         if defaults := settings_type(trainer_type).network_defaults:
             network = given["network_settings"] = require_block(
@@ -226,6 +255,14 @@ class BehaviorSettings(Section):
                 value,
                 f"sequence_length is {memory.sequence_length}. It may be at most batch_size, {batch_size}.",
             )
+        own = settings.hyperparameters
+        needs_max_steps = {
+            "even_checkpoints": settings.even_checkpoints,
+            "A linear learning_rate_schedule": getattr(own, "learning_rate_schedule", "") == "linear",
+        }
+        for name, is_asked in needs_max_steps.items():
+            if is_asked and not settings.has_max_steps:
+                raise fault(value, f"{name} needs to know how long the run is. Add max_steps.")
         if settings.even_checkpoints:
             if settings.keep_checkpoints < 1:
                 raise fault(value, "even_checkpoints needs a keep_checkpoints of at least 1.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from sparring.settings.behavior import BehaviorSettings, NetworkSettings, RewardSignal
-from sparring.settings.hyperparameters import BatchSettings
+from sparring.settings.hyperparameters import BatchSettings, QLearningSettings
 from sparring.settings.run import RunSettings
 from sparring_bridge.errors import suggest
 
@@ -19,7 +19,7 @@ def _sizes_at_odds(behavior: BehaviorSettings) -> Iterator[str]:
             yield "max_steps is not above buffer_size, so the run ends before it can learn."
     if getattr(own, "buffer_init_steps", 0) >= behavior.max_steps:
         yield "max_steps is not above buffer_init_steps, so the run ends before it can learn."
-    if getattr(own, "n_step", 1) > behavior.time_horizon:
+    if isinstance(own, QLearningSettings) and own.n_step > behavior.time_horizon:
         yield "n_step is above time_horizon, which is then the most rewards in a target."
 
 
@@ -33,7 +33,9 @@ def _without_effect(behavior: BehaviorSettings, device: str | None) -> Iterator[
             if getattr(signal.network_settings, key):
                 yield f"{key} has no effect on the network of {name}, as in ML-Agents."
     needs_torch = () if own.uses_torch else ("vis_encode_type", "encoder")
-    for section in behavior, behavior.network_settings, extrinsic:
+    for section in filter(
+        None, [behavior, behavior.network_settings, extrinsic, behavior.behavioral_cloning]
+    ):
         for key, field in type(section).model_fields.items():
             if (own.has_no_use_for(key) or key in needs_torch) and getattr(section, key) != field.default:
                 yield f"{key} has no effect on {kind}."

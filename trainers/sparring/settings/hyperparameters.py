@@ -25,6 +25,8 @@ from sparring.settings.values import (
 
 MAX_POPULATION = 100_000
 MAX_BINS = 256
+NO_MAX_STEPS = 10**15
+"""Stands for a `max_steps` of null: the behavior trains until its return has stopped rising."""
 _Rate = Annotated[float, real(1e-3)]
 _Shift = Annotated[float, real(0, 100)]
 
@@ -35,6 +37,8 @@ class Hyperparameters(Section):
     title = "hyperparameters"
 
     network_defaults: ClassVar[dict[str, Any]] = {}
+    behavior_defaults: ClassVar[dict[str, Any]] = {}
+    """Its own defaults for the keys directly below a behavior."""
     shape_keys: ClassVar[tuple[str, ...]] = ()
     """The keys that the shapes of saved arrays depend on."""
     unused_keys: ClassVar[tuple[str, ...]] = ()
@@ -46,6 +50,8 @@ class Hyperparameters(Section):
     """Whether its policy, and so its model, samples actions."""
     tanh_squash: ClassVar[bool] = False
     """Whether its continuous actions pass through tanh."""
+    layer_norm: ClassVar[bool] = False
+    """Whether its actor's hidden layers have a LayerNorm."""
 
     def has_no_use_for(self, key: str) -> bool:
         """Whether a setting of the behavior means nothing to it."""
@@ -137,6 +143,29 @@ class SacSettings(ReplaySettings):
         """Reward signals update as often as the policy."""
         if "steps_per_update" in given:
             given.setdefault("reward_signal_steps_per_update", given["steps_per_update"])
+
+
+class AutoSettings(ReplaySettings):
+    """The trainer type that needs no settings. It chooses those that are null."""
+
+    title, is_extensible, is_stochastic = "the hyperparameters of auto", True, True
+    tanh_squash = layer_norm = True
+    unused_keys = "samples_per_update", "num_epoch"  # of cloning, which is a part of its actor's loss
+    network_defaults: ClassVar[dict[str, Any]] = {"normalize": True, "goal_conditioning_type": "none"}
+    behavior_defaults: ClassVar[dict[str, Any]] = {
+        "max_steps": NO_MAX_STEPS,
+        "time_horizon": 16,
+        "summary_freq": 10_000,
+    }
+
+    batch_size: Size = 256
+    buffer_size: Size | None = None  # type: ignore[assignment]
+    learning_rate: Amount | None = None  # type: ignore[assignment]
+    learning_rate_schedule: Schedule = "constant"
+    steps_per_update: _Rate | None = None  # type: ignore[assignment]
+    n_step: Annotated[int, whole(1, 1000)] | None = None
+    tau: Share = 0.08
+    save_replay_buffer: Flag = True
 
 
 class QLearningSettings(Hyperparameters):

@@ -27,6 +27,7 @@ from sparring.settings.section import Reading
 from sparring.settings.trainer_types import BUILT_IN_TYPES, TRAINER_TYPES
 from sparring_bridge.errors import nearest, suggest
 
+AUTO_CONFIG = Path(__file__).with_name("auto.yaml")
 _REMOVED_TRAINERS = {"imitation", "online_bc", "offline_bc"}
 
 

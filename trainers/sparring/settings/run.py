@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Annotated, Any
 
 import yaml
-from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from sparring.settings.behavior import BehaviorSettings
-from sparring.settings.document import SettingsError, Table, fault, fold, place_of, placed
+from sparring.settings.document import SettingsError, Table, fault, find, fold, place_of, placed
 from sparring.settings.parameters import ParameterSettings
 from sparring.settings.section import Section, require_block
 from sparring.settings.trainer_types import TRAINER_TYPES, settings_type
@@ -139,14 +139,27 @@ class RunSettings(Section):
             behaviors[name] = require_block(block, f"the behavior '{name}'")
         if given.get("default_settings") is not None:
             defaults = BehaviorSettings.model_validate(given["default_settings"], context=info.context)
-            given["default_settings"] = defaults
-            behaviors.update({name: _inherit(defaults, block) for name, block in behaviors.items()})
+            written, given["default_settings"] = given["default_settings"], defaults
+            behaviors.update({name: _inherit(defaults, written, block) for name, block in behaviors.items()})
         given["behaviors"] = behaviors
         if given.get("environment_parameters") is not None:
             parameters = require_block(given["environment_parameters"], "environment_parameters")
             given["environment_parameters"] = {
                 k: ParameterSettings.named(k, v) for k, v in parameters.items()
             }
+
+    @model_validator(mode="after")
+    def _require_max_steps_for_progress(self) -> RunSettings:
+        for name, parameter in (self.environment_parameters or {}).items():
+            for criteria in (each.completion_criteria for each in parameter.curriculum[:-1]):
+                behavior = self.find_behavior(criteria.behavior) if criteria else None
+                if criteria and criteria.measure == "progress" and behavior and not behavior.has_max_steps:
+                    raise fault(
+                        name,
+                        f"a lesson of {name} measures progress, which is the share of max_steps that is "
+                        f"done. Give '{criteria.behavior}' a max_steps.",
+                    )
+        return self
 
     def as_run_file(self) -> bytes:
         """Return a run's `configuration.yaml`."""
@@ -195,21 +208,25 @@ class RunSettings(Section):
         )
 
 
-def _inherit(defaults: BehaviorSettings, block: Table) -> Table:
+def _inherit(defaults: BehaviorSettings, written: Any, block: Table) -> Table:
+    """Lay a behavior over the defaults, which the config has `written`."""
     if block.keys() >= BehaviorSettings.model_fields.keys():  # written out in full, as in a run's own file
         return block
-    inherited = defaults.model_dump(mode="json")
     named = next(
         (value for key, value in block.items() if fold(key) == "trainer_type"), defaults.trainer_type
     )
     trainer_type = read_choice(named, "trainer_type", TRAINER_TYPES.names())
-    if trainer_type != defaults.trainer_type:
-        shared = defaults.hyperparameters.model_fields_set & settings_type(trainer_type).model_fields.keys()
+    inherited = defaults.model_dump(mode="json")
+    if trainer_type != defaults.trainer_type:  # what the defaults only took from their own type stays behind
+        kind, other = settings_type(trainer_type), type(defaults.hyperparameters)
+        shared = defaults.hyperparameters.model_fields_set & kind.model_fields.keys()
         inherited["hyperparameters"] = {key: inherited["hyperparameters"][key] for key in shared}
-        for key in (
-            settings_type(trainer_type).network_defaults.keys() - defaults.network_settings.model_fields_set
-        ):
-            del inherited["network_settings"][key]
+        for key in kind.network_defaults | other.network_defaults:
+            if find(written, ["network_settings", key]) is None:
+                del inherited["network_settings"][key]
+        for key in kind.behavior_defaults | other.behavior_defaults:
+            if find(written, [key]) is None:
+                del inherited[key]
     return _lay_over(inherited, block)
 
 

@@ -59,7 +59,7 @@ def require_supported(name: str, settings: BehaviorSettings, spec: BehaviorSpec 
         raise SettingsError(
             f"For '{name}', trainer_type {settings.trainer_type} does not support:\n"
             + "".join(f"  - {what}\n" for what in missing)
-            + "Remove these, or use ppo, sac or poca."
+            + "Remove these, or use auto, ppo, sac or poca."
         )
     if spec and not any(sensor.size for sensor in spec.sensors):
         raise SettingsError(

@@ -9,6 +9,7 @@ from sparring.settings.registry import Registry
 # The settings stand beside each built-in learner's name, so that a config can be read without loading torch.
 _BUILT_IN: dict[str, tuple[str, type[own.Hyperparameters]]] = {
     "ppo": ("sparring.algorithms.on_policy.ppo:PPO", own.PpoSettings),
+    "auto": ("sparring.algorithms.auto.learner:Auto", own.AutoSettings),
     "sac": ("sparring.algorithms.off_policy.sac:SAC", own.SacSettings),
     "poca": ("sparring.algorithms.on_policy.poca:POCA", own.PocaSettings),
     "dqn": ("sparring.algorithms.off_policy.dqn:DQN", own.DqnSettings),

@@ -77,7 +77,7 @@ class OffPolicyLearner(Learner):
 
     def require_suited(self, observations: Sequence[Floats]) -> None:
         """Refuse a buffer that will not fit in memory."""
-        require_capacity(self.spec, self.settings, observations)
+        require_capacity(self.spec, self.settings, observations, self.hyperparameters.buffer_size)
 
     def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
         """Store the new steps, and take the gradient steps that are due for them."""

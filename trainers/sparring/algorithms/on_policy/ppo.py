@@ -199,7 +199,7 @@ class PPO(Learner):
 
     def require_suited(self, observations: Sequence[Floats]) -> None:
         """Refuse a buffer that will not fit in memory."""
-        require_capacity(self.spec, self.settings, observations)
+        require_capacity(self.spec, self.settings, observations, self.hyperparameters.buffer_size)
 
     def saved_parts(self) -> Mapping[str, Any]:
         """Return the critic, the optimizers and the learned reward signals."""

@@ -1,0 +1,214 @@
+"""The arithmetic of `auto`, part by part."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sparring.algorithms.auto.critics import TwinCritics
+from sparring.algorithms.auto.exploration import Rarity, good_steps
+from sparring.algorithms.auto.schedule import Schedule
+from sparring.networks.adam import Adam
+from sparring.networks.normalizer import ScaleFreeNormalizer
+from sparring.networks.soap import Soap
+from sparring.rollout.trajectories import TrajectoryBuffer
+from sparring.run.game_clock import GameClock
+from sparring.run.plateau import CHECK_INTERVAL, Plateau
+from sparring.settings import NetworkSettings
+from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorSpec, Steps
+from tests.support.learners import learner_for
+
+SPEC = BehaviorSpec((SensorSpec("x", (1,)),), ActionSpec(1, (2,)))
+
+
+def message(ids, seen, **columns):
+    steps = Steps.asking(np.array(ids), [np.array(seen, np.float32)[:, None]], 2)
+    for name, values in columns.items():
+        getattr(steps, name)[:] = values
+    return steps
+
+
+def experience_of(messages, device="cpu", capacity=None, horizon=2, **more):
+    own = {"hyperparameters": {"buffer_size": capacity}, "reward_signals": {"extrinsic": {"gamma": 0.5}}}
+    learner = learner_for(SPEC, device, trainer_type="auto", time_horizon=horizon, **own, **more)
+    buffer = TrajectoryBuffer(SPEC, horizon, with_survivors=True)
+    for steps in messages:
+        actions = Actions.zeros(steps.decision_count, SPEC.actions)
+        memory = np.zeros((steps.decision_count, learner.policy.memory_size), np.float32)
+        for trajectories in buffer.add(steps, actions, {**actions._asdict(), "memory": memory})[0]:
+            learner.experience.add(trajectories)
+    return learner
+
+
+def drawn(learner, n_step):
+    """By each observation: the own and the group's return, their discounts, and where the steps led."""
+    now = Schedule.at(learner.hyperparameters, 0, 0, rarity=0)._replace(n_step=n_step)
+    sample = learner.experience.sample(512, now, np.random.default_rng(0))
+    led_to = sample.next_observations.features()[sample.sequences.last_rows if sample.sequences else ..., 0]
+    rows = np.column_stack([sample.returns[:, :2], sample.discounts[:, :2], led_to]).tolist()
+    return dict(zip(sample.observations.features()[:, 0].tolist(), rows, strict=True))
+
+
+@pytest.mark.parametrize("network", [{}, {"memory": {"sequence_length": 8, "memory_size": 2}}])
+@pytest.mark.parametrize("is_time_limit", [False, True])
+def test_returns_run_across_trajectories_and_stop_at_the_episodes_end(is_time_limit, network):
+    messages = [message([7], [time], rewards=2**time) for time in range(5)]
+    messages.append(message([7], [5], rewards=32, done=True, interrupted=is_time_limit))
+    after = float(is_time_limit)
+    assert drawn(experience_of(messages, network_settings=network), 3) == {
+        0: [2 + 4 / 2 + 8 / 4, 0, 1 / 8, 1 / 8, 3],
+        1: [4 + 8 / 2 + 16 / 4, 0, 1 / 8, 1 / 8, 4],
+        2: [8 + 16 / 2 + 32 / 4, 0, after / 8, after / 8, 5],
+        3: [16 + 32 / 2, 0, after / 4, after / 4, 5],
+        4: [32, 0, after / 2, after / 2, 5],
+    }
+
+
+def test_only_the_groups_return_goes_on_past_a_members_death_and_from_a_survivors_observation():
+    messages = [
+        message([1, 2, 3], [10, 20, 30], group_ids=[5, 6, 5]),
+        message([1, 2, 3], [11, 21, 31], group_ids=[5, 6, 5], done=[1, 1, 0], rewards=-1, group_rewards=3),
+    ]
+    assert drawn(experience_of(messages), 3) == {10: [-1, 3, 0, 0.5, 31], 20: [-1, 3, 0, 0, 21]}
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    st.lists(st.tuples(st.integers(0, 2), st.sampled_from([0, 0, 0, 0, 1])), max_size=80), st.integers(1, 30)
+)
+def test_a_path_never_leaves_its_episode_however_agents_take_turns_and_the_ring_wraps(turns, capacity):
+    messages, counters = [], [1000, 2000, 3000]
+    for agent, is_done in turns:
+        messages.append(message([agent], [counters[agent]], done=is_done))
+        counters[agent] += 10 if is_done else 1
+    buffer = experience_of(messages, capacity=capacity, horizon=3).experience.buffer
+    if buffer.size:
+        serials = np.arange(buffer.oldest, buffer.total)
+        seen = {each: buffer.observations(serials[[n]]).features().item() for n, each in enumerate(serials)}
+        for serial, path, exists in zip(serials, *buffer.paths(serials, 5), strict=True):
+            expected = [each for each in seen[serial] + np.arange(5) if each in seen.values()]
+            assert [seen[each] for each in path[exists]] == expected
+        for serial, earlier in zip(serials, buffer.rewind(serials, np.ones_like(serials)), strict=True):
+            assert seen[earlier] == seen[serial] - (seen[serial] - 1 in seen.values())
+
+
+def test_an_update_leaves_no_tensor_on_the_cpu():
+    learner = experience_of([message([7], [time], rewards=time) for time in range(9)], "meta")
+    now = Schedule.at(learner.hyperparameters, 0, 0, rarity=0.5)
+    stats = [learner.gradient_step(batch, now) for batch in learner.minibatches(now)]
+    assert all(value.is_meta for step in stats for part in step for value in part.values())
+
+
+def test_rescaling_changes_no_q_value_and_gives_the_rewards_one_scale():
+    rng = np.random.default_rng(0)
+    critics = TwinCritics(3, ActionSpec(1, (2,)), 3, NetworkSettings(hidden_units=4), rng)
+    critics.rescale(torch.tensor([[-3.0, 6, 0], [3, 14, 2]]))
+    assert critics.mean.tolist() == [0, 10, 1] and critics.scale.tolist() == [5, 5, 1]
+    critics.weights[-1].data.normal_()
+    inputs = torch.randn(6, 3), torch.randn(6, 1), torch.eye(2).repeat(3, 1)
+    before = critics.denormalize(critics(*inputs))
+    critics.rescale(100 * torch.randn(9, 3))
+    torch.testing.assert_close(critics.denormalize(critics(*inputs)), before, atol=1e-3, rtol=1e-4)
+
+
+def test_rewards_that_cease_do_not_blow_the_weights_up():
+    critics = TwinCritics(1, ActionSpec(1), 2, NetworkSettings(hidden_units=4), np.random.default_rng(0))
+    critics.rescale(torch.randn(9, 2))
+    critics.weights[-1].data.fill_(1)
+    for _ in range(1000):
+        critics.rescale(torch.zeros(9, 2))
+    assert critics.weights[-1].max().item() == pytest.approx(5, rel=1e-3)
+
+
+def test_soap_solves_a_problem_with_correlated_inputs_in_steps_that_are_too_few_for_adam():
+    generator = torch.Generator().manual_seed(0)
+    turn = torch.linalg.qr(torch.randn(16, 16, generator=generator)).Q
+    inputs = torch.randn(256, 16, generator=generator) * torch.logspace(-2, 0, 16) @ turn
+    truth, errors = torch.randn(16, 8, generator=generator), {}
+    for kind in Soap, Adam:
+        weights = torch.nn.Parameter(torch.zeros(16, 8))
+        optimizer = kind([weights])
+        for _ in range(300):
+            optimizer.minimize((inputs @ (weights - truth)).square().mean(), 0.02)
+        errors[kind] = (weights - truth).square().mean().item()
+    assert errors[Soap] < 0.05 < 0.2 < errors[Adam]
+
+
+def test_normalised_observations_do_not_depend_on_their_units():
+    values = np.random.default_rng(0).normal(size=(3000, 3)).astype(np.float32) * np.float32([1, 1e-4, 0])
+    results = []
+    for each in values, 1000 * values + np.float32([500, 0.5, 500]):
+        normalizer = ScaleFreeNormalizer(3)
+        for part in np.split(each, 10):
+            normalizer.update(part)
+        results.append(normalizer(each))
+    np.testing.assert_allclose(*results, atol=1e-3)
+    np.testing.assert_allclose(results[0].std(axis=0), [1, 1, 0], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "good"),
+    [
+        ([0, 0, -5, 2, 0], [0, 0, 0, 1, 0]),
+        ([-1, -1, -1, -1, -1], [0, 0, 0, 0, 1]),
+        ([-1, -0.2, -1, -1, -9], [0] * 5),
+        ([1, 1, 1, 1, 0], [1] * 5),
+    ],
+    ids=["a prize", "a way out", "a death", "staying alive"],
+)
+def test_a_good_reward_is_told_by_the_usual_one(rewards, good):
+    assert good_steps(np.array(rewards), np.arange(5) == 4).tolist() == good
+
+
+@pytest.mark.parametrize(("interval", "expected"), [(10**6, 0.99), (680, 0.5), (100, 0)])
+def test_rarity_follows_how_often_good_rewards_come(interval, expected):
+    rarity = Rarity()
+    for block in np.split(np.arange(1, 51_201) % interval == 0, 200):
+        rarity.add(block.astype(np.float32), block)
+    assert rarity.value == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize(("spread", "expected"), [(0, 1), (1, 0)], ids=["a cost of time", "a distance"])
+def test_the_search_for_a_prize_ends_only_if_the_costs_are_a_guide(spread, expected):
+    rarity, rng = Rarity(), np.random.default_rng(0)
+    for _ in range(100):
+        rarity.add(-1 - spread * rng.random(1000), np.zeros(1000, bool))
+    assert rarity.value == expected
+
+
+def test_held_noise_is_as_wide_as_fresh_noise_and_four_times_the_models():
+    policy = learner_for(SPEC, trainer_type="auto").policy
+    policy.noise_correlation, steps = 0.8, message(range(4000), np.zeros(4000))
+    first, second = (policy.exploration_policy.respond(steps).outputs for _ in range(2))
+    raw = [each["continuous"][:, 0] for each in (first, second, policy.respond(steps).outputs)]
+    assert np.corrcoef(raw[:2])[0, 1] == pytest.approx(0.8, abs=0.02)
+    assert np.std(raw, axis=1) / np.std(raw[0]) == pytest.approx([1, 1, 0.25], rel=0.05)
+    assert (first["discrete"] == second["discrete"]).mean() == pytest.approx(0.9, abs=0.02)
+
+
+def end_of(score, **keywords):
+    plateau, rng = Plateau(0), np.random.default_rng(0)
+    for step in range(CHECK_INTERVAL, 5_000_000, CHECK_INTERVAL):
+        value, lesson = score(step)
+        plateau.add(step, value + rng.normal(0, 0.01), lesson, **keywords)
+        if plateau.is_reached:
+            return step
+    return None
+
+
+def test_a_plateau_is_reached_only_well_after_the_return_has_stopped_rising():
+    assert end_of(lambda step: (step / 1e6, 0)) is None
+    assert 900_000 <= end_of(lambda step: (min(step / 600_000, 1), 0)) <= 1_500_000
+    assert end_of(lambda step: (0, 0)) < 400_000
+    assert end_of(lambda step: (0, 0), is_searching=True) > 1_000_000
+    assert end_of(lambda step: (0, 0), lag=200_000) > 800_000
+    assert end_of(lambda step: (-(step // 100_000), step // 100_000)) is None  # each lesson pays less
+
+
+def test_the_clock_takes_the_games_time_from_waits_that_no_learner_shortened():
+    clock = GameClock()
+    for count in range(400):
+        clock.add_wait(60 if count in (0, 320) else 0.01 if clock.is_measuring else 0)  # a start, and a pause
+        clock.begin_step()
+    assert clock.spare_seconds == pytest.approx(0.009)

@@ -1,0 +1,1 @@
+"""The trainer type that needs no settings."""

@@ -1,0 +1,39 @@
+"""What `auto` tells the user of its choices."""
+
+from __future__ import annotations
+
+from sparring.algorithms.auto.schedule import FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE
+from sparring.settings import BehaviorSettings
+from sparring.settings.hyperparameters import AutoSettings
+
+SEARCHING = (
+    "Good rewards are rare, so it holds its random actions longer, seeks what it has not seen, and "
+    "learns again from each reward that it finds."
+)
+FOUND = "The rewards guide it well enough now, so it explores less."
+SLOW_GAME = "The game takes long for a step, so it learns more meanwhile."
+
+
+def first_choices(settings: BehaviorSettings, capacity: int) -> list[str]:
+    """Return a sentence each on the method, the effort and the end."""
+    config, network, extrinsic = (
+        settings.hyperparameters,
+        settings.network_settings,
+        settings.reward_signals.get("extrinsic"),
+    )
+    assert isinstance(config, AutoSettings)
+    scaled = "observations and rewards" if network.normalize else "rewards"
+    ahead = "to the end" if extrinsic and extrinsic.gamma == 1 else ""
+    if extrinsic and not ahead:
+        ahead = f"about {1 / (1 - extrinsic.gamma):,.0f} decisions"
+    effort = f"{config.steps_per_update:g}, as the config says" if config.steps_per_update else ""
+    effort = effort or f"{FIRST_STEPS_PER_UPDATE} at first and {LAST_STEPS_PER_UPDATE} later"
+    return [
+        f"It replays its last {capacity:,} steps, to need few of them, with {max(1, network.num_layers)} "
+        f"layers of {network.hidden_units}. It scales {scaled} itself"
+        + (f", and looks ahead {ahead}." if ahead else "."),
+        f"Game steps for each gradient step: {effort}.",
+        f"It ends at max_steps, {settings.max_steps:,}."
+        if settings.has_max_steps
+        else "It ends when the return has stopped rising, as there is no max_steps. Ctrl-C saves sooner.",
+    ]

@@ -1,0 +1,96 @@
+"""Twin Q-networks whose outputs keep one size, whatever the size of the rewards."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sparring.networks.layers import FIRST_BIAS_STD, layer_norm
+from sparring.settings import NetworkSettings
+from sparring_bridge import ActionSpec
+
+TWINS = 2
+_ACTION_GAIN = 2  # gives actions about the spread of the normalised observations beside them
+_SCALE_RATE = 0.025
+_LEAST_SCALE = 0.2  # as a share of the largest so far. Where rewards cease, the weights would else explode.
+_LEAST_VARIANCE = 1e-3  # as a share of the mean square, so that equal returns are not magnified to noise
+
+
+class TwinCritics(nn.Module):
+    """Gives each of H heads a Q-value: one for the continuous actions, plus an advantage for each choice.
+
+    The last head is for novelty, and has a scale of its own. The others are rewards, and share theirs, so
+    they can be added. Outputs are normalised as in PopArt (van Hasselt et al., 2016).
+    """
+
+    mean: Tensor
+    mean_square: Tensor
+    scale: Tensor
+    largest_scale: Tensor
+    count: Tensor
+    uniform: Tensor
+
+    def __init__(
+        self, inputs: int, actions: ActionSpec, heads: int, network: NetworkSettings, rng: np.random.Generator
+    ) -> None:
+        super().__init__()
+        sizes = [inputs + actions.continuous, *[network.hidden_units] * max(1, network.num_layers)]
+        weights = [rng.normal(0, a**-0.5, (TWINS, a, b)) for a, b in itertools.pairwise(sizes)]
+        weights.append(np.zeros((TWINS, sizes[-1], heads * (1 + actions.choices))))
+        biases = [np.zeros((TWINS, 1, each.shape[2])) for each in weights]
+        biases[0] += rng.normal(0, FIRST_BIAS_STD, biases[0].shape)
+        self.weights, self.biases = (
+            nn.ParameterList(torch.tensor(each, dtype=torch.float32) for each in arrays)
+            for arrays in (weights, biases)
+        )
+        self._heads, self._actions = heads, actions
+        for name in "mean", "mean_square", "scale", "largest_scale":  # of each head's targets
+            self.register_buffer(name, torch.zeros(heads))
+        self.register_buffer("count", torch.zeros(1))
+        chances = np.repeat(1 / np.array(actions.branches, np.float32), actions.branches or 0)
+        self.register_buffer("uniform", torch.tensor(chances), persistent=False)
+
+    def forward(self, states: Tensor, continuous: Tensor, choices: Tensor, only: int | None = None) -> Tensor:
+        """Return normalised values [twins, B, H], given each choice's probability [B, choices].
+
+        With `only`, run that twin alone, and let no gradient reach it.
+        """
+        values = torch.cat([states, _ACTION_GAIN * continuous], 1) if self._actions.continuous else states
+        values = values.expand(TWINS if only is None else 1, -1, -1)
+        for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            if only is not None:
+                weight, bias = weight.detach()[only, None], bias.detach()[only, None]
+            values = torch.baddbmm(bias, functional.silu(layer_norm(values)) if depth else values, weight)
+        if not self._actions.choices:
+            return values
+        weights = functional.pad(choices - self.uniform, (1, 0), value=1)
+        return (values.unflatten(2, (self._heads, -1)) * weights[:, None]).sum(dim=3)
+
+    def normalize(self, returns: Tensor) -> Tensor:
+        """Turn [B, H] from the rewards' units into the outputs'. A head that has had no reward gives 0."""
+        return torch.where(self.scale > 0, (returns - self.mean) / self.scale, 0)
+
+    def denormalize(self, values: Tensor) -> Tensor:
+        """Undo `normalize`."""
+        return torch.addcmul(self.mean, values, self.scale)
+
+    @torch.no_grad()
+    def rescale(self, targets: Tensor) -> None:
+        """Follow the mean and spread of targets [B, H]. The last layer changes so that no Q-value does."""
+        old_mean, old_scale = self.mean.clone(), self.scale.clone()
+        rate = (1 / self.count.add_(1)).clamp(min=_SCALE_RATE)
+        self.mean.lerp_(targets.mean(dim=0), rate)
+        self.mean_square.lerp_(targets.square().mean(dim=0), rate)
+        variance = torch.maximum(self.mean_square - self.mean.square(), _LEAST_VARIANCE * self.mean_square)
+        variance[:-1] = variance[:-1].sum()
+        torch.maximum(self.largest_scale, variance.sqrt(), out=self.largest_scale)
+        torch.maximum(variance.sqrt(), _LEAST_SCALE * self.largest_scale, out=self.scale)
+        factor = torch.where(self.scale > 0, old_scale / self.scale, 0)[:, None]
+        weight, bias = (each[-1].unflatten(2, (self._heads, -1)) for each in (self.weights, self.biases))
+        weight *= factor
+        bias *= factor
+        bias[..., 0] += self.normalize(old_mean)

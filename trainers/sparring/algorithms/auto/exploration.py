@@ -1,0 +1,98 @@
+"""Noticing that good rewards are rare, and the reward for novelty that stands in for them meanwhile."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sparring.networks.normalizer import ScaleFreeNormalizer
+from sparring.networks.state import State, nest, part_of
+from sparring_bridge.arrays import Array, Bools, Floats, Ints
+
+COMMON_INTERVAL = 340
+"""Good rewards are common if there is one in so many steps."""
+_BURST = 16  # good rewards within so many steps count as one
+_MEMORY_STEPS = 12_000
+_GRADED_SHARE, _GRADED_SEARCH_STEPS = 0.25, 40_000
+_BITS, _THRESHOLD_STD = 14, 0.7
+
+
+def good_steps(rewards: Floats, terminated: Bools) -> Bools:
+    """Mark the steps [N] that paid. Only signs are looked at, so units do not matter.
+
+    Where the usual step pays, every step is good. Where it costs, so is ending the episode at no extra cost.
+    """
+    usual = np.median(rewards)
+    return (rewards > 0) | (usual > 0) | (terminated & (usual < 0) & (rewards >= usual))
+
+
+class Rarity(nn.Module):
+    """Follows how often a good reward comes. A module, so that checkpoints hold it."""
+
+    rate: Tensor
+    steps: Tensor
+    graded_steps: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name in "rate", "steps", "graded_steps":
+            self.register_buffer(name, torch.zeros(1))
+
+    def add(self, rewards: Floats, is_good: Bools) -> None:
+        """Take the rewards [N] of trajectories that lie end to end, and their `good_steps`."""
+        self.steps.add_(len(is_good)).clamp_(max=max(_MEMORY_STEPS, len(is_good)))
+        bursts = len(np.unique(is_good.nonzero()[0] // _BURST))
+        self.rate += (bursts - self.rate * len(is_good)) / self.steps
+        # Costs that differ from step to step may be all there is, as with a distance to the target. Or they
+        # are for effort, and a prize is still to be found. So the search goes on, but only for a while.
+        if self.rate.item():
+            self.graded_steps.zero_()
+        elif np.mean(rewards > 0.99 * np.median(rewards)) > _GRADED_SHARE:
+            self.graded_steps += len(rewards)
+
+    @property
+    def value(self) -> float:
+        """From 0, when good rewards are common or none seem to exist, to 1."""
+        hope = max(0.0, 1 - self.graded_steps.item() / _GRADED_SEARCH_STEPS)
+        return hope * max(0.0, 1 - COMMON_INTERVAL * self.rate.item())
+
+
+class Novelty:
+    """Counts visits to regions of the observations, found by SimHash (Tang et al., 2017)."""
+
+    def __init__(self, inputs: int, rng: np.random.Generator) -> None:
+        self._directions = rng.standard_normal((inputs, _BITS), np.float32)
+        self._thresholds = rng.normal(0, _THRESHOLD_STD, _BITS)
+        self._normalizer = ScaleFreeNormalizer(_BITS)  # images and entities come as they are
+        self._counts = np.zeros(2**_BITS, np.float32)
+
+    def visit(self, features: Floats) -> Ints:
+        """Count [N, inputs]. Return their regions [N]."""
+        # In torch, since NumPy would wake threads of its own, which fight those of the update.
+        projections = (torch.from_numpy(features) @ torch.from_numpy(self._directions)).numpy()
+        self._normalizer.update(projections)
+        regions = (self._normalizer(projections) > self._thresholds) @ 2 ** np.arange(_BITS)
+        np.add.at(self._counts, regions, 1)
+        return regions
+
+    def bonuses(self, regions: Ints) -> Floats:
+        """Return how new each region is: 1 for one that was visited once."""
+        return np.maximum(self._counts[regions], 1) ** -0.5
+
+    def state(self) -> State:
+        """Return the hash and the counts."""
+        own: State = {
+            "directions": self._directions,
+            "thresholds": self._thresholds,
+            "counts": self._counts.copy(),
+        }
+        return own | nest(normalizer=self._normalizer.state())
+
+    def load_state(self, state: Mapping[str, Array]) -> None:
+        """Take what `state` returned."""
+        self._directions, self._thresholds = state["directions"].copy(), state["thresholds"]
+        self._counts = state["counts"].copy()
+        self._normalizer.load_state(part_of(state, "normalizer"))

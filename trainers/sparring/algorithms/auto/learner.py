@@ -1,0 +1,324 @@
+"""`auto`: soft actor-critic, made free of units and of tuning. docs/auto.md says why each part is there."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.algorithms.auto.choices import FOUND, SEARCHING, SLOW_GAME, first_choices
+from sparring.algorithms.auto.critics import TWINS, TwinCritics
+from sparring.algorithms.auto.entropy import EntropyCoefficients
+from sparring.algorithms.auto.experience import Experience, Sample
+from sparring.algorithms.auto.policy import AutoPolicy
+from sparring.algorithms.auto.schedule import FEWEST_STEPS_PER_UPDATE, Schedule
+from sparring.algorithms.base import Learner, Stages, finish, mean_stats, non_finite_error
+from sparring.imitation.behavioral_cloning import BehavioralCloning
+from sparring.networks.adam import polyak_update
+from sparring.networks.devices import threads, threads_for, work_of
+from sparring.networks.lstm import RecurrentState
+from sparring.networks.soap import Soap
+from sparring.networks.state import State
+from sparring.policies.base import Resources
+from sparring.reward_signals.combined import RewardSignals
+from sparring.rollout.capacity import require_capacity
+from sparring.rollout.observations import VALUES_AT_ONCE, observation_bytes
+from sparring.rollout.trajectories import Trajectories
+from sparring.settings import BehaviorSettings
+from sparring.settings.hyperparameters import AutoSettings
+from sparring_bridge import BehaviorSpec
+from sparring_bridge.arrays import Array, Floats
+
+_STEPS_PER_BLOCK = 256  # new steps that start an update
+_MINIBATCHES_AT_ONCE = 4  # whose targets are worked out together
+_MOST_STEPS_KEPT, _MOST_BYTES_KEPT, _MOST_BYTES_SAVED = 300_000, 2**31, 2**26
+_MOST_REFILL = 20_000
+_BARRIER = 0.1  # the worth of the choices' mean log-probability, in alphas
+_CLONING_WEIGHT = 0.2  # beside Q-values whose spread is 1
+_MOST_TARGET = 50  # in spreads of the Q-values
+
+Stats = dict[str, Tensor]
+
+
+class Minibatch(NamedTuple):
+    """B steps, which with memory lie in sequences."""
+
+    features: Tensor  # [B, inputs], normalised
+    actions: Tensor  # [B, continuous + choices]
+    action_masks: Tensor  # [B, choices]
+    targets: Tensor  # [B, heads], normalised
+    noise: Tensor  # [B, continuous], for the actor's new samples
+    state: RecurrentState | None = None
+
+
+class Auto(Learner):
+    """Trains an actor of its own. The policy that plays is its moving average, which is steadier."""
+
+    settings_type = AutoSettings
+    policy_type = AutoPolicy
+    hyperparameters: AutoSettings
+    policy: AutoPolicy
+    needs_survivors = uses_spare_time = True
+
+    def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
+        super().__init__(spec, settings, resources)
+        config, rng, trained = self.hyperparameters, resources.rng, copy.copy(self.policy)
+        self.actor = trained.actor = copy.deepcopy(self.policy.actor)
+        self.actor.temperature, body = 1, self.actor.body
+        self.reward_signals = RewardSignals(self.policy, settings, resources)
+        self.needs_terminal_observations = self.reward_signals.needs_terminal_observations
+        inputs, heads = body.encoder.width + body.width * bool(body.lstm), len(settings.reward_signals) + 2
+        self.critics = TwinCritics(inputs, spec.actions, heads, settings.network_settings, rng)
+        self.target = copy.deepcopy(self.critics.to(resources.device)).requires_grad_(False)
+        # The critics train the encoder, and the actor only reads it, as in DrQ-v2.
+        encoding = list(body.encoder.parameters())
+        own = [each for each in self.actor.parameters() if all(each is not other for other in encoding)]
+        self.actor_optimizer = Soap(own, config.max_grad_norm)
+        self.critic_optimizer = Soap([*self.critics.parameters(), *encoding], config.max_grad_norm)
+        self.alphas = EntropyCoefficients(spec.actions).to(resources.device)
+        self._cloning = BehavioralCloning(trained, self.actor_optimizer, rng)
+        self._step_bytes = observation_bytes(spec) + 4 * self.policy.memory_size + 64
+        self._capacity = config.buffer_size or min(_MOST_STEPS_KEPT, _MOST_BYTES_KEPT // self._step_bytes)
+        self.experience = Experience(self.policy, self.reward_signals, rng, settings, self._capacity)
+        self._threads = threads_for(
+            config.batch_size * (work_of(self.actor) + work_of(self.critics)), resources.threads
+        )
+        self._learning_starts, self._step, self._steps_owed = config.buffer_init_steps, 0, 0.0
+        self._new_trajectories: list[Trajectories] = []
+        self._new_steps = 0
+        self.choices = [(0, each) for each in first_choices(settings, self._capacity)]
+
+    def critic_loss(self, states: Tensor, batch: Minibatch) -> tuple[Tensor, Stats]:
+        """Return the squared error of both critics, summed over the heads, and stats."""
+        taken, chosen = batch.actions.split([self.spec.actions.continuous, self.spec.actions.choices], dim=1)
+        errors = self.critics.forward(states, taken, chosen) - batch.targets
+        loss = errors.square().sum() / (TWINS * len(states))
+        return loss, {"Losses/Value Loss": loss.detach()}
+
+    def actor_loss(
+        self, states: Tensor, hidden: Tensor, batch: Minibatch, now: Schedule
+    ) -> tuple[Tensor, Stats]:
+        """Return minus the value and entropy of the actor's own actions, by one critic in turn, and stats."""
+        continuous, choices, entropies, barrier = self._act(hidden, batch.action_masks, batch.noise)
+        values = self.critics.forward(
+            states.detach(), continuous, choices, self.actor_optimizer.steps % TWINS
+        )
+        # Until the game has given any reward, novelty is all there is to seek.
+        weights = (self.critics.scale > 0).float()
+        weights[-1] = torch.where(weights[0] > 0, now.novelty_weight, 1.0)
+        alphas = self.alphas.log_alpha.exp()
+        loss = -(values[0].mean(dim=0) @ weights + entropies @ alphas + _BARRIER * alphas[1] * barrier)
+        self.alphas.tune(entropies, batch.action_masks, now)
+        stats = {"Losses/Policy Loss": loss.detach()}
+        # As in TD3+BC. Steps of its own would be undone at once, since the actor learns so much faster.
+        if (cloning := self.settings.behavioral_cloning) and self._step < (cloning.steps or math.inf):
+            demos = self.resources.demos["behavioral_cloning"]
+            error = self._cloning.random_loss(demos, cloning.batch_size or self.hyperparameters.batch_size)
+            remaining = 1 - self._step / (cloning.steps or math.inf)
+            loss = loss + _CLONING_WEIGHT * cloning.strength * remaining * error
+            stats["Losses/Pretraining Loss"] = error.detach()
+        return loss, stats
+
+    @torch.no_grad()
+    def targets(self, sample: Sample, features: Tensor, next_features: Tensor) -> Tensor:
+        """Return [B, heads]: the next n rewards, plus the lower of the target critics' values after them.
+
+        Unlike SAC's, they leave entropy out: it would pay an agent for putting off the end of an episode.
+        """
+        tensor, body, sequences, state = self.policy.tensor, self.actor.body, sample.sequences, None
+        if sequences and body.lstm:  # a sequence of next observations begins after the first observation
+            present = tensor(sequences.present)
+            firsts = body.encode(features[present.sum(dim=1).cumsum(0) - present.sum(dim=1)])
+            state = RecurrentState(present, body.lstm.step(firsts, tensor(sequences.memory)))
+        states, hidden = self._represent(next_features, state)
+        continuous, choices, *_ = self._act(
+            hidden, tensor(sample.next_action_masks), self._noise(len(states))
+        )
+        values = self.target.denormalize(self.target.forward(states, continuous, choices).amin(dim=0))
+        values = values[tensor(sequences.last_rows)] if sequences else values
+        return torch.addcmul(tensor(sample.returns), tensor(sample.discounts), values)
+
+    def gradient_step(self, batch: Minibatch, now: Schedule) -> list[Stats]:
+        """Step the critics, and every second time the actor. An LSTM learns from both, every time."""
+        has_actors_turn = batch.state is not None or self.critic_optimizer.steps % 2 == 1
+        states, hidden = self._represent(batch.features, batch.state, with_hidden=has_actors_turn)
+        loss, critic_stats = self.critic_loss(states, batch)
+        actor_stats: Stats = {}
+        if has_actors_turn:
+            actor_loss, actor_stats = self.actor_loss(states, hidden, batch, now)
+            loss = loss + actor_loss
+        loss.backward()
+        critic_stats["Policy/Critic Gradient Norm"] = self.critic_optimizer.step(now.learning_rate)
+        if has_actors_turn:
+            actor_stats["Policy/Gradient Norm"] = self.actor_optimizer.step(
+                now.learning_rate * now.actor_share
+            )
+        return [critic_stats, actor_stats]
+
+    def _represent(
+        self, features: Tensor, state: RecurrentState | None, *, with_hidden: bool = True
+    ) -> tuple[Tensor, Tensor]:
+        """Return the critics' input, and the output of the actor's body."""
+        body = self.actor.body
+        encoded = body.encoder.forward(features)
+        if state and body.lstm:
+            hidden = body.lstm.forward(body.from_encoded(encoded), state)
+            return torch.cat([encoded, hidden], dim=1), hidden
+        return encoded, body.from_encoded(encoded.detach()) if with_hidden else encoded
+
+    def _act(self, hidden: Tensor, action_masks: Tensor, noise: Tensor) -> tuple[Tensor, ...]:
+        """Return sampled continuous actions, each choice's probability, and the mean entropies [2] of both.
+
+        Last comes the choices' mean log-probability. Unlike entropy, it can revive one that is never taken.
+        """
+        distribution, continuous, choices = self.actor.distribution(hidden, action_masks), noise, noise[:, :0]
+        *entropies, barrier = [hidden.new_zeros(())] * 3
+        if distribution.mean is not None:
+            continuous, log_probs = distribution.tanh_sample(noise)
+            entropies[0] = -log_probs.mean()
+        if distribution.branches:
+            log_chances = torch.cat(distribution.branches, dim=1)
+            choices = log_chances.exp()
+            entropies[1] = -(choices * log_chances).sum() / len(hidden)
+            barrier = torch.where(action_masks, log_chances, 0).mean()
+        return continuous, choices, torch.stack(entropies), barrier
+
+    def _noise(self, rows: int) -> Tensor:
+        shape = rows, self.spec.actions.continuous
+        return self.policy.tensor(self.resources.rng.standard_normal(shape, np.float32))
+
+    def minibatches(self, now: Schedule) -> list[Minibatch]:
+        """Draw a few minibatches, and work out their targets together."""
+        size, policy = self.hyperparameters.batch_size, self.policy
+        count = min(max(1, VALUES_AT_ONCE // (size * policy.inputs)), _MINIBATCHES_AT_ONCE)
+        count = 1 if policy.memory_size else count
+        sample = self.experience.sample(count * size, now, self.resources.rng)
+        features, next_features = map(policy.features, (sample.observations, sample.next_observations))
+        targets = self.targets(sample, features, next_features)
+        tau = 1 - (1 - self.hyperparameters.tau) ** count
+        for critics in self.critics, self.target:
+            critics.rescale(targets)
+        polyak_update(self.target.parameters(), self.critics.parameters(), tau)
+        targets = self.critics.normalize(targets).clamp(-_MOST_TARGET, _MOST_TARGET)
+        actions, masks = policy.tensor(sample.actions), policy.tensor(sample.action_masks)
+        columns = features, actions, masks, targets, self._noise(len(features))
+        if sequences := sample.sequences:
+            state = RecurrentState(policy.tensor(sequences.present), policy.tensor(sequences.memory))
+            return [Minibatch(*columns, state)]
+        return [Minibatch(*parts) for parts in zip(*(each.split(size) for each in columns), strict=True)]
+
+    def stages(self, progress: float, stopping: Callable[[], bool]) -> Stages:
+        """Store the new steps, and take the gradient steps that are due: more, while a slow game computes."""
+        config, trajectories = self.hyperparameters, Trajectories.concatenate(self._new_trajectories)
+        self._new_trajectories, self._new_steps = [], 0
+        self.policy.update_normalization(trajectories.observations)
+        self.experience.add(trajectories)
+        now = Schedule.at(config, self._step, progress, self.experience.rarity.value)
+        self.policy.noise_correlation = now.noise_correlation
+        if self.experience.buffer.size < min(self._learning_starts, self._capacity):
+            return {}
+        self._steps_owed += trajectories.size / now.steps_per_update
+        due = self._steps_owed
+        most = 0 if config.steps_per_update else trajectories.size / FEWEST_STEPS_PER_UPDATE
+        steps: list[list[Stats]] = []
+        while not stopping() and (
+            self._steps_owed > 0 or (self.has_spare_time and len(steps) < most and not self.is_ready)
+        ):
+            yield
+            with threads(self._threads):
+                minibatches = self.minibatches(now)
+            for minibatch in minibatches:
+                yield
+                with threads(self._threads):
+                    steps.append(self.gradient_step(minibatch, now))
+            self._steps_owed -= len(minibatches) * (self._steps_owed > 0)
+            if not (self.actor_optimizer.is_finite() and self.critic_optimizer.is_finite()):
+                raise non_finite_error(trajectories, self.spec)
+            share = len(minibatches) / (len(minibatches) + now.averaging_steps)
+            polyak_update(self.policy.actor.parameters(), self.actor.parameters(), share)
+        if not steps:
+            return {}
+        self.policy.version += 1
+        self._note_choices(is_slow=len(steps) > 1.5 * due + _MINIBATCHES_AT_ONCE)
+        stats = self._update_reward_signals() | self._stats(now)
+        for parts in zip(*steps, strict=True):
+            stats |= mean_stats([each for each in parts if each][::-1])  # cloning may end meanwhile
+        return stats | {"Policy/Steps per Update": trajectories.size / len(steps)}
+
+    def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
+        """Do all `stages` at once."""
+        return finish(self.stages(progress, stopping))
+
+    def _note_choices(self, *, is_slow: bool) -> None:
+        """Say each thing once."""
+        said, rarity = {text for _, text in self.choices}, self.experience.rarity.value
+        self.is_searching = rarity > 0.5
+        news = {
+            SEARCHING: self.is_searching,
+            FOUND: rarity == 0 and SEARCHING in said,
+            SLOW_GAME: is_slow,
+        }
+        self.choices += [(self._step, text) for text, is_so in news.items() if is_so and text not in said]
+
+    def _update_reward_signals(self) -> dict[str, float]:
+        """Give each of the config's learned signals one gradient step."""
+        buffer, size = self.experience.buffer, self.hyperparameters.batch_size
+        if self.reward_signals.providers:
+            serials = self.resources.rng.integers(buffer.oldest, buffer.total, size)
+            self.reward_signals.update(self.experience.transitions(serials))
+        return self.reward_signals.pop_stats()
+
+    def _stats(self, now: Schedule) -> dict[str, float]:
+        actions, alphas = self.spec.actions, self.alphas.log_alpha.exp().tolist()
+        stats = {
+            f"Policy/{name.capitalize()} Value Estimate": value
+            for name, value in zip(self.reward_signals.names, self.critics.mean.tolist(), strict=False)
+        }
+        stats |= {"Policy/Continuous Entropy Coeff": alphas[0]} if actions.continuous else {}
+        stats |= {"Policy/Discrete Entropy Coeff": alphas[1]} if actions.branches else {}
+        return stats | {
+            "Policy/Learning Rate": now.learning_rate,
+            "Policy/Reward Rarity": self.experience.rarity.value,
+        }
+
+    def add_trajectories(self, trajectories: Trajectories) -> None:
+        """Keep trajectories for the next update."""
+        self._new_trajectories.append(trajectories)
+        self._new_steps += trajectories.size
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether enough new steps have come."""
+        return self._new_steps >= _STEPS_PER_BLOCK
+
+    def set_progress(self, progress: float) -> None:
+        """After resuming with no buffer, wait for more steps: trained networks would unlearn on a few."""
+        self._step = round(progress * self.settings.max_steps)
+        if self.experience.buffer.size == self._new_steps == 0:
+            self._learning_starts = max(self._learning_starts, min(self._step // 10, _MOST_REFILL))
+
+    def require_suited(self, observations: Sequence[Floats]) -> None:
+        """Refuse a buffer that will not fit in memory."""
+        require_capacity(self.spec, self.settings, observations, self._capacity)
+
+    def replay_state(self) -> State | None:
+        """Return the buffer's newest steps, unless `save_replay_buffer` is off."""
+        buffer = self.experience.buffer
+        if not (self.hyperparameters.save_replay_buffer and buffer.size):
+            return None
+        return buffer.newest_state(_MOST_BYTES_SAVED // self._step_bytes + 1)
+
+    def load_replay_state(self, state: Mapping[str, Array]) -> None:
+        """Take what `replay_state` returned."""
+        self.experience.load_state(state)
+
+    def saved_parts(self) -> Mapping[str, Any]:
+        """Return the networks. The optimizers start afresh."""
+        names = "actor", "critics", "target", "alphas", "reward_signals"
+        searching = {"rarity": self.experience.rarity, "novelty": self.experience.novelty}
+        return {name: getattr(self, name) for name in names} | searching

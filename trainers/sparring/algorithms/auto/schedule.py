@@ -1,0 +1,69 @@
+"""The values that `auto` uses for what the config leaves open.
+
+They follow the step and how rare rewards are, never `max_steps`. So a run that is stopped and resumed, or
+given more steps, learns as one long run would.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from sparring.settings.hyperparameters import AutoSettings
+from sparring.settings.schedules import scheduled
+
+FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE = 12, 32
+FEWEST_STEPS_PER_UPDATE = 2
+"""However slow the game is."""
+
+
+def _between(first: float, last: float, share: float) -> float:
+    return first + (last - first) * min(share, 1)
+
+
+class Schedule(NamedTuple):
+    """The values for one update."""
+
+    learning_rate: float
+    actor_share: float
+    """Of that rate. An actor that runs ahead of young critics settles for the first trick that pays."""
+    steps_per_update: float
+    n_step: int
+    max_alpha: float
+    """The most that entropy may be worth, in spreads of the Q-values. It keeps precise tasks precise."""
+    continuous_entropy: float
+    """The target for each continuous action."""
+    discrete_entropy: float
+    """The target for a branch, as a share of the most that its allowed choices can have."""
+    noise_correlation: float
+    novelty_weight: float
+    early_emphasis: float
+    """From 0 to 1: how much a minibatch favours the start of episodes."""
+    rare_share: float
+    """Of a minibatch, drawn from the steps that led to a good reward or to something new."""
+    averaging_steps: float
+    """How many gradient steps the policy that plays is a mean of."""
+
+    @classmethod
+    def at(cls, config: AutoSettings, step: int, progress: float, rarity: float) -> Schedule:
+        """Return the values at a step, given `Rarity.value`."""
+        learning_rate = 2e-3 / math.sqrt(1 + step / 400_000)
+        if config.learning_rate is not None:
+            learning_rate = config.learning_rate
+        effort = _between(FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE, step / 50_000)
+        maturity = (1 - rarity) * step / (step + 300_000)
+        return cls(
+            learning_rate=scheduled(learning_rate, config.learning_rate_schedule, progress),
+            actor_share=_between(0.5, 1, step / 100_000),
+            steps_per_update=config.steps_per_update or effort,
+            n_step=config.n_step or round(_between(3, 8, rarity)),
+            max_alpha=0.03 / (1 + (1 - rarity) * step / 100_000) + 0.2 * rarity,
+            continuous_entropy=_between(-0.25, 0, rarity) - maturity,
+            discrete_entropy=_between(0.6, 0.1, maturity),
+            noise_correlation=max(0.5, 0.8 * rarity),
+            # A game may have only penalties, so novelty must give way in the end.
+            novelty_weight=0.25 * rarity * 0.5 ** (step / 300_000),
+            early_emphasis=_between(1, 0, step / 150_000),
+            rare_share=0.25 * rarity,
+            averaging_steps=min(step / 600, 200),
+        )
