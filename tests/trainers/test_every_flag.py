@@ -130,7 +130,7 @@ def fault_of(run, name, line, *changes):
     if tells(outcome.err, name, changes[-1].split()[0]):
         return None
     words = name.strip("-"), *changes[-1].replace("=", " ").split()
-    if outcome.code and not any(Path(word.strip("@")).name in outcome.err for word in words):
+    if outcome.code and not any(Path(word.strip("@")).name in outcome.err + outcome.out for word in words):
         return f"{changed} fails for another reason: {outcome.err}"
     return f"{changes[-1]} is ignored by: {base}\n{outcome.err}" if after == before else None
 
@@ -208,7 +208,8 @@ PLACES = [
     (entry, place)
     for entry in ENTRIES
     for place in ("mock", "gym", "build", "editor")
-    if (entry, place) not in (("check", "gym"), ("inference", "gym"))
+    # Outside a mock, --inference plays until it is stopped.
+    if (entry, place) != ("check", "gym") and (entry != "inference" or place == "mock")
 ]
 
 

@@ -78,6 +78,8 @@ def bring_what_the_reader_would_have(page, monkeypatch):
         write_clips(Path("my_clips"))
     elif page == "settings":
         Path("config.yaml").write_text(blocks(page, "yaml")[-1], "utf-8")
+    elif page == "models":
+        assert sparring("learn", "--mock=hummingbird", *quick()).code == 0
     elif page == "training":
         for run, game in ("x", "hummingbird"), ("y", "snake"):
             assert sparring("learn", f"--mock={game}", f"--run-id={run}", *quick()).code == 0

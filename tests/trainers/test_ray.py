@@ -54,7 +54,7 @@ def latest_step(trainer):
 @pytest.mark.slow
 def test_auto_learns_from_workers_that_explore_as_it_does(cluster):
     flags = "auto", "--mock=lock", f"--ray={cluster.address}", "--num-envs=2", "--seed=1", "--json"
-    with Trainer(*flags, *sets(max_steps=40_000, hidden_units=32)) as trainer:
+    with Trainer(*flags, *sets(max_steps=30_000, hidden_units=32, batch_size=64)) as trainer:
         assert trainer.finish().json["behaviors"]["Lock"]["mean_return"] > 0.8
 
 

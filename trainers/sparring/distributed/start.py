@@ -23,7 +23,7 @@ def require_suited_to_ray(run_options: RunOptions) -> None:
     if run_options.env_spec.base_env or not (
         run_options.env_spec.mock or run_options.env_spec.gym or run_options.settings.env_settings.env_path
     ):
-        raise SettingsError("Ray workers start their own games. Give --env, --mock or --gym.")
+        raise SettingsError("With --ray, workers start their own games. Give --env, --mock or --gym.")
     for name, block in run_options.settings.behavior_blocks().items():
         if reason := _NOT_ON_RAY.get(block.trainer_type):
             raise SettingsError(

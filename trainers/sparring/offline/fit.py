@@ -78,7 +78,9 @@ def _require_only_data(run_options: RunOptions, blocks: dict[str, BehaviorSettin
     asked = {
         "another trainer_type in the same config": any(b.trainer_type != "offline" for b in blocks.values()),
         "--raw-image-order": run_options.env_spec.channels_first is not None,
-        "a game": run_options.env_spec != EnvironmentSpec(editor_port=run_options.env_spec.editor_port)
+        "--listen": run_options.env_spec.editor_host != EnvironmentSpec.editor_host,
+        "a game, as --env, --mock or --gym names one": run_options.env_spec
+        != EnvironmentSpec(editor_port=run_options.env_spec.editor_port)
         or settings.env_settings.env_path,
         "environment_parameters": settings.environment_parameters,
         "--resume or --inference": choice.resume or choice.inference,
