@@ -137,4 +137,4 @@ def test_an_update_that_blows_up_never_replaces_a_good_checkpoint():
 def test_a_port_in_use_is_one_message_and_no_run_is_begun():
     with Editor(0) as other:
         refusal = sparring("learn", "--base-port", other.port).refusal
-    assert refusal.count("Error") == 1 and f"port {other.port}" in refusal and not contents(Path())
+    assert refusal.count("Error:") == 1 and f"port {other.port}" in refusal and not contents(Path())
