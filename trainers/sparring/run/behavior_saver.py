@@ -42,7 +42,7 @@ class BehaviorSaver:
                 places = [(files.checkpoint, files.model), *[files.numbered(latest.step)] * numbered]
                 self._write(batch, latest, places)
                 self._new_numbered = latest if numbered else None
-        if best := behavior.unsaved_best:
+        if best := behavior.best_model.unsaved:
             self._write(batch, best.with_header(**self._origin), [(files.best_checkpoint, files.best_model)])
 
     def _write(self, batch: FileBatch, checkpoint: Checkpoint, places: list[tuple[Path, Path]]) -> None:
@@ -70,7 +70,7 @@ class BehaviorSaver:
         """Keep what failed for the next save, and delete the numbered files beyond `keep_checkpoints`."""
         files, new, self._new_numbered = self.files, self._new_numbered, None
         if files.best_checkpoint not in batch.failures:
-            self._behavior.unsaved_best = None
+            self._behavior.best_model.unsaved = None
         self._unexported = {
             path: checkpoint
             for path, checkpoint in self._unexported.items()

@@ -181,15 +181,6 @@ class BehaviorTrainer:
         """The header of the best model."""
         return self.best_model.header
 
-    @property
-    def unsaved_best(self) -> Checkpoint | None:
-        """The best model, until it is written."""
-        return self.best_model.unsaved
-
-    @unsaved_best.setter
-    def unsaved_best(self, checkpoint: Checkpoint | None) -> None:
-        self.best_model.unsaved = checkpoint
-
     def record(self, steps: Steps, decision: Decision) -> list[Episode]:
         """Take a message's entries and their answer. Return the episodes that now count for lessons."""
         if decision.recorded is not None:
