@@ -1,5 +1,4 @@
 import shutil
-from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +8,12 @@ from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sparring.report import chart
-from sparring.report.history import pace, read_history
+from sparring.report.history import HistoryReader, pace, read_history
 from sparring.run.events import EventWriter
 from sparring.run.summary import RETURN, Summary
 from tests.support.commands import quick, sparring
 from tests.support.data import real
+from tests.support.reports import Page
 
 LESSONS = """
 default_settings: {}
@@ -23,28 +23,6 @@ environment_parameters:
       - {name: a, value: 0, completion_criteria: {behavior: Match, measure: progress, threshold: 0.5}}
       - {name: b, value: 1}
 """
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.attributes, self.rows, self.charts, self._open = set(), set(), [], {}, None
-        self.feed(Path(path).read_text("utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes |= dict(attributes).keys()
-        self._open = tag
-        if tag == "tr":
-            self.rows.append([])
-        if tag == "circle":
-            self.charts[self._chart] += 1
-
-    def handle_data(self, data):
-        if self._open == "figcaption" and data.strip():
-            self._chart, self.charts[data] = data, 0
-        elif self._open in ("td", "th", "polyline") and data.strip():
-            self.rows[-1].append(data)
 
 
 def test_runs_are_compared_on_one_page_that_needs_nothing_else():
@@ -101,6 +79,25 @@ def test_an_event_file_cut_anywhere_gives_what_came_before():
     assert found == {(), (1,), (1, 3)}
 
 
+def test_reading_only_what_was_added_gives_what_reading_anew_does():
+    def agrees():
+        read, anew = reader.read(), read_history(Path("run"))
+        return {tag: np.array(c).tolist() for tag, c in read.items()} == {
+            tag: np.array(c).tolist() for tag, c in anew.items()
+        }
+
+    log("run", 0, {10: 1, 20: 2, 30: 3})
+    (path,), reader = Path("run").iterdir(), HistoryReader(Path("run"))
+    whole = path.read_bytes()
+    for size in [*range(0, len(whole), 7), len(whole), 60, len(whole)]:
+        path.write_bytes(whole[:size])
+        assert agrees()
+    log("run", 15, {20: 5, 40: 4})  # resumed
+    assert agrees() and reader.read()[RETURN].values.tolist() == [1, 5, 4]
+    path.unlink()  # replaced
+    assert agrees() and reader.read()[RETURN].values.tolist() == [5, 4]
+
+
 def test_a_run_of_the_official_trainer_reads_as_in_tensorboard():
     run = real("official-run/dice-ppo-001")
     events, history = EventAccumulator(str(run / "DiceBehavior")).Reload(), read_history(run / "DiceBehavior")
@@ -144,6 +141,11 @@ def test_any_curve_fits_its_chart_under_distinct_labels(values, stairs):
     ticks = chart.round_ticks(min(values), max(values))
     slack = 1e-5 * (ticks[1] - ticks[0])
     assert ticks[0] - slack <= min(values) and max(values) <= ticks[-1] + slack
+
+
+@pytest.mark.parametrize(("value", "text"), [(348.2, "350"), (1204, "1200"), (999_900, "1M"), (-0.0, "0")])
+def test_a_rounded_number_reads_as_people_write_it(value, text):
+    assert chart.brief(value, 2) == text
 
 
 def test_a_chart_by_hand():

@@ -8,7 +8,7 @@ from sparring.run.events import EventWriter
 from sparring.run.summary import GROUP_RETURN, LESSON, RETURN, Summary
 from tests.support.commands import sparring
 from tests.support.data import real
-from tests.trainers.test_report import Page
+from tests.support.reports import Page
 
 LENGTH, RECENT = "Environment/Episode Length", "Environment/Recent Return"
 

@@ -1,4 +1,4 @@
-"""Compare runs on one self-contained HTML page: return, lessons, losses, speed and differing settings."""
+"""Show on one HTML page whether runs learned, their curves, and whether they differ by more than chance."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from typing import Any
 
 from sparring.checkpoints.folder import RunError
 from sparring.files import write_whole
+from sparring.report.groups import group_runs
 from sparring.report.page import report_page
+from sparring.report.results import describe_comparisons, describe_groups, describe_verdicts
 from sparring.report.runs import find_runs
 
 
@@ -39,7 +41,14 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     results = args.results_dir.expanduser()
     runs = find_runs([path for each in args.runs for path in _expand(each.expanduser(), results)], results)
     write_whole(args.output.expanduser(), report_page(runs))
-    return {"file": str(args.output), "runs": [each.name for each in runs]}
+    groups = group_runs(runs)
+    return {
+        "file": str(args.output),
+        "runs": [each.name for each in runs],
+        "verdicts": describe_verdicts(runs),
+        "groups": describe_groups(groups),
+        "comparisons": describe_comparisons(groups),
+    }
 
 
 def _expand(pattern: Path, results: Path) -> list[Path]:
@@ -55,5 +64,14 @@ def _expand(pattern: Path, results: Path) -> list[Path]:
 
 
 def describe(result: dict[str, Any]) -> str:
-    """Say what was written."""
-    return f"Wrote {result['file']}, about {', '.join(result['runs'])}."
+    """Give the groups' figures and how they compare, and say what was written."""
+    lines = [
+        f"{group['name']}, {behavior}: {figures['summary']}"
+        for group in result["groups"]
+        for behavior, figures in group["behaviors"].items()
+        if len(group["runs"]) > 1
+    ]
+    shown = [each for each in result["comparisons"] if each["is_shown"]]
+    lines += [f"{each['behavior']}: {each['headline']} {each['details']}" for each in shown]
+    names = ", ".join(group["name"] for group in result["groups"])
+    return "\n".join([*lines, f"Wrote {result['file']}, about {names}."])

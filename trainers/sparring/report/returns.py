@@ -33,6 +33,14 @@ def lessons_passed(history: Mapping[str, Curve], steps: Floats) -> Floats:
     return total
 
 
+def at_steps(history: Mapping[str, Curve], tag: str, steps: Floats, default: Floats | float) -> Floats:
+    """Return a tag's value at each of these steps, and the default where it was not logged."""
+    if tag not in history:
+        return np.broadcast_to(default, steps.shape)
+    curve = history[tag]
+    return np.where(np.isin(steps, curve.steps), np.interp(steps, curve.steps, curve.values), default)
+
+
 def last_and_highest(history: Mapping[str, Curve]) -> Returns | None:
     """Return them by the run's own unbiased measure. Older runs, and those of mlagents-learn, have none."""
     if (curve := history.get(RECENT_RETURN) or history.get(RETURN)) is None:
@@ -63,17 +71,10 @@ def _pooled(history: Mapping[str, Curve], since: float) -> Floats:
     So is one that began before the step `since`.
     """
     steps = history[RETURN].steps
-
-    def at_steps(tag: str, default: Floats | float) -> Floats:
-        if tag not in history:
-            return np.broadcast_to(default, steps.shape)
-        curve = history[tag]
-        return np.where(np.isin(steps, curve.steps), np.interp(steps, curve.steps, curve.values), default)
-
     periods = np.diff(steps, prepend=0)
-    lengths = np.maximum(at_steps(_LENGTH, 1), 1)
-    counts = np.maximum(at_steps(EPISODES, periods / lengths), 1)
-    returns = history[RETURN].values + at_steps(GROUP_RETURN, 0)
+    lengths = np.maximum(at_steps(history, _LENGTH, steps, 1), 1)
+    counts = np.maximum(at_steps(history, EPISODES, steps, periods / lengths), 1)
+    returns = history[RETURN].values + at_steps(history, GROUP_RETURN, steps, 0)
     # mlagents-learn counts one step fewer than an episode has.
     columns = counts, counts * returns, counts * (lengths + 1), periods
     totals = np.cumsum([np.append(0, column) for column in columns], axis=1)  # [4, summaries + 1]

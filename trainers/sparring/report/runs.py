@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import logging
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sparring.checkpoints.folder import RunError, RunFolder
+from sparring.checkpoints.record import read_record
 from sparring.files import safe_name
-from sparring.report.history import EVENT_FILES, Curve, read_history
+from sparring.report.findings import Diagnosis, read_diagnosis
+from sparring.report.history import EVENT_FILES, Curve, HistoryReader, last_step
+from sparring.run.seeds_folder import SeedsFolder
 from sparring.settings.document import SettingsError, read_document
 
 log = logging.getLogger(__name__)
 
-MAX_RUNS = 30
+MAX_RUNS = 300
 _ABOUT_THE_FOLDER = {"run_id", "results_dir", "force", "resume", "load_model", "train_model"}
 
 
@@ -31,6 +36,29 @@ class Run:
     configuration: dict[str, Any]
     notes: tuple[str, ...] = ()
     """What could not be read."""
+    diagnosis: Diagnosis = field(default_factory=Diagnosis)
+    seeds_folder: str | None = None
+    """The id under which `learn --seeds` trained it."""
+    is_finished: bool | None = None
+    """Recorded only by `learn --seeds`."""
+
+    @property
+    def seed(self) -> int | None:
+        """None if it is unknown: `mlagents-learn` does not record a seed that it has drawn."""
+        block = self.configuration.get("env_settings")
+        seed = str(block.get("seed")) if isinstance(block, dict) else ""
+        return int(seed) if seed.isdecimal() and len(seed) < 20 else None
+
+    def is_cut_short(self, behavior: str) -> bool:
+        """Whether a behavior is known to have stopped before its end, or to be training still."""
+        if self.is_finished is not None:
+            return not self.is_finished
+        settings = self.settings(behavior)
+        try:
+            left = float(settings["max_steps"]) - last_step(self.histories[behavior])
+            return left >= float(settings["summary_freq"])
+        except (KeyError, ValueError):
+            return False
 
     def settings(self, behavior: str) -> dict[str, str]:
         """Return all that one behavior was trained under, as text by dotted key."""
@@ -59,23 +87,95 @@ def _behavior_folders(path: Path) -> list[Path]:
         return []
 
 
+class RunReader:
+    """Reads a run, finished or not, as often as it is asked. A damaged file costs only its own part."""
+
+    def __init__(self, path: Path, name: str) -> None:
+        self.path, self._name, self._folder = path, name, RunFolder(path)
+        self._readers: dict[Path, HistoryReader] = {}
+        self._notes: list[str] = []
+        self._said: set[str] = set()
+
+    def histories(self) -> dict[str, dict[str, Curve]]:
+        """Return each behavior's curves."""
+        self._readers = {
+            each: self._readers.get(each) or HistoryReader(each, with_episodes=True)
+            for each in _behavior_folders(self.path)
+        }
+        return {each.name: reader.read() for each, reader in self._readers.items()}
+
+    def read(self) -> Run:
+        """Return the run as it is now."""
+        self._notes = []
+        configuration, diagnosis = self._settings() | self._game(), self._diagnosis()
+        seeds, seeds_folder, is_finished = SeedsFolder(self.path.parent), None, None
+        with contextlib.suppress(RunError, OSError):
+            record = seeds.read_record() if seeds.holds_seeds() else None
+            if record and (seed := [each for each in record.seeds if seeds.run_of(each).path == self.path]):
+                seeds_folder, is_finished = seeds.path.name, seed[0] in record.results
+                if isinstance(block := configuration.get("checkpoint_settings"), dict):
+                    block["initialize_from"] = record.initialize_from  # a seed that was resumed has lost it
+        for note in (each for each in self._notes if each not in self._said):
+            self._said.add(note)
+            log.warning("%s", note)
+        notes = tuple(self._notes)
+        return Run(self._name, self.histories(), configuration, notes, diagnosis, seeds_folder, is_finished)
+
+    def _settings(self) -> dict[str, Any]:
+        path = self._folder.configuration
+        try:
+            document = read_document(path, []) if path.is_file() else None
+        except (SettingsError, OSError) as error:
+            reason = str(error).replace(str(path), path.name)  # pages get shared
+            self._notes.append(f"{self._name} is shown without its settings. {reason}")
+            return {}
+        return dict(document) if isinstance(document, dict) else {}
+
+    def _game(self) -> dict[str, Any]:
+        path = self._folder.mock if self._folder.mock.is_file() else self._folder.record
+        try:
+            if path == self._folder.mock:
+                return {"mock": json.loads(path.read_bytes())}
+            record = read_record(self._folder)
+        except (RunError, ValueError, RecursionError, OSError):
+            self._notes.append(f"{self._name} is shown without its game's options: {path.name} is damaged.")
+            return {}
+        return {"gym": {**record.options, "task": record.gym}} if record.gym else {}
+
+    def _diagnosis(self) -> Diagnosis:
+        try:
+            return read_diagnosis(self._folder)
+        except (ValueError, OSError):
+            self._notes.append(f"{self._name} is shown without its findings: diagnosis.json is damaged.")
+            return Diagnosis()
+
+
 def read_run(path: Path, name: str) -> Run:
-    """Read a run, finished or not. Settings that cannot be read cost only their own part of the page."""
-    folder, configuration, notes = RunFolder(path), {}, []
+    """Read a run once."""
+    return RunReader(path, name).read()
+
+
+def _runs_in(path: Path) -> list[Path]:
+    """Return the runs in a folder, each seed of a `learn --seeds` among them."""
+    found = []
+    for each in sorted(path.iterdir(), key=lambda each: _natural_order(each.name)):
+        if _behavior_folders(each):
+            found.append(each)
+        elif _holds_seeds(each):
+            found += _runs_in(each)
+    return found
+
+
+def _holds_seeds(path: Path) -> bool:
     try:
-        document = read_document(folder.configuration, []) if folder.configuration.is_file() else None
-        configuration = dict(document) if isinstance(document, dict) else {}
-    except (SettingsError, OSError) as error:
-        reason = str(error).replace(str(folder.configuration), folder.configuration.name)  # pages get shared
-        notes.append(f"{name} is shown without its settings. {reason}")
-    try:
-        configuration |= {"mock": json.loads(folder.mock.read_bytes())} if folder.mock.is_file() else {}
-    except (ValueError, RecursionError, OSError):
-        notes.append(f"{name} is shown without its mock's options, since {folder.mock.name} is damaged.")
-    for note in notes:
-        log.warning("%s", note)
-    histories = {each.name: read_history(each, with_episodes=True) for each in _behavior_folders(path)}
-    return Run(name, histories, configuration, tuple(notes))
+        return SeedsFolder(path).holds_seeds()
+    except OSError:
+        return False
+
+
+def _natural_order(name: str) -> list[str]:
+    """Put seed-2 before seed-10."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 
 
 def find_runs(names: Sequence[Path], results: Path) -> list[Run]:
@@ -85,7 +185,7 @@ def find_runs(names: Sequence[Path], results: Path) -> list[Run]:
         path = name if name.is_dir() else results / name
         if not path.is_dir():
             raise RunError(f"There is no run at {name}, or at {path}. Give its folder, such as results/ppo.")
-        found = [path] if _behavior_folders(path) else sorted(filter(_behavior_folders, path.iterdir()))
+        found = [path] if _behavior_folders(path) else _runs_in(path)
         if not found:
             raise RunError(
                 f"{path} has no run with a summary in it. Give a run's folder, once it has had "
@@ -94,16 +194,15 @@ def find_runs(names: Sequence[Path], results: Path) -> list[Run]:
         paths += [each.resolve() for each in found]
     paths = list(dict.fromkeys(paths))
     if len(paths) > MAX_RUNS:
-        raise RunError(
-            f"These are {len(paths)} runs, and a page can tell at most {MAX_RUNS} apart. Name fewer."
-        )
+        raise RunError(f"These are {len(paths)} runs, and a page takes at most {MAX_RUNS}. Name fewer.")
     # Runs go by their ids, and where two share one, by as much of their paths as differs.
-    are_distinct = len({path.name for path in paths}) == len(paths)
+    ids = {path: f"{path.parent.name}/" * _holds_seeds(path.parent) + path.name for path in paths}
+    are_distinct = len(set(ids.values())) == len(paths)
     levels = zip(*(path.parent.parts for path in paths), strict=False)
     shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, levels)))
     runs = []
     for path in paths:
-        label = path.name if are_distinct else "/".join(path.parts[shared:])
+        label = ids[path] if are_distinct else "/".join(path.parts[shared:])
         try:
             runs.append(read_run(path, label))
         except OSError as error:

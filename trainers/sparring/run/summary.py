@@ -23,6 +23,8 @@ class Summary:
     def __init__(self) -> None:
         self.episodes = 0
         self.histograms: dict[str, deque[float]] = {}
+        self.aggregations: dict[str, Aggregation] = {}
+        """Of the stats that are not plain means."""
         self._sums: dict[str, tuple[float, float]] = {}  # a total, and what it is to be divided by
 
     def add(self, tag: str, total: float, count: float = 1) -> None:
@@ -38,6 +40,7 @@ class Summary:
     def set(self, tag: str, value: float) -> None:
         """Keep only this value."""
         self._sums[tag] = value, 1
+        self.aggregations[tag] = Aggregation.MOST_RECENT
 
     def add_episodes(self, episodes: Episodes, strength: float | None, *, has_groups: bool) -> None:
         """Add episodes. `strength` is that of any extrinsic signal."""
@@ -59,6 +62,7 @@ class Summary:
             self.set(stat.name, stat.value)
         elif stat.aggregation is Aggregation.SUM:
             self.set(stat.name, self._sums.get(stat.name, (0.0, 1))[0] + stat.value)
+            self.aggregations[stat.name] = Aggregation.SUM
         else:
             self.add(stat.name, stat.value)
         if stat.aggregation is Aggregation.HISTOGRAM and math.isfinite(stat.value):

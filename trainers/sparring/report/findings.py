@@ -1,0 +1,75 @@
+"""A run's `diagnosis.json`, and the picture of each finding."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+import numpy as np
+import pydantic
+
+from sparring.checkpoints.folder import RunFolder
+from sparring.report.chart import Chart, Series, brief, draw, draw_bars
+
+_Number = Annotated[float, pydantic.Field(allow_inf_nan=True)]
+_LARGEST = 1e38
+
+
+class Picture(pydantic.BaseModel):
+    """The numbers that show a finding."""
+
+    kind: Literal["lines", "bars"]
+    title: str
+    x_label: str
+    y_label: str
+    x: list[float | str]
+    series: dict[str, list[_Number | None]]
+    marked: list[int] = []
+
+
+class Finding(pydantic.BaseModel):
+    """One thing that the diagnosis has found."""
+
+    code: str
+    level: Literal["error", "warning", "note"]
+    behavior: str
+    problem: str
+    fix: str
+    step: int = 0
+    picture: Picture | None = None
+
+
+class Diagnosis(pydantic.BaseModel):
+    """The findings that stand, and each behavior's return under random play."""
+
+    findings: list[Finding] = []
+    random_returns: dict[str, pydantic.FiniteFloat] = {}
+
+
+def read_diagnosis(run: RunFolder) -> Diagnosis:
+    """Return a run's diagnosis. That of an older run, or of `mlagents-learn`, is empty."""
+    path = run.logs / "diagnosis.json"
+    return Diagnosis.model_validate_json(path.read_text("utf-8-sig")) if path.is_file() else Diagnosis()
+
+
+def draw_picture(picture: Picture) -> Chart | None:
+    """Return a finding's chart, if it has a number to show."""
+    size, series = len(picture.x), {}
+    for name, own in picture.series.items():
+        values = np.array([*own, *[None] * size][:size], np.float64)  # None becomes NaN
+        if (is_known := np.abs(values) < _LARGEST).any():
+            series[name] = np.where(is_known, values, np.nan)
+    if not series:
+        return None
+    marked = sorted({index for index in picture.marked if 0 <= index < size})
+    if picture.kind == "bars" or not all(not isinstance(x, str) and abs(x) < _LARGEST for x in picture.x):
+        labels = [x if isinstance(x, str) else brief(x) for x in picture.x]
+        chart = draw_bars(picture.title, picture.x_label, labels, series, marked)
+    else:
+        xs = np.array(picture.x, np.float64)
+        lines = [
+            Series(look, xs[~np.isnan(ys)], ys[~np.isnan(ys)], name)
+            for look, (name, ys) in enumerate(series.items())
+        ]
+        edges = np.concatenate([xs[:1], (xs[1:] + xs[:-1]) / 2, xs[-1:]])
+        chart = draw(picture.title, picture.x_label, lines, marked=[(edges[i], edges[i + 1]) for i in marked])
+    return chart._replace(y_title=picture.y_label, legend=list(enumerate(series)) if len(series) > 1 else [])
