@@ -80,6 +80,8 @@ class CheckpointManager:
         self._report(batch, unsaved)
         for behavior, folder in zip(newcomers, folders, strict=True):
             self._events[behavior.name] = EventWriter(folder, behavior.step)
+            for observer in self._run_options.observers:
+                observer.add_behavior(behavior.name, behavior.settings)
 
     def _saver(self, folder: RunFolder, behavior: BehaviorTrainer) -> BehaviorSaver:
         files, own = folder.files_of(behavior.name), self.folder.files_of(behavior.name)
@@ -107,12 +109,14 @@ class CheckpointManager:
             log.info("The files that this run replaces were copied to %s.", place)
 
     def add_summary(self, behavior: str, step: int, summary: Summary) -> None:
-        """Log one period for TensorBoard."""
+        """Log one period for TensorBoard, and pass it on."""
         self._events[behavior].add(step, summary)
         if behavior not in self._failing:
             batch = FileBatch()
             self._flush_events(batch, behavior)
             self._complain(batch, [behavior])
+        for observer in self._run_options.observers:
+            observer.add_summary(behavior, step, summary)
 
     def _flush_events(self, batch: FileBatch, behavior: str) -> None:
         try:
