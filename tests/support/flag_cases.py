@@ -85,6 +85,9 @@ CASES = {
         "ray": (f"learn @q.yaml {EDITOR}", "--ray local"),  # refused for the editor; test_ray.py starts one
         "ray_workers": (LEARN, "--ray-workers 2"),
         "parent": (LEARN, "--parent 4194305"),  # no process has this id, so the run stops at once
+        "stop_file": (LEARN, "--stop-file old.demo"),
+        "seeds": (LEARN, "--seeds 1"),
+        "parallel": (LEARN, "--parallel 2"),
         "torch": (LEARN, "--torch"),
         "tensorflow": (LEARN, "--tensorflow"),
         "run_id": (LEARN, "--run-id other"),
@@ -184,9 +187,10 @@ CASES = {
 # Where a command has less to do, its flags are walked again.
 AGAIN = {
     "learn --inference": (PLAYED, ["--model-format legacy", "--autosave 0", "--force", "--deterministic",
-        "--seed 2", "--set max_steps=200", "--initialize-from old"]),
+        "--seed 2", "--seeds 2", "--set max_steps=200", "--initialize-from old"]),
     "learn offline": ("learn @fit.yaml --seed 1",
         ["--model-format legacy", "--autosave 0", "--deterministic", "--seed 2", "--ray local", "--resume",
+        "--seeds 2",
         "--inference", "--initialize-from old", "--torch-device cuda", "--listen nonsense", "--mock xor",
     "--option a=1"]),
 }  # fmt: skip
@@ -208,7 +212,7 @@ PYTHON = {
     "train": {
         "config": "@size.yaml", "mock": "xor", "options": {"agents": 2}, "model_format": "legacy",
         "raw_image_order": "chw",
-        "autosave": 0, "ray_workers": 2, "stopping": lambda: True,
+        "autosave": 0, "ray_workers": 2, "seeds": 1, "parallel": 2, "stopping": lambda: True,
         "on_update": lambda *_: Path("heard").touch(),
         "on_summary": lambda *_: Path("heard").touch(), "max_steps": 99, "run_id": "other", "debug": True,
         "listen": "nonsense",

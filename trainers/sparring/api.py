@@ -17,7 +17,7 @@ import numpy as np
 import onnx
 import pydantic
 
-from sparring.checkpoints.folder import RunFolder
+from sparring.checkpoints.folder import RunFolder, run_path
 from sparring.checkpoints.format import SUFFIX, read_checkpoint
 from sparring.checkpoints.record import RunRecord
 from sparring.distributed.start import open_worker_pool, require_suited_to_ray
@@ -25,17 +25,17 @@ from sparring.environments.factory import EnvironmentSpec, open_environment
 from sparring.evaluation.evaluator import Evaluation
 from sparring.evaluation.policies import open_evaluation_policy
 from sparring.export import ModelFormat
-from sparring.files import write_whole
-from sparring.report.page import report_page
-from sparring.report.runs import read_run
+from sparring.report.live import LiveReport
+from sparring.report.runs import RunReader
 from sparring.run.interrupts import stop_requests
 from sparring.run.learn import learn, open_local_environment
 from sparring.run.options import RunOptions, ignore, with_seed
 from sparring.run.request import RunRequest, resolve
+from sparring.run.stats_writers import open_stats_writers
 from sparring.settings import SettingsError, load_settings
 from sparring.settings.document import Text, fold
 from sparring.settings.overrides import RUN_PATHS
-from sparring_bridge import SparringError
+from sparring.sweep.seeds import train_seeds
 from sparring_bridge.errors import suggest
 from sparring_bridge.formats.onnx_model import OnnxPolicy, declared_spec, load_model
 from sparring_bridge.wire.messages import EDITOR_PORT
@@ -79,6 +79,8 @@ def train(
     autosave: float | None = None,
     ray: str | None = None,
     ray_workers: int | None = None,
+    seeds: int | None = None,
+    parallel: int | None = None,
     on_update: Callable[[str, Mapping[str, float]], None] = ignore,
     on_summary: Callable[[str, int, Mapping[str, float]], None] = ignore,
     stopping: Callable[[], bool] = lambda: False,
@@ -92,6 +94,9 @@ def train(
     base_env = None if _is_build(env) else env
     if raw_image_order not in (None, "chw", "hwc"):
         raise SettingsError(f"raw_image_order is {raw_image_order!r}. Give 'chw' or 'hwc'.")
+    for name, count in {"seeds": seeds, "parallel": parallel}.items():
+        if isinstance(count, bool) or not isinstance(count, (int, np.integer, type(None))):
+            raise SettingsError(f"{name} is {count!r}. Give a whole number: how many runs.")
     if settings.get("debug"):
         log.warning("debug has no effect in Python, where every error has its traceback.")
     try:
@@ -118,8 +123,15 @@ def train(
         given,
         base_env,
         listen,
+        seeds,
+        parallel,
     )
     run_options = dataclasses.replace(resolve(request), on_update=on_update, on_summary=on_summary)
+    if run_options.seeds is not None and (on_update, on_summary) != (ignore, ignore):
+        raise SettingsError(
+            "on_update and on_summary do not apply to seeds, which train in processes of their own. "
+            "Leave them out, or use a stats writer."
+        )
     with stop_requests(pass_on=True) as is_interrupted, _saving_at_exit() as is_exiting:
         return run_training(run_options, lambda: is_interrupted() or is_exiting() or stopping())
 
@@ -143,24 +155,26 @@ def _saving_at_exit() -> Iterator[Callable[[], bool]]:
 
 
 def run_training(run_options: RunOptions, stopping: Callable[[], bool]) -> dict[str, Any]:
-    """Put a run together with its Ray workers, if any, and its report."""
+    """Put a run together with its Ray workers, if any, its report and its stats writers."""
     require_suited_to_ray(run_options)
+    if run_options.seeds is not None:
+        return train_seeds(run_options, stopping)
     if any(block.trainer_type == "offline" for block in run_options.settings.behavior_blocks().values()):
         from sparring.offline.fit import fit_offline
 
         return fit_offline(run_options, stopping)
-    result = learn(run_options, stopping, open_worker_pool if run_options.ray else open_local_environment)
-    folder = result.pop("folder")
-    return {**result, "report": folder and _write_report(RunFolder(Path(folder)))}
-
-
-def _write_report(folder: RunFolder) -> str | None:
-    try:
-        write_whole(folder.report, report_page([read_run(folder.path, folder.path.name)]))
-    except (OSError, SparringError) as error:
-        log.warning("The run is saved, but not its report (%s). 'sparring report' can write it.", error)
-        return None
-    return str(folder.report)
+    choice = run_options.settings.checkpoint_settings
+    folder = RunFolder(run_path(choice.results_dir, choice.run_id))
+    reader = RunReader(folder.path, choice.run_id)
+    report = LiveReport(folder.report, lambda: [reader.read()])
+    with contextlib.ExitStack() as stack:
+        if not choice.inference:
+            writers = stack.enter_context(open_stats_writers(run_options.settings))
+            run_options = dataclasses.replace(run_options, observers=[stack.enter_context(report), writers])
+        result = learn(run_options, stopping, open_worker_pool if run_options.ray else open_local_environment)
+        report.is_finished = result["finished"]
+    del result["folder"]
+    return {**result, "report": report.written}
 
 
 def evaluate(

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -24,6 +25,7 @@ from sparring.cli.flags import (
 )
 from sparring.cli.outcome import describe_run
 from sparring.cli.package_flags import add_image_order_flag, add_model_format_flag, read_channels_first
+from sparring.cli.seeds_outcome import describe_seeds
 from sparring.run.interrupts import stop_requests
 from sparring.run.options import AUTOSAVE_SECONDS
 from sparring.run.request import RunRequest, resolve
@@ -58,7 +60,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--ray", metavar="ADDRESS", help="play on a Ray cluster: HOST:PORT, auto, local or none"
     )
     parser.add_argument("--ray-workers", type=int, metavar="N", help="default: one for each free CPU")
-    parser.add_argument("--parent", type=int, help=argparse.SUPPRESS)  # a sweep's process id
+    parser.add_argument(
+        "--seeds",
+        type=int,
+        metavar="N",
+        help="train N runs that differ only in seed, to tell luck from skill",
+    )
+    parser.add_argument(
+        "--parallel", type=int, metavar="N", help="seeds at a time (default: as cores and memory allow)"
+    )
+    # These two are for a run that a sweep or --seeds has started.
+    parser.add_argument("--parent", type=int, help=argparse.SUPPRESS)
+    parser.add_argument("--stop-file", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--torch", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--tensorflow", action="store_true", help=argparse.SUPPRESS)
     add_setting_flags(parser, RUN_SECTIONS)
@@ -81,32 +94,40 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         ray_workers=args.ray_workers,
     )
     assignments = [*args.set, *["deterministic=true"] * args.deterministic]
+    flags = read_setting_flags(args)
     run_options = resolve(
-        RunRequest(args.config, assignments, read_setting_flags(args), given, listen=args.listen)
+        RunRequest(args.config, assignments, flags, given, None, args.listen, args.seeds, args.parallel)
     )
     args.debug |= run_options.settings.debug
     # Ray, a task or a user's mock may print, and standard output is for the result.
     with stop_requests() as stopping, contextlib.redirect_stdout(sys.stderr):
-        is_orphaned = _watch_parent(args.parent)
-        return run_training(run_options, lambda: stopping() or is_orphaned())
+        is_dismissed = _watch_parent(args.parent, args.stop_file)
+        return run_training(run_options, lambda: stopping() or is_dismissed())
 
 
-def _watch_parent(pid: int | None) -> Callable[[], bool]:
-    """Return a test for whether a process has ended. A sweep that is killed cannot stop its trials."""
-    ended = threading.Event()
+def _watch_parent(pid: int | None, stop_file: Path | None) -> Callable[[], bool]:
+    """Return a test for whether a process has made the file, or has ended: a killed one can ask nothing."""
+    dismissed = threading.Event()
 
     def watch() -> None:
         with contextlib.suppress(psutil.NoSuchProcess):
             parent = psutil.Process(pid)
             while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                if stop_file and stop_file.exists():
+                    break
                 time.sleep(_PARENT_POLL_SECONDS)
-        ended.set()
+        dismissed.set()
 
-    if pid is not None:
+    if pid is not None or stop_file:
         threading.Thread(target=watch, daemon=True).start()
-    return ended.is_set
+    return dismissed.is_set
+
+
+def has_failed(result: dict[str, Any]) -> bool:
+    """Whether one of several seeds has."""
+    return bool(result.get("failures"))
 
 
 def describe(result: dict[str, Any]) -> str:
     """Say what was learned, and where it is."""
-    return describe_run(result)
+    return describe_seeds(result) if "seeds" in result else describe_run(result)

@@ -17,6 +17,7 @@ from sparring.checkpoints.record import RunRecord, read_record
 from sparring.checkpoints.status import was_last_trained_by_mlagents
 from sparring.environments.factory import EnvironmentSpec, find_config
 from sparring.run.options import AUTOSAVE_SECONDS, RunOptions, settle_start, with_seed
+from sparring.run.seeds_folder import SeedsFolder
 from sparring.settings import RunSettings, SettingsError, load_settings
 from sparring.settings.document import fold
 from sparring.settings.hyperparameters import AutoSettings, PpoSettings
@@ -44,6 +45,8 @@ class RunRequest:
     base_env: object = None
     listen: str = LOOPBACK
     """Never taken from a stored run, so that only the user opens a port to the network."""
+    seeds: int | None = None
+    parallel: int | None = None
 
 
 def resolve(request: RunRequest) -> RunOptions:
@@ -83,9 +86,30 @@ def resolve(request: RunRequest) -> RunOptions:
         autosave_seconds=AUTOSAVE_SECONDS if record.autosave_seconds is None else record.autosave_seconds,
         ray=None if record.ray == "none" else record.ray,
         ray_workers=record.ray_workers,
+        seeds=_count_seeds(request, settings.checkpoint_settings),
+        parallel=request.parallel,
     )
+    if options.seeds is not None:
+        return options
     options = _with_history(options) if settings.checkpoint_settings.resume else options
     return dataclasses.replace(options, settings=with_seed(options.settings))
+
+
+def _count_seeds(request: RunRequest, choice: CheckpointSettings) -> int | None:
+    """Return how many seeds were asked for, or else how many the resumed folder has."""
+    folder = SeedsFolder(run_path(choice.results_dir, choice.run_id))
+    if request.seeds is not None:
+        return request.seeds
+    if folder.holds_seeds() and choice.resume:
+        return len(folder.read_record().seeds)
+    if folder.holds_seeds() and not choice.inference:
+        raise RunError(
+            f"The run id '{choice.run_id}' is in use: {folder.path} holds the runs of several seeds. Add "
+            "--resume to carry on with them, --seeds N --force to replace them, or choose another --run-id."
+        )
+    if request.parallel is not None:
+        raise SettingsError("--parallel needs --seeds. For more copies of the game, give --num-envs.")
+    return None
 
 
 def _load_new(request: RunRequest) -> tuple[RunSettings, list[str]]:
@@ -137,12 +161,13 @@ def _folder_to_resume(request: RunRequest) -> RunFolder | None:
     choice = _checkpoint_settings(request)
     if not (choice.resume or choice.load_model):
         return None
-    return RunFolder(run_path(choice.results_dir, choice.run_id))
+    seeds = SeedsFolder(run_path(choice.results_dir, choice.run_id))
+    return seeds if seeds.holds_seeds() else RunFolder(seeds.path)
 
 
 def _as_it_was(request: RunRequest, folder: RunFolder) -> tuple[RunSettings, list[str], RunRecord]:
     """Lay the request over the run's own configuration and record."""
-    checkpoints = require_resumable(folder)
+    checkpoints = {} if isinstance(folder, SeedsFolder) else require_resumable(folder)
     try:
         stored = load_settings(folder.configuration)[0]
     except SettingsError as error:

@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +16,7 @@ from sparring.checkpoints.folder import RunError
 from sparring.report.history import read_history
 from sparring.report.returns import lessons_passed
 from sparring.run.summary import RECENT_RETURN
+from sparring.sweep.process import LearnProcess
 from sparring.sweep.ranges import Range
 from sparring.sweep.record import SweepFolder
 
@@ -109,7 +105,7 @@ class Search:
         for cut_off in self.study.get_trials(states=[TrialState.RUNNING]):
             self.study.tell(cut_off.number, state=TrialState.FAIL)
         self._failures: list[str] = []
-        self._environ = dict(os.environ)
+        self._parallel = 1
 
     def results(self) -> list[dict[str, Any]]:
         """Return each trial's number, state, score and values. One that failed has no score."""
@@ -133,8 +129,7 @@ class Search:
 
     def run(self, trials: int, parallel: int, stopping: Callable[[], bool]) -> None:
         """Go on until so many have ended, those of earlier calls included."""
-        # Each torch would take all cores for its updates.
-        self._environ = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // parallel)), **os.environ}
+        self._parallel = parallel
         missing = trials - len(self.study.get_trials(states=_ENDED))
         if missing > 0:
             self.study.optimize(lambda trial: self._try(trial, stopping), missing, n_jobs=parallel)
@@ -147,39 +142,20 @@ class Search:
             self.run_of(trial.number),
         )
         own = f"--results-dir={self._folder}", f"--run-id={run.name}", f"--seed={self._seed + trial.number}"
-        command = [
-            sys.executable,
-            "-m",
-            "sparring",
-            "learn",
-            *own,
-            f"--parent={os.getpid()}",
-            *self._arguments,
-        ]
-        with tempfile.TemporaryFile() as said:
-            with subprocess.Popen(
-                [*command, *(f"--set={each}" for each in assignments(values))],
-                stdin=subprocess.DEVNULL,
-                stdout=said,
-                stderr=said,
-                env=self._environ,
-            ) as process:
-                try:
-                    is_hopeless = self._watch(process, trial, stopping)
-                finally:
-                    process.terminate()
-            said.seek(0)
-            last_words = said.read().decode(errors="replace").rpartition("Error: ")[2][-2000:].strip()
+        changes = [f"--set={each}" for each in assignments(values)]
+        with LearnProcess([*own, *self._arguments, *changes], self._parallel) as process:
+            is_hopeless = self._watch(process, trial, stopping)
+            last_words = process.last_words() if process.wait() else None
         scores = list(scores_of(run).values())
         label = f"Trial {trial.number} ({', '.join(assignments(values))})"
         if is_hopeless:
             log.info("%s was stopped early, at %s.", label, scores[-1])
             raise optuna.TrialPruned
-        if scores and not process.returncode and not stopping():
+        if scores and last_words is None and not stopping():
             log.info("%s scored %s.", label, scores[-1])
             return scores[-1].objective
         if not stopping():
-            self._failures.append(last_words if process.returncode else "Too few episodes ended.")
+            self._failures.append("Too few episodes ended." if last_words is None else last_words)
             log.warning("%s failed: %s", label, self._failures[-1])
         if stopping() or (
             len(self._failures) >= _FAILURES_TO_GIVE_UP and not self.study.get_trials(states=_ENDED)
@@ -187,15 +163,11 @@ class Search:
             self.study.stop()
         return float("nan")  # which Optuna records as a failure
 
-    def _watch(
-        self, process: subprocess.Popen[bytes], trial: optuna.Trial, stopping: Callable[[], bool]
-    ) -> bool:
+    def _watch(self, process: LearnProcess, trial: optuna.Trial, stopping: Callable[[], bool]) -> bool:
         """Report each summary. Return whether the trial lags too far to be worth finishing."""
         reported, is_running = -1, True
         while is_running and not stopping():
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(_POLL_SECONDS)
-            is_running = process.poll() is None
+            is_running = process.wait(_POLL_SECONDS) is None
             for number, score in scores_of(self.run_of(trial.number)).items():
                 if number > reported:
                     trial.report(score.objective, reported := number)
