@@ -11,8 +11,10 @@ from sparring.run.events import EventWriter
 from sparring.run.summary import RECENT_RETURN, RETURN, Summary
 
 
-def write_run(name, means, *, seed=0, noise=0.0, episodes=100, more=None, diagnosis=None, **settings):
-    """Log a summary every 1,000 steps, of episodes around each mean. `more` has other tags' values."""
+def write_run(
+    name, means, *, every=1000, seed=0, noise=0.0, episodes=100, more=None, diagnosis=None, **settings
+):
+    """Log a summary `every` so many steps, of episodes around each mean. `more` has other tags' values."""
     run, rng = Path("results", name), np.random.default_rng(abs(seed))
     (run / "Bird").mkdir(parents=True)
     (run / "run_logs").mkdir()
@@ -24,9 +26,9 @@ def write_run(name, means, *, seed=0, noise=0.0, episodes=100, more=None, diagno
             summary.set(tag, returns.mean())
         for tag, values in (more or {}).items():
             summary.set(tag, values[index])
-        writer.add(1000 * (index + 1), summary)
+        writer.add(every * (index + 1), summary)
     writer.flush()
-    block = {"max_steps": 1000 * len(means), "summary_freq": 1000, **settings}
+    block = {"max_steps": every * len(means), "summary_freq": every, **settings}
     configuration = {
         "behaviors": {"Bird": block},
         "env_settings": {"seed": seed, "base_port": 5005 + seed},

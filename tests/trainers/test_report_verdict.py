@@ -31,7 +31,7 @@ def finding(code="dead-action", level="warning", **more):
 
 
 def verdict(means, name="a", **how):
-    return judge(read_run(write_run(name, means, **{"noise": 3, **how}), name), "Bird")
+    return judge(read_run(write_run(name, means, **{"noise": 3, "every": 10_000, **how}), name), "Bird")
 
 
 def page(*runs):
@@ -67,6 +67,12 @@ def test_a_run_that_learned_within_its_first_summary_is_judged_against_random_pl
     assert found.learned.value and "from 1 under random play" in found.learned.details
     assert verdict(FLAT + 9, "c", diagnosis={"random_returns": {"Bird": 9}}).tone == "error"
     assert ("line", "level") in page("b").parts["Return"]
+
+
+def test_a_run_that_has_hardly_begun_is_not_given_up():
+    assert "Too early" in verdict(FLAT, every=1000).more_steps.headline
+    assert "Too early" in verdict(FLAT, "b", max_steps=5_000_000).more_steps.headline
+    assert verdict(FLAT, "c", every=100_000, max_steps=10**9).more_steps.value is False
 
 
 def test_a_collapse_points_to_the_best_model():

@@ -82,6 +82,7 @@ def test_resuming_needs_no_flags_skips_what_is_finished_and_can_add_seeds_or_ste
     result = api.train(resume=True, max_steps=400)
     assert all(run["behaviors"]["Probe"]["steps"] >= 400 for run in result["runs"])
     assert all("--resume" in words for words in started[3:]) and len(result["groups"]) == 1
+    assert "--initialize-from ppo/seed-5" in learn("--run-id=b", "--initialize-from=ppo").refusal
     for flag in "--seeds=2", "--seed=1":
         assert "has the seeds 5, 7, 9" in sparring("learn", "--resume", flag).refusal
 
@@ -108,6 +109,13 @@ def test_a_seed_that_fails_costs_no_other_and_is_tried_again_from_the_same_start
     started.faults = {}
     assert sparring("learn", "--resume", "--json").json["finished"] and len(started) == 4
     assert "--initialize-from=first" in started[-1]
+
+
+def test_a_stop_that_is_asked_for_once_starts_no_further_seed(started):
+    answers = iter([False, True])
+    small = {"trainer_type": "q_table", "max_steps": 50}
+    result = api.train(mock=PROBE, seeds=3, stopping=lambda: next(answers, False), **small)
+    assert not result["finished"] and len(started) == 1
 
 
 def test_a_damaged_record_is_named_and_can_be_done_without(started):

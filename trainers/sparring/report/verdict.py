@@ -23,6 +23,7 @@ TREND_CODES = {"still-improving": True, "plateau": False}
 _CLEAR = 3.0  # standard errors
 _FEWEST_SUMMARIES, _FEWEST_EPISODES = 6, 10
 _LEAST_RISE, _LARGE_RISE, _COLLAPSE = 0.05, 0.25, 0.33  # as shares of all that was gained
+_EARLY_STEPS, _EARLY_SHARE = (100_000, 1_000_000), 0.25  # of max_steps, within those bounds
 _LEAST_ELO_GAIN = 30  # the higher side then wins 54% of matches
 _History = Mapping[str, Curve]
 
@@ -99,12 +100,24 @@ def judge(run: Run, behavior: str, *, is_live: bool = False) -> Verdict:
     elif learned.value is False and not has_problem and (is_live or chance is None):
         tone = "warning"
     more_steps = _more_steps(score, start, run.settings(behavior), has_learned=bool(learned.value))
+    if learned.value is False and not more_steps.value and _is_early(history, run.settings(behavior)):
+        details = f"It has had only {last_step(history):,.0f} steps, and many games show no gain at first."
+        more_steps = Answer(None, "Too early to tell whether more steps will help.", details)
+        tone = "note" if is_live and not has_problem else tone
     if note := next((each for each in findings if each.code in TREND_CODES), None):
         helps = TREND_CODES[note.code]
         more_steps = Answer(helps, _MORE_STEPS[helps], f"{note.problem} {note.fix}")
     if has_problem and more_steps.value is not False:
         more_steps = more_steps._replace(headline="Look at the findings before you train longer.")
     return Verdict(tone, learned, more_steps)
+
+
+def _is_early(history: _History, settings: Mapping[str, str]) -> bool:
+    try:
+        planned = float(settings["max_steps"])
+    except (KeyError, ValueError):
+        planned = 0
+    return bool(last_step(history) < np.clip(_EARLY_SHARE * planned, *_EARLY_STEPS))
 
 
 def _score(history: _History) -> _Score | None:
@@ -192,7 +205,7 @@ def _learned(history: _History, score: _Score, chance: float | None, *, is_live:
     if score.name == "ELO":
         details += " Where the two sides play different roles, ELO can stand still while both improve."
     else:
-        details += " If it had learned before that summary, it beats 'sparring eval random' in the same game."
+        details += " It may have learned before that summary: compare with 'sparring eval random'."
     return Answer(False, "It has not improved since its first summary.", details)
 
 

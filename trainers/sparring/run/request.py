@@ -69,6 +69,7 @@ def resolve(request: RunRequest) -> RunOptions:
     initializes = "initialize_from" in request.flags and not {"resume", "load_model"} & request.flags.keys()
     settings = settle_start(settings, only_flag_initializes=initializes)
     _mention_unused(request, settings.checkpoint_settings)
+    _require_single_source(settings.checkpoint_settings)
     port = settings.env_settings.base_port if "base_port" in request.flags else record.editor_port
     env_spec = EnvironmentSpec(
         mock=record.mock,
@@ -93,6 +94,15 @@ def resolve(request: RunRequest) -> RunOptions:
         return options
     options = _with_history(options) if settings.checkpoint_settings.resume else options
     return dataclasses.replace(options, settings=with_seed(options.settings))
+
+
+def _require_single_source(choice: CheckpointSettings) -> None:
+    source = choice.initialize_from
+    if source and (folder := SeedsFolder(Path(choice.results_dir).expanduser() / source)).holds_seeds():
+        example = folder.run_of(folder.read_record().seeds[0]).path.name
+        raise RunError(
+            f"'{source}' holds several seeds. Name one, as in --initialize-from {source}/{example}."
+        )
 
 
 def _count_seeds(request: RunRequest, choice: CheckpointSettings) -> int | None:

@@ -175,7 +175,7 @@ class _Seeds:
         self._waiting = deque(seed for seed in record.seeds if seed not in record.results)
         self._running: dict[int, LearnProcess] = {}
         self._starting: dict[int, tuple[int, int] | None] = {}  # each with its stamp from before
-        self._failed_starts, self._has_begun = 0, False
+        self._failed_starts, self._has_begun, self._is_stopping = 0, False, False
         cores_each = usable_cores() if options.ray else 1  # a run on Ray takes every free CPU
         if options.settings.env_settings.env_path:
             cores_each = max(cores_each, options.settings.env_settings.num_envs)
@@ -192,12 +192,18 @@ class _Seeds:
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """Go on until every seed has ended, or until `stopping` and all are saved."""
+
+        def is_stopping() -> bool:
+            self._is_stopping = self._is_stopping or stopping()
+            return self._is_stopping
+
         if not self._waiting:
             log.warning("Every seed has finished. To train on, add --set max_steps=MORE, or more --seeds.")
             self.report.begin()
         with contextlib.ExitStack() as ending, self._progress.showing():
-            while self._running or (self._waiting and not stopping()):
-                if stopping():
+            while self._running or self._waiting:
+                if is_stopping():
+                    self._waiting.clear()
                     for process in self._running.values():
                         process.ask_to_stop()
                 elif self._waiting and len(self._running) < self._parallel:
@@ -205,7 +211,7 @@ class _Seeds:
                     continue
                 time.sleep(_POLL_SECONDS)
                 for seed in list(self._running):
-                    self._watch(seed, stopping)
+                    self._watch(seed, is_stopping=is_stopping())
                 if self._progress.refresh(self._running.keys() - self._starting.keys(), self._starting):
                     self.report.note_change()
         self.report.is_finished = len(self.record.results) == len(self.record.seeds)
@@ -231,7 +237,7 @@ class _Seeds:
         process = self._running[seed] = LearnProcess(arguments, sharing)
         return process
 
-    def _watch(self, seed: int, stopping: Callable[[], bool]) -> None:
+    def _watch(self, seed: int, *, is_stopping: bool) -> None:
         process, run = self._running[seed], self._folder.run_of(seed)
         code = process.wait()
         # A run writes its settings first. If it then cannot save its networks, it has not begun.
@@ -239,7 +245,8 @@ class _Seeds:
         if has_settings and run.status.is_file() and run.latest_checkpoints():
             del self._starting[seed]
             self._begin(seed, process.memory() + _buffer_bytes(run))
-        error = process.last_words() if code and not (stopping() and code != 1) else None
+        # A terminal's Ctrl-C reaches every seed, and ends one that is still loading with another code than 1.
+        error = process.last_words() if code == 1 or (code and not is_stopping) else None
         self._progress.pass_on(seed, [each for each in process.new_warnings() if each not in (error or "")])
         if code is None:
             return
