@@ -69,28 +69,17 @@ def builds(folder: Path, agents: int) -> None:
 
 
 def learner(folder: Path) -> None:
-    """Weigh requests and rollouts, and time the learner's share of a step."""
-    from sparring.distributed.worker_pool import WorkerPool
-
-    sizes, request, loads = {"requests": [], "rollouts": []}, WorkerPool._request_rollout, pickle.loads
-
-    def weigh_request(pool: WorkerPool, slot: object) -> None:
-        request(pool, slot)
-        sizes["requests"] += [
-            sum(v.nbytes for _, each in pool._snapshots.values() for v in each.state.values())
-        ]
+    """Weigh rollouts, and time the learner's share of a step. ray_traffic.py weighs the requests."""
+    sizes, loads = [], pickle.loads
 
     def weigh_rollout(data: bytes) -> object:
-        sizes["rollouts"].append(len(data))
+        sizes.append(len(data))
         return loads(data)
 
     for game, config, options in ("reach", "small", {}), ("hummingbird", "course", {"islands": 8}):
         steps = 150_000
-        sizes["requests"], sizes["rollouts"] = [], []
-        with (
-            mock.patch.object(WorkerPool, "_request_rollout", weigh_request),
-            mock.patch("sparring.distributed.worker_pool.pickle", mock.Mock(loads=weigh_rollout)),
-        ):
+        sizes.clear()
+        with mock.patch("sparring.distributed.worker_pool.pickle", mock.Mock(loads=weigh_rollout)):
             run = sparring.train(
                 config,
                 mock=game,
@@ -102,8 +91,7 @@ def learner(folder: Path) -> None:
             )
         seconds = run["seconds_by_phase"]
         print(
-            f"{game}: {sum(sizes['rollouts']) / steps:,.0f} bytes a step; "
-            f"{max(sizes['requests']):,} a request; "
+            f"{game}: {sum(sizes) / steps:,.0f} bytes a step; "
             f"{(seconds['act'] + seconds['record']) / steps * 1e6:.0f} µs a step to record, and "
             f"{seconds['update'] / steps * 1e6:.0f} to update",
             flush=True,

@@ -2,41 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from sparring.algorithms.base import make_policy
 from sparring.algorithms.q_learning import EpsilonGreedy
-from sparring.networks.state import State
-from sparring.policies.base import Decider, Decision, Policy, Resources
+from sparring.distributed.snapshots import Snapshot
+from sparring.policies.base import Decider, Decision, Resources
 from sparring.policies.vector_policy import GreedyPolicy
-from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import QLearningSettings
 from sparring_bridge import BehaviorSpec, Steps
 from sparring_bridge.core.steps import Agents
-
-
-def policy_of(decider: Decider) -> Policy:
-    """Return the policy that a decider is, or explores around."""
-    policy = getattr(decider, "policy", decider)
-    assert isinstance(policy, Policy)
-    return policy
-
-
-class Snapshot(NamedTuple):
-    """A decider at one moment."""
-
-    settings: BehaviorSettings
-    state: State
-    version: int
-    explores: bool
-    epsilon: float | None
-
-    @classmethod
-    def of(cls, decider: Decider, settings: BehaviorSettings) -> Snapshot:
-        """Copy it."""
-        policy = policy_of(decider)
-        epsilon = decider.chance if isinstance(decider, EpsilonGreedy) else None
-        return cls(settings, policy.state(), policy.version, decider is not policy, epsilon)
 
 
 class RemotePolicy(Decider):

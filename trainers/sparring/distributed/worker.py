@@ -18,7 +18,8 @@ import numpy as np
 import torch
 
 from sparring import __version__
-from sparring.distributed.remote_policy import RemotePolicy, Snapshot
+from sparring.distributed.remote_policy import RemotePolicy
+from sparring.distributed.snapshots import PolicyChanges, Snapshot
 from sparring.environments.factory import EnvironmentSpec, open_environment
 from sparring.policies.base import Decision, Resources
 from sparring.rollout.guard import GuardedEnvironment
@@ -47,7 +48,7 @@ class WorkerConfig(NamedTuple):
 class RolloutRequest(NamedTuple):
     """How to play the next rollout."""
 
-    policies: dict[BehaviorKey, Snapshot]
+    policies: dict[BehaviorKey, PolicyChanges]
     parameters: dict[str, Sampler]
     """Those that have changed."""
     reset: bool
@@ -73,6 +74,7 @@ class Worker:
         self._config = config
         self._environment: Environment | None = None
         self._policies: dict[BehaviorKey, RemotePolicy] = {}
+        self._snapshots: dict[BehaviorKey, Snapshot] = {}  # also of teams that its games have yet to show
         self._held: Tick | None = None
         self._records: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
 
@@ -93,15 +95,22 @@ class Worker:
             logs = config.logs
         return GuardedEnvironment(open_environment(config.env_spec, config.settings, logs, config.share))
 
-    def play(self, request: RolloutRequest) -> bytes:
-        """Return a pickled `Rollout`. Given its thousands of small arrays, Ray would store each by itself."""
+    def play(self, request: RolloutRequest, *weights: bytes) -> bytes:
+        """Return a pickled `Rollout`. Given its thousands of small arrays, Ray would store each by itself.
+
+        Ray fetches `weights` from its object store: one for each policy that `has_weights`, in their order.
+        """
         environment = self._environment = self._environment or self._open()
         for name, sampler in request.parameters.items():
             environment.set_parameter(name, sampler)
         if request.reset:
             environment.reset()
-        for key in request.policies.keys() & self._policies.keys():
-            self._policies[key].follow(request.policies[key])
+        stored = iter(weights)
+        for key, changes in request.policies.items():
+            own = next(stored) if changes.has_weights else None
+            self._snapshots[key] = changes.applied_to(self._snapshots.get(key), own)
+            if key in self._policies:
+                self._policies[key].follow(self._snapshots[key])
         ticks, decided, deadline = [], 0, time.monotonic() + _ROLLOUT_SECONDS
         while decided < request.decisions and (left := deadline - time.monotonic()) > 0:
             tick, self._held = self._held or environment.receive(left), None
@@ -109,7 +118,7 @@ class Worker:
                 self._held = tick
                 break
             with np.errstate(over="ignore"):
-                decisions = self._decide(tick, request, environment)
+                decisions = self._decide(tick, environment)
             environment.send({key: decision.actions for key, decision in decisions.items()})
             decided += sum(len(decision.actions.discrete) for decision in decisions.values())
             ticks += [(self._renumbered(tick), decisions)] if tick else []
@@ -119,15 +128,13 @@ class Worker:
         state = environment.specs, environment.package, environment.waiting_for
         return pickle.dumps(Rollout(ticks, unanswered, *state, notices))
 
-    def _decide(
-        self, tick: Tick, request: RolloutRequest, environment: Environment
-    ) -> dict[BehaviorKey, Decision]:
+    def _decide(self, tick: Tick, environment: Environment) -> dict[BehaviorKey, Decision]:
         for key, policy in self._policies.items():
             for agents in tick.abandoned_by(key.name):
                 policy.abandon(agents)
         for key in tick.steps:
             if key not in self._policies:
-                config, spec, snapshot = self._config, environment.specs[key.name], request.policies[key]
+                config, spec, snapshot = self._config, environment.specs[key.name], self._snapshots[key]
                 seed = config.settings.env_settings.seed, config.share.start, snapshot.version
                 rng = np.random.default_rng([*seed, zlib.crc32(str(key).encode())])
                 self._policies[key] = RemotePolicy(spec, snapshot, Resources(rng, torch.device("cpu")))

@@ -14,13 +14,14 @@ from typing import Any
 
 import ray
 
-from sparring.distributed.remote_policy import Snapshot, policy_of
+from sparring.distributed.snapshots import Published, Publisher
 from sparring.distributed.worker import Rollout, RolloutRequest, Worker, WorkerConfig
 from sparring.environments.factory import restart_limits
 from sparring.policies.base import Decider, Decision
 from sparring.run.collector import Actors, Collector
 from sparring.run.options import RunOptions
 from sparring.run.trainer import BehaviorTrainer
+from sparring.settings.hyperparameters import BatchSettings
 from sparring_bridge import Actions, BehaviorKey, Environment, SparringError, Tick
 from sparring_bridge.core.pool import adopt_spec
 from sparring_bridge.core.versions import UnityPackage
@@ -30,10 +31,12 @@ from sparring_bridge.unity.link import RESEED_STRIDE
 
 log = logging.getLogger(__name__)
 
-_SNAPSHOT_SECONDS = 0.1  # a normalizer, an opponent or the exploration can change without an update
 _QUIT_SECONDS = 15
 _STARTING = "a Ray worker to start"
 _ROLLOUTS_PER_BUFFER = 4  # from each worker, so at most a quarter of a buffer is played by older weights
+# auto, SAC and DQN update more often than a worker gets a request, so each request would bring new weights.
+# They learn from old steps anyway, and lose little if those are played by slightly older weights.
+_OFF_POLICY_STEPS_PER_WEIGHTS = 1024
 
 
 @dataclass
@@ -44,6 +47,8 @@ class _WorkerSlot:
     actor: Any = None
     restarts: list[float] = field(default_factory=list)
     unsent: dict[str, Sampler] = field(default_factory=dict)
+    held: dict[BehaviorKey, Published] = field(default_factory=dict)
+    """What the actor has been sent of each policy."""
     needs_reset: bool = False
     waiting_for: str = ""
 
@@ -57,7 +62,8 @@ class WorkerPool(Environment, Collector):
         self._package: UnityPackage | None = None
         self._parameters: dict[str, Sampler] = {}
         self._policies: dict[BehaviorKey, tuple[Decider, BehaviorTrainer]] = {}
-        self._snapshots: dict[Decider, tuple[float, Snapshot]] = {}
+        self._publishers: dict[Decider, Publisher] = {}
+        self._steps_played = 0
         self._ticks: deque[tuple[Tick, dict[BehaviorKey, Decision]]] = deque()
         self._decisions: dict[BehaviorKey, Decision] = {}
         self._busy: dict[Any, _WorkerSlot] = {}  # by the rollout to come, oldest first
@@ -92,21 +98,28 @@ class WorkerPool(Environment, Collector):
         config = slot.config._replace(settings=slot.config.settings.model_copy(update={"env_settings": env}))
         slot.actor = ray.remote(Worker).options(num_cpus=1, scheduling_strategy="SPREAD").remote(config)
         slot.unsent, slot.needs_reset, slot.waiting_for = dict(self._parameters), False, _STARTING
+        slot.held = {}
 
     def _request_rollout(self, slot: _WorkerSlot) -> None:
-        policies = {key: self._snapshot(*role) for key, role in self._policies.items()}
+        policies, weights = {}, []
+        for key, role in self._policies.items():
+            publisher = self._publisher(*role)
+            policies[key] = publisher.changes_since(slot.held.get(key), self._steps_played)
+            slot.held[key] = publisher.latest
+            weights += [publisher.latest.weights] if policies[key].has_weights else []
         ahead = min((trainer.max_steps_ahead for _, trainer in self._policies.values()), default=0)
         decisions = max(1, ahead // (_ROLLOUTS_PER_BUFFER * len(self._slots)))
         request = RolloutRequest(policies, slot.unsent, slot.needs_reset, decisions)
-        self._busy[slot.actor.play.remote(request)] = slot
+        self._busy[slot.actor.play.remote(request, *weights)] = slot
         slot.unsent, slot.needs_reset = {}, False
 
-    def _snapshot(self, decider: Decider, trainer: BehaviorTrainer) -> Snapshot:
-        now, (then, snapshot) = time.monotonic(), self._snapshots.get(decider, (0, None))
-        if not snapshot or snapshot.version != policy_of(decider).version or now - then > _SNAPSHOT_SECONDS:
-            snapshot = Snapshot.of(decider, trainer.settings)
-            self._snapshots[decider] = now, snapshot
-        return snapshot
+    def _publisher(self, decider: Decider, trainer: BehaviorTrainer) -> Publisher:
+        if decider not in self._publishers:
+            own = trainer.settings.hyperparameters
+            is_on_policy = isinstance(own, BatchSettings) and not own.replays
+            least_steps = 0 if is_on_policy else _OFF_POLICY_STEPS_PER_WEIGHTS
+            self._publishers[decider] = Publisher(decider, trainer.settings, least_steps, ray.put)
+        return self._publishers[decider]
 
     def receive(self, timeout: float) -> Tick:
         """Return the next tick of the current rollout, or else wait for a rollout."""
@@ -157,6 +170,7 @@ class WorkerPool(Environment, Collector):
     def act(self, tick: Tick, actors: Actors) -> dict[BehaviorKey, Decision]:
         """Return the worker's decisions, and send the actors' weights with later requests."""
         self._policies.update(actors)
+        self._steps_played += sum(len(each.actions.discrete) for each in self._decisions.values())
         return self._decisions
 
     def send(self, actions: Mapping[BehaviorKey, Actions]) -> None:
@@ -164,7 +178,7 @@ class WorkerPool(Environment, Collector):
 
     def reset(self) -> None:
         """Drop all that is on its way. After a change of teams, the wrong policies played it."""
-        self._policies, self._snapshots = {}, {}
+        self._policies, self._publishers = {}, {}
         self._ticks = deque([(Tick(abandoned=tuple(range(self._env.num_envs))), {})])
         for slot in self._slots:
             slot.needs_reset = True
