@@ -12,8 +12,24 @@ class ProtocolError(SparringError):
     """Bytes that are not what the ML-Agents protocol allows."""
 
 
+class ObservationError(ProtocolError):
+    """Observations that do not fit their behavior's sensors."""
+
+
 class PlayerError(SparringError):
     """A Unity player or editor that cannot be reached, started or kept running."""
+
+
+class PlayerTimeoutError(PlayerError):
+    """Unity has said nothing for too long."""
+
+
+class PlayerQuitError(PlayerError):
+    """A build has said goodbye and quit, as opposed to crashing."""
+
+
+class PortInUseError(PlayerError):
+    """The port that Unity would dial is taken, or reserved."""
 
 
 class ModelError(SparringError):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from sparring_bridge.compat.exception import NonFiniteStepError
 from sparring_bridge.compat.specs import own_spec
 from sparring_bridge.compat.steps import own_steps
 from sparring_bridge.core.environment import Environment, Tick
@@ -58,7 +60,8 @@ class BaseEnvAdapter(Environment):
         if not self._is_due:
             return Tick()
         tick = Tick(abandoned=(0,) if self._reset_wanted and self.specs else ())
-        (self._env.reset if self._reset_wanted else self._env.step)()
+        with contextlib.suppress(NonFiniteStepError):  # a trainer leaves out bad frames by itself
+            (self._env.reset if self._reset_wanted else self._env.step)()
         self._reset_wanted = False
         for name, spec in self._env.behavior_specs.items():
             asking, ending = self._env.get_steps(name)

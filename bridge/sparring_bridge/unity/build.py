@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sparring_bridge.errors import PlayerError, ProtocolError
+from sparring_bridge.errors import PlayerError, PlayerQuitError, PlayerTimeoutError, ProtocolError
 from sparring_bridge.unity.executables import find_command
 from sparring_bridge.unity.link import NO_DECISIONS_HINT, Link, LinkOptions, Stage
 from sparring_bridge.unity.process import PlayerProcess
@@ -114,10 +114,10 @@ class Build(Link):
     def _on_lost(self, stage: Stage, error: ProtocolError | None) -> None:
         if error is None:
             self._process.end(_QUIT_SECONDS)
-            self._replace(f"quit {stage.value}.")
+            self._replace(f"quit {stage.value}.", PlayerQuitError)
         else:
             is_fatal = isinstance(error, SpecChangedError) or stage is Stage.ABSENT
-            self._replace(f"was dropped {stage.value}, because {error}.", is_fatal)
+            self._replace(f"was dropped {stage.value}, because {error}.", is_fatal=is_fatal, cause=error)
 
     def _on_silence(self, seconds: float) -> None:
         if (reason := self._process.exit_reason()) is not None:
@@ -126,16 +126,25 @@ class Build(Link):
             stage = self._drop()
             failure = f"hung {stage.value}: nothing came for {self._launch.timeout:g} s."
             # A build that has never stepped would only hang again, for another whole timeout each time.
-            self._replace(f"{failure} {_HANG_HINTS.get(stage, '')}".strip(), is_fatal=not self.specs)
+            hint = _HANG_HINTS.get(stage, "")
+            self._replace(f"{failure} {hint}".strip(), PlayerTimeoutError, is_fatal=not self.specs)
 
-    def _replace(self, failure: str, is_fatal: bool = False) -> None:
+    def _replace(
+        self,
+        failure: str,
+        kind: type[PlayerError] = PlayerError,
+        *,
+        is_fatal: bool = False,
+        cause: ProtocolError | None = None,
+    ) -> None:
+        """Start another player, or raise an error of this `kind`."""
         self._process.end(0)
         failure, evidence = f"Player {self._index} {failure}", self._process.log_tail
         if is_fatal:
-            raise PlayerError(f"{failure}\n{evidence}")
+            raise kind(f"{failure}\n{evidence}") from cause
         now = time.monotonic()
         if refusal := self._launch.restarts.refusal(self._restarts, now):
-            raise PlayerError(f"{failure} It is not restarted, because {refusal}.\n{evidence}")
+            raise kind(f"{failure} It is not restarted, because {refusal}.\n{evidence}") from cause
         log.warning("%s Restarting it.\n%s", failure, evidence)
         self._restarts.append(now)
         self._start()

@@ -7,7 +7,7 @@ import logging
 import math
 import time
 
-from sparring_bridge.errors import PlayerError, ProtocolError
+from sparring_bridge.errors import PlayerError, PlayerTimeoutError, ProtocolError
 from sparring_bridge.unity.link import NO_DECISIONS_HINT, Link, LinkOptions, Stage
 from sparring_bridge.wire.messages import EDITOR_PORT
 from sparring_bridge.wire.server import LOOPBACK
@@ -100,7 +100,7 @@ class Editor(Link):
     def _on_silence(self, seconds: float) -> None:
         if self._stage is Stage.ABSENT:
             if self._sessions == 0 and seconds > self._first_play_timeout:
-                raise PlayerError(
+                raise PlayerTimeoutError(
                     f"Nobody pressed Play within the timeout_wait of {self._first_play_timeout:g} s. "
                     f"Leave that setting out to wait without limit. {_PROXY_HINT}"
                 )

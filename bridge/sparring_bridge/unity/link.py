@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import logging
 import time
 from abc import abstractmethod
@@ -13,7 +14,7 @@ from sparring_bridge.core.environment import Environment, Tick
 from sparring_bridge.core.specs import BehaviorKey
 from sparring_bridge.core.steps import Actions
 from sparring_bridge.core.versions import UnityPackage
-from sparring_bridge.errors import ProtocolError
+from sparring_bridge.errors import ObservationError, PlayerError, PortInUseError, ProtocolError
 from sparring_bridge.side_channel import SideChannel, SideChannels
 from sparring_bridge.side_channel.built_in import EngineChannel, EngineConfig, ParametersChannel, StatsChannel
 from sparring_bridge.side_channel.samplers import Sampler
@@ -21,7 +22,7 @@ from sparring_bridge.wire import messages
 from sparring_bridge.wire.listener import Call, Poller
 from sparring_bridge.wire.messages import Message
 from sparring_bridge.wire.server import LOOPBACK, Server
-from sparring_bridge.wire.session import Session, is_hello
+from sparring_bridge.wire.session import Session, SpecChangedError, is_hello
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +74,13 @@ class Link(Environment):
         self._reset_wanted = False
         self._abandoned = self._disconnected = False
         self._quiet_since = time.monotonic()
-        self._server = Server(port, poller, host)
+        try:
+            self._server = Server(port, poller, host)
+        except PlayerError as error:
+            refusal = error.__context__  # the system's or gRPC's
+            if refusal is None or getattr(refusal, "errno", None) == errno.EADDRNOTAVAIL:
+                raise
+            raise PortInUseError(str(error)) from None
 
     @property
     def port(self) -> int:
@@ -99,6 +106,14 @@ class Link(Environment):
 
     def _on_second_client(self) -> None:
         """Before a second client is refused, drop the first if it is really gone."""
+
+    def wait_for_hello(self) -> None:
+        """Wait until Unity has connected. Its first episode begins only with the next `receive`."""
+        while self._stage is Stage.ABSENT:
+            if call := self._server.next_call(_NOTABLE_SILENCE_SECONDS):
+                self._serve(call)
+            else:
+                self._on_silence(time.monotonic() - self._quiet_since)
 
     def receive(self, timeout: float) -> Tick:
         """Handle handshakes, goodbyes and other clients, and return the next step if one comes in time."""
@@ -171,7 +186,12 @@ class Link(Environment):
             self._answer(call, self._session.reply(messages.RESET, {}, self._channels.pack()))
             self._stage, self._reset_wanted = Stage.READY, False
             return Tick()
-        steps = self._session.read_steps(request)
+        try:
+            steps = self._session.read_steps(request)
+        except SpecChangedError:
+            raise
+        except ProtocolError as error:
+            raise ObservationError(str(error)) from None
         self._channels.deliver(request.output.step.side_channel)
         if not steps:
             self._answer(call, self._session.reply(messages.STEP, {}, self._channels.pack()))

@@ -1,0 +1,1 @@
+"""Wrappers around a `BaseEnv`. They need the `gym` extra."""

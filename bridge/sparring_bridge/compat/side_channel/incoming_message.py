@@ -1,0 +1,5 @@
+"""`IncomingMessage`, where scripts look for it."""
+
+from sparring_bridge.side_channel import IncomingMessage
+
+__all__ = ["IncomingMessage"]
