@@ -9,7 +9,6 @@ import argparse
 import concurrent.futures
 import dataclasses
 import functools
-import importlib
 import inspect
 import logging
 import re
@@ -25,7 +24,7 @@ import pytest
 from gymnasium.envs.classic_control import CartPoleEnv
 
 import sparring as api
-from sparring.cli import COMMANDS, add_common_flags
+from sparring.cli import COMMANDS, add_common_flags, command_module
 from sparring.cli.flags import flag_of
 from sparring.environments import factory
 from sparring.settings.paths import RUN_PATHS, behavior_paths
@@ -39,6 +38,7 @@ from tests.support import walking
 from tests.support.commands import Outcome, sparring
 from tests.support.data import ROOT, real
 from tests.support.flag_cases import AGAIN, CASES, FILES, GAME_VALUES, LEARN, MOCK, PYTHON, SWEEP_FLAGS
+from tests.support.hub import HUB_FLAGS
 from tests.support.players import as_csv, seconds, shaking, write_clips
 from tests.support.walking import PROBE, files_left, in_new_folder, note, notes, play, tells
 from tests.support.wire import free_port, serve_until
@@ -51,7 +51,7 @@ def flags_of(command):
     parser = mock_parser() if command == "mock" else argparse.ArgumentParser()
     if command != "mock":
         add_common_flags(parser)
-        importlib.import_module(f"sparring.cli.{command.replace('eval', 'evaluate')}").add_arguments(parser)
+        command_module(command).add_arguments(parser)
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             return {
@@ -64,7 +64,7 @@ def test_every_flag_and_keyword_is_in_the_walk():
     assert {*GAME_VALUES, "env_path", "base_port"} == GAME_KEYS
     for name, flags in (pair for command in COMMANDS for pair in flags_of(command).items()):
         walked = {
-            *CASES.get(name, SWEEP_FLAGS),
+            *(HUB_FLAGS.get(name) or CASES.get(name, SWEEP_FLAGS)),
             *(GAME_KEYS if name in ("learn", "eval", "record", "check") else ()),
         }
         walked |= {"mlagents_port", "wait"} if name == "mock" else set()  # they have a test of their own
@@ -171,6 +171,8 @@ def test_flags_that_training_uses_act_elsewhere_or_are_said_not_to(place, run):
         "inspect x",
         "config x",
         "arousal predict x",
+        "push-to-hf --repo-id x",
+        "load-from-hf --repo-id x",
         "mock x",
     ],
 )

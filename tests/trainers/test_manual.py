@@ -1,6 +1,5 @@
 """The manual's commands, programs, configs and links."""
 
-import importlib
 import re
 import shlex
 import shutil
@@ -9,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from sparring.cli import COMMANDS
+from sparring.cli import COMMANDS, command_module
 from tests.support.commands import Trainer, quick, sparring
 from tests.support.data import ROOT, real
+from tests.support.hub import hub as hub
 from tests.support.players import as_csv, seconds, shaking, write_clips
 
 PAGES = {path.stem: path for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
@@ -49,8 +49,7 @@ def test_its_flags_exist_its_configs_load_and_its_links_lead_somewhere(page, mon
         assert sparring("config", "c.yaml").code == 0
     for name, *words in (words for words in commands(page) if words[0] != "mock"):
         assert name in COMMANDS
-        module = importlib.import_module(f"sparring.cli.{name.replace('eval', 'evaluate')}")
-        monkeypatch.setattr(module, "run", lambda args: sys.exit("parsed"))
+        monkeypatch.setattr(command_module(name), "run", lambda args: sys.exit("parsed"))
         assert sparring(name, *(words[:-2] if ">" in words else words)).code == "parsed"
     for file, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text("utf-8")):
         target = PAGES[page].parent / file if file else PAGES[page]
@@ -59,7 +58,7 @@ def test_its_flags_exist_its_configs_load_and_its_links_lead_somewhere(page, mon
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-").lower() for t in titles]
 
 
-@pytest.mark.parametrize("page", ["python", "imitation", "learners", "CONTRIBUTING"])
+@pytest.mark.parametrize("page", ["python", "mlagents-envs", "imitation", "learners", "CONTRIBUTING"])
 def test_its_programs_run(page):
     assert blocks(page, "python")
     for program in blocks(page, "python"):
@@ -87,6 +86,7 @@ def bring_what_the_reader_would_have(page, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+@pytest.mark.usefixtures("hub")  # so that no page's commands can reach the real one
 def test_its_commands_run_with_fewer_steps(page, monkeypatch):
     bring_what_the_reader_would_have(page, monkeypatch)
     runnable = [words for words in commands(page) if not needs_more_than_this_machine(words)]

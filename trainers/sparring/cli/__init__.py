@@ -8,6 +8,7 @@ import json
 import logging
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 import sparring
 from sparring.cli.streams import print_result, standard_streams
@@ -24,6 +25,8 @@ COMMANDS = {
     "record": "record a model's play as a .demo",
     "inspect": "describe a .demo, a model or a checkpoint",
     "config": "check a config, and print it with every default filled in",
+    "push-to-hf": "upload a run to the Hugging Face Hub, in place of mlagents-push-to-hf",
+    "load-from-hf": "download a run from the Hugging Face Hub, in place of mlagents-load-from-hf",
     "arousal": "read arousal from hand movement: predict, fit, evaluate",
     "mock": "be the Unity player, for any trainer",
 }
@@ -39,6 +42,11 @@ class _StandardError(logging.Handler):
             print(f"{label}{self.format(record)}", file=sys.stderr, flush=True)
         except OSError:  # a closed terminal must not keep a run from being saved
             return
+
+
+def command_module(name: str) -> ModuleType:
+    """Import the module of one of `COMMANDS`."""
+    return importlib.import_module(f"sparring.cli.{_MODULES.get(name, name).replace('-', '_')}")
 
 
 def add_common_flags(parser: argparse.ArgumentParser, default: object = False) -> None:
@@ -62,7 +70,7 @@ def _run(arguments: list[str]) -> int:
         from sparring.environments.factory import run_mock_player
 
         return run_mock_player(arguments[1:])
-    command = importlib.import_module(f"sparring.cli.{_MODULES.get(name, name)}")
+    command = command_module(name)
     parser = argparse.ArgumentParser(f"sparring {name}", description=command.__doc__)
     add_common_flags(parser)
     command.add_arguments(parser)
