@@ -41,7 +41,11 @@ class PolicyChanges(NamedTuple):
 
     def applied_to(self, old: Snapshot | None, stored: bytes | None) -> Snapshot:
         """Return the worker's new snapshot. `stored` is what `Publisher` stored, if `has_weights`."""
-        settings, weights = pickle.loads(stored) if stored else (old and old.settings, {})
+        if stored:
+            settings, weights = pickle.loads(stored)
+        else:
+            assert old is not None
+            settings, weights = old.settings, {}
         state = {**(old.state if old else {}), **weights, **(self.normalizer or {})}
         return Snapshot(settings, state, self.version, self.explores, self.epsilon)
 

@@ -160,7 +160,7 @@ def _upload(
             for name in (each.rfilename for each in info.siblings or ())
             if name not in names and _is_replaced(name, stems)
         ]
-        operations = [
+        operations: list[Any] = [
             *(CommitOperationAdd(name, str(copy.path / name)) for name in names),
             *(CommitOperationDelete(name) for name in removed),
         ]

@@ -162,9 +162,10 @@ class UnityToGymWrapper(gymnasium.Env[Any, Any]):
         (answer.continuous if spec.is_continuous() else answer.discrete)[0] = values.reshape(self.action_size)
         self._env.set_actions(self.name, answer)
         self._env.step()
-        while not any(map(len, found := self._agent_steps())):
+        asking, ended = self._agent_steps()
+        while not (asking or ended):  # the original's step also returns at a message with no agent
             self._env.step()
-        asking, ended = found
+            asking, ended = self._agent_steps()
         self.game_over = len(ended) > 0
         steps = ended if self.game_over else asking
         truncated = self.game_over and bool(ended.interrupted[0])
