@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from sparring_bridge.arrays import Floats
 from sparring_bridge.motion.recording import Lines, ReadOptions, Recording, RecordingError
-from sparring_bridge.motion.skeleton import MAX_JOINTS, find_joints, in_unity_axes, turn
+from sparring_bridge.motion.rotations import Rotations
+from sparring_bridge.motion.skeleton import MAX_JOINTS, find_joints, in_unity_axes
 
 CMU_FPS = 120
 """An .amc states no rate. Most of CMU's have this one, and some 60."""
@@ -176,19 +176,22 @@ def _read_frames(lines: Lines, skeleton: _Skeleton) -> tuple[Floats, dict[str, F
     return np.array(frames), tables
 
 
-def _pose(chain: list[_Bone], values: dict[str, Floats], to_radians: float) -> tuple[Floats, Rotation]:
+def _pose(chain: list[_Bone], values: dict[str, Floats], to_radians: float) -> tuple[Floats, Rotations]:
     """Return where the chain's first bone starts [N, 3], and its rotations, in the world."""
     count = len(values["root"])
-    start, end, rotation = np.zeros((count, 3)), np.zeros((count, 3)), Rotation.identity(count)
+    start, end, rotation = np.zeros((count, 3)), np.zeros((count, 3)), Rotations.identity(count)
     for bone in reversed(chain):
         columns = dict(zip(bone.freedoms, values[bone.name].T, strict=True))
         shift = np.column_stack([columns.get(f"t{axis}", np.zeros(count)) for axis in "xyz"])
         start = end + rotation.apply(shift)
         # Acclaim turns about fixed axes, which is the reverse order about moving ones.
         order = bone.axis_order[::-1]
-        own_axes = turn(order, to_radians * np.array([[bone.axis["xyz".index(axis)] for axis in order]]))[0]
+        angles = np.array([[bone.axis["xyz".index(axis)] for axis in order]])
+        own_axes = Rotations.from_euler(order, to_radians * angles)
         turns = [index for index, freedom in enumerate(bone.freedoms) if freedom.startswith("r")][::-1]
-        motion = turn([bone.freedoms[index][1] for index in turns], values[bone.name][:, turns])
-        rotation = rotation * own_axes * motion * own_axes.inv()
+        motion = Rotations.from_euler(
+            [bone.freedoms[index][1] for index in turns], values[bone.name][:, turns]
+        )
+        rotation = rotation * own_axes * motion * own_axes.inverse()
         end = start + rotation.apply(np.multiply(bone.direction, bone.length))
     return start, rotation

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from sparring_bridge.arrays import Floats
 from sparring_bridge.motion.recording import HIGHEST_RATE, LOWEST_RATE, Lines, ReadOptions, Recording
-from sparring_bridge.motion.skeleton import CMU_UNIT, MAX_JOINTS, find_joints, in_unity_axes, turn
+from sparring_bridge.motion.rotations import Rotations
+from sparring_bridge.motion.skeleton import CMU_UNIT, MAX_JOINTS, find_joints, in_unity_axes
 
 _CHANNELS = {f"{axis}{kind}" for axis in "xyz" for kind in ("position", "rotation")}
 
@@ -91,15 +91,16 @@ def _read_motion(lines: Lines, width: int, fps: float | None) -> tuple[float, Fl
     return fps or 1 / frame_time, np.frombuffer(values).reshape(count, width)
 
 
-def _pose(joint: _Joint, table: Floats) -> tuple[Floats, Rotation]:
+def _pose(joint: _Joint, table: Floats) -> tuple[Floats, Rotations]:
     """Return a joint's positions [N, 3] and rotations in the world, working from it up to the root."""
-    position, rotation = np.zeros((len(table), 3)), Rotation.identity(len(table))
+    position: Floats = np.zeros((len(table), 3))
+    rotation = Rotations.identity(len(table))
     link: _Joint | None = joint
     while link:
         turns = {
             channel[0]: column for channel, column in link.columns.items() if channel.endswith("rotation")
         }
-        own = turn(list(turns), np.radians(table[:, list(turns.values())]))
+        own = Rotations.from_euler(list(turns), np.radians(table[:, list(turns.values())]))
         position, rotation = own.apply(position), own * rotation
         for index, axis in enumerate("xyz"):  # a position channel takes the place of the offset
             column = link.columns.get(f"{axis}position")

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from sparring_bridge.arrays import Floats
 from sparring_bridge.motion.recording import Recording, RecordingError
+from sparring_bridge.motion.rotations import Rotations
 
 MAX_JOINTS = 2000
 CMU_UNIT = 0.0254 / 0.45
@@ -49,19 +49,11 @@ def find_joints(path: Path, lines: Mapping[str, int], named: Sequence[str] | Non
     return found
 
 
-def turn(axes: Sequence[str], radians: Floats) -> Rotation:
-    """Return rotations [N] about the moving axes in turn, from angles [N, len(axes)]."""
-    result = Rotation.identity(len(radians))
-    for axis, angles in zip(axes, radians.T, strict=True):
-        result = result * Rotation.from_rotvec(np.outer(angles, np.eye(3)["xyz".index(axis)]))
-    return result
-
-
 def in_unity_axes(
-    path: Path, times: Floats, points: Sequence[Floats], head_rotation: Rotation, unit: float
+    path: Path, times: Floats, points: Sequence[Floats], head_rotation: Rotations, unit: float
 ) -> Recording:
     """Mirror right-handed data in x. `points` are the head and the wrists, each [N, 3]."""
     head, left, right = (each * [-unit, unit, unit] for each in points)
-    quaternions = head_rotation.as_quat() * [1, -1, -1, 1]
+    quaternions = head_rotation.quaternions * [1, -1, -1, 1]
     quaternions *= np.where(quaternions[:, 3:] < 0, -1, 1)
     return Recording(str(path), times, head, quaternions, left, right)
