@@ -3,6 +3,12 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.data import MAY_SKIP
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # The workers fill the cores already. Idle threads of NumPy and torch would spin, and slow them down.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -14,9 +20,19 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if not item.get_closest_marker(other)]
 
 
+def failed_if_it_may_not_skip(report):
+    if report.skipped and not MAY_SKIP:
+        report.outcome = "failed"
+        report.longrepr = f"CI may not skip a test where the real data is present: {report.longrepr}"
+    return report
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    report = yield
-    if report.skipped and os.environ.get("CI"):
-        report.outcome, report.longrepr = "failed", f"CI may not skip a test: {report.longrepr}"
-    return report
+    return failed_if_it_may_not_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    """A whole file can skip as it is imported."""
+    return failed_if_it_may_not_skip((yield))

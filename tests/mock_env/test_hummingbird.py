@@ -194,11 +194,18 @@ def mean_return(model, *flags):
     ]
 
 
-@pytest.mark.parametrize("model", ["unity-flat-input.onnx", "unity-split-input.onnx"])
+@pytest.mark.parametrize(
+    "model", ["unity-split-input.onnx", pytest.param("unity-flat-input.onnx", marks=pytest.mark.slow)]
+)
 def test_birds_trained_in_real_unity_feed(model):
     model = real(f"hummingbird/{model}")
     assert 40 <= mean_return(model, f"--option=layout={model.parent}") <= 50
-    assert mean_return(model) >= 35
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["unity-flat-input.onnx", "unity-split-input.onnx"])
+def test_they_feed_on_generated_islands_too(model):
+    assert mean_return(real(f"hummingbird/{model}")) >= 35
 
 
 def test_chance_does_not_feed():

@@ -7,6 +7,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 DATA = Path(os.environ.get("SPARRING_TEST_DATA", ROOT.parent / "shared" / "data"))
+MAY_SKIP = not (os.environ.get("CI") and (DATA.is_dir() or "SPARRING_TEST_DATA" in os.environ))
+"""In CI that has the data, a skip would hide a missing file or tool. A clone without it has to skip."""
 
 
 def real(name):

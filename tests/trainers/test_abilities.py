@@ -23,9 +23,11 @@ CLONING = {"behavioral_cloning.demo_path": "lock.demo"}
     ("config", "actions", "settings"),
     [
         ("memory", "discrete", {"max_steps": 14_000}),
-        ("memory", "continuous", {"max_steps": 14_000, "shared_critic": "true"}),
+        pytest.param(
+            "memory", "continuous", {"max_steps": 14_000, "shared_critic": "true"}, marks=pytest.mark.slow
+        ),
         ("sac", "hybrid", {"max_steps": 5000, "steps_per_update": 20}),
-        ("poca", "discrete", {"max_steps": 10_000}),
+        pytest.param("poca", "discrete", {"max_steps": 10_000}, marks=pytest.mark.slow),
     ],
 )
 def test_recall_is_won_with_memory(config, actions, settings):
@@ -48,7 +50,10 @@ def test_one_layer_obeys_a_goal_only_if_the_goal_sets_its_weights():
     assert trained_return("obey", config="goal", goal_conditioning_type="none", episodes=400) < 0.75
 
 
-@pytest.mark.parametrize("actions", ["discrete", "continuous", "hybrid"])
+@pytest.mark.parametrize(
+    "actions",
+    ["hybrid", *(pytest.param(each, marks=pytest.mark.slow) for each in ("discrete", "continuous"))],
+)
 def test_sac_learns_from_steps_that_are_too_few_for_ppo(actions):
     few = {"max_steps": 2500, "hidden_units": 16, "episodes": 400}
     assert trained_return("obey", f"actions={actions}", config="sac", steps_per_update=6, **few) > 0.8
@@ -65,7 +70,11 @@ def test_only_poca_credits_a_member_who_has_died(config, is_won):
 
 @pytest.mark.parametrize(
     ("config", "opponent", "is_won"),
-    [("self_play", "self", True), ("self_play", "rival", True), ("default", "novice", False)],
+    [
+        ("self_play", "self", True),
+        pytest.param("self_play", "rival", True, marks=pytest.mark.slow),
+        ("default", "novice", False),
+    ],
 )
 def test_self_play_beats_the_champion_and_training_against_a_novice_does_not(config, opponent, is_won):
     result = sparring(

@@ -123,6 +123,7 @@ def test_cross_validation_never_splits_a_take_and_its_figures_are_worked_by_hand
     )
 
 
+@pytest.mark.slow
 def test_on_the_cmu_clips_the_recipe_meets_its_bars_and_the_linear_baseline_is_the_known_one():
     result = sparring("arousal", "evaluate", real("arousal"), "--json").json
     assert (len(result["clips"]), result["takes"], len(result["by_shuffle"]["clip_mae"])) == (103, 52, 5)

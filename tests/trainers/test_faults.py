@@ -26,7 +26,7 @@ def saved_step(path=CHECKPOINT):
     return read_checkpoint(path).header.step
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("name", ["SIGINT", pytest.param("SIGTERM", marks=pytest.mark.slow)])
 def test_a_stop_saves_ends_the_players_and_frees_the_port(tmp_path, name):
     port, build = free_port(), write_build(tmp_path, "reach", [])
     with Trainer("--env", build, "--base-port", port, *ENDLESS) as trainer:

@@ -157,6 +157,7 @@ def test_the_table_balances_a_pole_on_binned_observations():
     assert trained_return("cartpole", "agents=64", config="q_table", max_steps=3e5, episodes=64) > 200
 
 
+@pytest.mark.slow
 def test_dqn_solves_cartpole():
     assert trained_return("cartpole", max_steps=1e5) >= 475
 

@@ -60,8 +60,14 @@ def test_a_run_saves_resumes_and_exports(trainer_type):
     assert Path("results/ppo/CartPole.onnx").read_bytes() == model  # one seed gives one result
 
 
-@pytest.mark.parametrize("trainer_type", SMALL)
-@pytest.mark.parametrize("package", ["1.0.8", "3.0.0"])
+@pytest.mark.parametrize(
+    ("package", "trainer_type"),
+    [  # each trainer type is quick with one of the packages
+        pytest.param(package, trainer_type, marks=[pytest.mark.slow] if (row + column) % 2 else [])
+        for row, package in enumerate(["1.0.8", "3.0.0"])
+        for column, trainer_type in enumerate(SMALL)
+    ],
+)
 def test_it_trains_over_the_wire_and_its_model_keeps_to_the_contract(trainer_type, package, tmp_path):
     build = write_build(tmp_path, "cartpole", [f"--package={package}"])
     result = sparring("learn", *config(trainer_type), "--env", build, "--base-port=0").json
@@ -159,6 +165,7 @@ def test_the_taught_network_is_labelled_on_the_states_that_it_visits_itself():
     assert discrete.tolist() == [[0], [1]] and continuous == pytest.approx(0.5, abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_taught_snake_eats_nine_tenths_of_what_its_teacher_does():
     board = "snake", "width=16", "height=12"
     pupil = trained_return(*board, config="taught", max_steps=1e5, episodes=512)
