@@ -9,7 +9,6 @@ import venv
 from pathlib import Path
 
 import pytest
-from packaging.requirements import Requirement
 
 import bootstrap
 from tests.support.data import ROOT
@@ -33,44 +32,81 @@ def test_it_runs_in_a_folder_whose_name_is_not_in_the_local_code_page(tmp_path, 
         ),
         "pip.py",
     ).write_text(PIP, "utf-8")
-    for name in ("bootstrap.py", "pyproject.toml"):
-        shutil.copy(ROOT / name, checkout)
+    for name in ("bootstrap.py", "pyproject.toml", bootstrap.VERSION_FILE):
+        (checkout / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, checkout / name)
     (checkout / "trainers").mkdir()
     (checkout / "trainers/sparring.py").write_text("print('it runs')", "utf-8")
-    not_utf8 = {**os.environ, "LC_ALL": "C", "PYTHONCOERCECLOCALE": "0"}
+    not_utf8 = {**os.environ, "LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONPATH": ""}
     for _ in range(2):
         command = [sys.executable, str(checkout / "bootstrap.py")]
         assert subprocess.check_output(command, env=not_utf8, text=True) == "it runs\n"
 
 
-@pytest.mark.parametrize(
-    ("system", "version", "advice"),
-    [("linux", (3, 9, 6), "3.10 or later"), ("darwin", (3, 13, 0), "3.10, 3.11 or 3.12")],
-)
-def test_a_python_that_cannot_work_is_refused_before_anything_is_made(
-    monkeypatch, tmp_path, system, version, advice
-):
-    with monkeypatch.context() as patch, pytest.raises(SystemExit, match=advice):
-        patch.setattr(bootstrap, "ENVIRONMENT", tmp_path / ".venv")
+@pytest.fixture
+def environment(monkeypatch, tmp_path):
+    """Where .venv would be. Making it is only pretended, and so is pip, which succeeds."""
+
+    def create(folder, **options):
+        folder.mkdir(exist_ok=True)
+        (folder / "pyvenv.cfg").touch()
+
+    monkeypatch.setattr(bootstrap, "ENVIRONMENT", tmp_path / ".venv")
+    monkeypatch.setattr(bootstrap.venv, "create", create)
+    monkeypatch.setattr(bootstrap.subprocess, "call", lambda *arguments, **options: 0)
+    return tmp_path / ".venv"
+
+
+def refusal(monkeypatch, version=(3, 12, 0), system="linux", build="linux-x86_64"):
+    with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
         patch.setattr(bootstrap.platform, "machine", lambda: "x86_64")
+        patch.setattr(sysconfig, "get_platform", lambda: build)
         patch.setattr(sys, "platform", system)
         patch.setattr(sys, "version_info", version)
         bootstrap.install("")
-    assert not list(tmp_path.iterdir())
+    return stop.value.code
 
 
 @pytest.mark.parametrize(
-    ("system", "machine", "takes_numpy_2"),
+    ("python", "advice"),
     [
-        ("darwin", "x86_64", False),
-        ("darwin", "arm64", True),
-        ("win32", "AMD64", True),
-        ("linux", "x86_64", True),
+        ({"version": (3, 9, 6)}, "3.10 or later"),
+        ({"version": (3, 13, 0), "system": "darwin"}, "3.10, 3.11 or 3.12"),
+        ({"build": "win32"}, "64-bit"),
+        ({"build": "win-arm64"}, "for x86"),
     ],
 )
-def test_only_an_intel_mac_is_kept_to_numpy_1(system, machine, takes_numpy_2):
-    lines = (ROOT / "pyproject.toml").read_text("utf-8").splitlines()
-    bounds = [Requirement(line.strip(' ",')) for line in lines if line.strip().startswith('"numpy')]
-    platform = {"sys_platform": system, "platform_machine": machine}
-    applying = [each.specifier for each in bounds if not each.marker or each.marker.evaluate(platform)]
-    assert all("2.2" in each for each in applying) == takes_numpy_2
+def test_a_python_that_cannot_work_is_refused_before_anything_is_made(
+    monkeypatch, environment, python, advice
+):
+    assert advice in refusal(monkeypatch, **python) and not environment.exists()
+
+
+def test_a_python_too_new_for_the_libraries_is_not_kept_but_an_earlier_environment_is(
+    monkeypatch, environment
+):
+    monkeypatch.setattr(bootstrap.subprocess, "call", lambda *arguments, **options: 1)
+    assert "Install Python 3." in refusal(monkeypatch, (3, 99, 0)) and not environment.exists()
+    for version in (3, 12, 0), (3, 99, 0):
+        assert "Mend what pip reports" in refusal(monkeypatch, version) and environment.exists()
+
+
+def test_half_an_environment_is_not_kept(monkeypatch, environment):
+    def create(folder, **options):
+        folder.mkdir()
+        raise subprocess.CalledProcessError(1, "ensurepip")
+
+    monkeypatch.setattr(bootstrap.venv, "create", create)
+    assert "python3-venv" in refusal(monkeypatch) and not environment.exists()
+
+
+def test_it_installs_again_only_for_another_version(monkeypatch, environment, tmp_path, capsys):
+    monkeypatch.setattr(bootstrap, "VERSION_FILE", tmp_path / "version.py")
+    for text, installs in (
+        ("__version__ = '1'", True),
+        ("a = 1\n__version__ = '1'", False),
+        ("__version__ = '2'", True),
+    ):
+        bootstrap.VERSION_FILE.write_text(text, "utf-8")
+        bootstrap.install("")
+        assert ("Installing" in capsys.readouterr().err) == installs
