@@ -94,8 +94,9 @@ def test_the_commands_on_its_card_load_evaluate_and_resume_it(hub, run, trained)
     flags = "--episodes=8", "--seed=1", "--json"
     original = sparring("eval", run / "Reach.onnx", *evaluating[2:], *flags).json
     assert sparring(*evaluating, *flags).json["mean_return"] == original["mean_return"]
-    shutil.copy(trained[0].parent / "expert.demo", ".")
-    resumed = sparring(*resuming, "--set=max_steps=4200", "--json")
+    resumed = sparring(
+        *resuming, *sets(max_steps=4200, demo_path=trained[0].parent / "expert.demo"), "--json"
+    )
     assert resumed.json["behaviors"]["Reach"]["steps"] >= 4200
     assert read_history(loaded)[RETURN].steps.tolist()[:4] == pytest.approx([1000, 2000, 3000, 4000], abs=99)
 
