@@ -22,19 +22,23 @@ class BatchedGame(Game):
 
     def __init__(self, options: Any, seed: int, contract: Contract, agents: int) -> None:
         super().__init__(options, seed)
-        self.contract = contract
-        self.contracts = {contract.behavior: contract}
         self.agents = agents
         self.on_advance: Callable[[Actions, Floats, Bools], None] | None = None
         """Sees the actions, the rewards and who ended, before any new episode replaces an ended one."""
         self._key = BehaviorKey(contract.behavior)
         self._ids = np.arange(agents)
         self._physics_steps = np.zeros(agents, np.int64)
-        self._shapes = [sensor.spec.shape for sensor in contract.sensors]
         self._choices = contract.actions.choices
         self._all_allowed = np.ones((2 * agents, self._choices), np.bool_)
+        self.adopt(contract)
+
+    def adopt(self, contract: Contract) -> None:
+        """Take a contract's sensors, rewards and time limit, before the game starts."""
+        self.contract = contract
+        self.contracts = {contract.behavior: contract}
+        self._shapes = [sensor.spec.shape for sensor in contract.sensors]
         self._stacks = {
-            index: np.zeros((agents, *sensor.spec.shape), np.float32)
+            index: np.zeros((self.agents, *sensor.spec.shape), np.float32)
             for index, sensor in enumerate(contract.sensors)
             if sensor.stack > 1
         }

@@ -11,6 +11,7 @@ import pydantic
 
 from sparring_bridge.errors import SparringError, suggest
 from sparring_mock.game import Game
+from sparring_mock.mistakes import plant
 
 # Named as text, so that listing the games imports none of them.
 GAMES = {
@@ -62,10 +63,11 @@ def find_game(name: str) -> type[Game]:
 def make_game(
     name: str | type[Game], options: Mapping[str, object] | None = None, seed: int = 0, areas: int = 1
 ) -> Game:
-    """Make a game. `areas` above 1 sets its number of agents or islands."""
+    """Make a game. `areas` above 1 sets its number of agents or islands. Each takes the option `mistake`."""
     game, name = (find_game(name), name) if isinstance(name, str) else (name, name.__name__)
     known = game.Options.model_fields
     values = {key.lower().replace("-", "_"): value for key, value in (options or {}).items()}
+    mistake = None if "mistake" in known else values.pop("mistake", None)
     if areas > 1 and str(values.setdefault(game.area_option, areas)) != str(areas):
         raise GameError(f"num_areas and the option '{game.area_option}' disagree. Set only one of them.")
     for key in values:
@@ -74,8 +76,11 @@ def make_game(
                 f"The game '{name}' has no option '{key}'. {suggest(key, known) if known else ''}"
             )
     try:
-        return game(game.Options.model_validate(values), seed)
+        made = game(game.Options.model_validate(values), seed)
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(map(str, fault["loc"]))
         raise GameError(f"Option {key}={fault['input']} of the game '{name}': {fault['msg']}.") from None
+    for each in str(mistake).split("+") if mistake else ():
+        plant(made, each, seed)
+    return made

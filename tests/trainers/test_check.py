@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sparring.diagnosis.scene import likely_mistakes
 from sparring.environments.factory import ContractChecker
 from sparring.settings import load_settings
 from sparring_bridge import Actions, ActionSpec, BehaviorKey, BehaviorSpec, SensorSpec
@@ -187,19 +186,20 @@ def test_a_seeded_fault_is_named_with_its_place_and_nothing_else_is(game, fault,
 def test_a_behavior_that_never_asks_and_one_too_many_are_named():
     scene_stats = survey(GameEnvironment(make_game("crowd", {"late": 10**6})), 30)
     (missing,) = ContractChecker("crowd", {}).differences(scene_stats)
-    assert (missing.behavior, missing.severity) == (
+    assert (missing.behavior, missing.level) == (
         "Chooser",
         "error",
     ) and "Decision Requester" in missing.fix
     (extra,) = ContractChecker("xor", {}).differences(
         {**scene_stats, **survey(GameEnvironment(make_game("xor")), 30)}
     )
-    assert (extra.behavior, extra.severity) == ("Walker", "warning")
+    assert (extra.behavior, extra.level) == ("Walker", "warning")
 
 
 def test_any_scene_is_described_and_its_starter_config_trains():
     outcome = sparring("check", *build_of("crowd"), "--steps=100", "--write-config=mine.yaml")
-    assert outcome.code == 0 and "in each of 2 teams" in outcome.out and "Nothing looks wrong" in outcome.out
+    assert outcome.code == 0 and "in each of 2 teams" in outcome.out
+    assert "Nothing looks wrong" not in outcome.out and "time-scale (too few steps)" in outcome.out
     assert "sensor 0:  VectorSensor_size1 (vector, 1), from -1 to 1" in outcome.out
     assert load_settings(Path("mine.yaml"))[1] == []
     assert sparring("learn", "mine.yaml", "--mock=crowd", "--json", *quick(max_steps=600)).json["finished"]
@@ -209,7 +209,7 @@ def test_any_scene_is_described_and_its_starter_config_trains():
 def test_badly_scaled_inputs_are_flagged_and_the_starter_config_is_auto():
     flags = "--mock=match", "--option=offset=500", "--steps=20", "--write-config=c.yaml", "--json"
     (finding,) = sparring("check", *flags).json["findings"]
-    assert "values 0 to 3" in finding["problem"] and "auto" in finding["fix"]
+    assert "Values 0 to 3" in finding["problem"] and "auto" in finding["fix"]
     assert load_settings(Path("c.yaml"))[0].behaviors["Match"].trainer_type == "auto"
 
 
@@ -221,15 +221,12 @@ def test_a_scene_that_sends_nan_fails_with_the_value_named(monkeypatch):
     assert outcome.code == 1 and "NaN or infinity in value 3" in finding["problem"]
 
 
-def test_constant_values_absent_rewards_endless_episodes_and_dead_ends_are_flagged():
+def test_a_fully_masked_branch_is_an_error():
     seen = SceneStats("A", BehaviorSpec((SensorSpec("x", (3,)),), ActionSpec(0, (2,))))
     for time in range(5):
         steps = make_steps([0], [[7, time, 0]], choices=2)
         seen.add(BehaviorKey("A"), steps._replace(allowed=steps.allowed & (time != 3)))
-    assert [finding.problem for finding in (*seen.faults(), *likely_mistakes(seen))] == [
-        "all of branch 0 was masked.",
-        "values 0, 2 of sensor 0, 'x' (vector, 3), never changed.",
-        "random play earned no reward in 5 decisions.",
-        "no episode ended within 5 decisions.",
+    assert [(each.level, each.problem) for each in seen.faults()] == [
+        ("error", "all of branch 0 was masked.")
     ]
     assert name_slots(np.arange(40) % 4 < 2).endswith("24 to 25, 28 to 29 and more")

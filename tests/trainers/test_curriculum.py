@@ -80,11 +80,11 @@ def test_group_rewards_are_measured_if_asked_for_or_if_there_are_no_others(
     assert caplog.text.count("measure: group_reward") == warns
 
 
-def test_a_lesson_can_wait_on_the_elo(caplog):
+def test_a_lesson_can_wait_on_the_elo():
     curriculum, scene = three_lessons(measure="Elo", threshold=1250)
     passed = [curriculum.advance({"B": 0}, {"B": elo}, scene) for elo in (None, 1250, 1251)]
-    curriculum.warn_of_missing({"B": None})
-    assert passed == [False, False, True] and "only with self_play" in caplog.text
+    ((_, problem),) = curriculum.missing_measures({"B": None})
+    assert passed == [False, False, True] and "only with self_play" in problem
 
 
 def test_progress_is_the_share_of_max_steps():
@@ -141,11 +141,11 @@ def test_a_lesson_that_waits_on_a_behavior_that_never_comes_is_pointed_out():
     assert outcome.err.count("waits on the behavior 'Mach'") == 1 and "Did you mean 'Match'?" in outcome.err
 
 
-def test_a_lesson_can_wait_on_one_of_the_games_stats(caplog):
+def test_a_lesson_can_wait_on_one_of_the_games_stats():
     curriculum, scene = three_lessons(measure="stat", stat="Wins", threshold=0.5, min_lesson_length=2)
     curriculum.add_episodes("B", episodes(9, 9))
-    curriculum.warn_of_missing({"B": None})
-    assert "waits on the stat 'Wins'" in caplog.text
+    ((_, problem),) = curriculum.missing_measures({"B": None})
+    assert "waits on the stat 'Wins'" in problem
     passed = []
     for stat in (
         Stat("Wins", 1),

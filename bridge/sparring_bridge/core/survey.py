@@ -4,32 +4,43 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from sparring_bridge.arrays import Bools, Floats
-from sparring_bridge.core.environment import Environment
+from sparring_bridge.core.environment import Environment, Tick
 from sparring_bridge.core.specs import BehaviorKey, BehaviorSpec
 from sparring_bridge.core.steps import Actions, Steps
 
-_POLL_SECONDS = 0.1
+POLL_SECONDS = 0.1
 _MOST_LISTED = 8
+
+
+Level: TypeAlias = Literal["error", "warning", "note"]
+"""An error rules out training. A warning is most likely a mistake, and a note may well be sound."""
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A problem in a scene, and its fix. A warning is for one that may be intended."""
+    """A problem in a scene, and its fix. Scripts read the `code`, which is also a heading in the docs."""
 
-    severity: Literal["error", "warning"]
+    code: str
+    level: Level
     behavior: str
     problem: str
     fix: str
 
+    @property
+    def text(self) -> str:
+        """All but the level, which a log adds itself."""
+        more = f"More: docs/doesnt-learn.md#{self.code}"
+        return f"'{self.behavior}' [{self.code}]: {self.problem}\n    {self.fix}\n    {more}"
+
     def __str__(self) -> str:
-        return f"{self.severity.capitalize()} in '{self.behavior}': {self.problem}\n    {self.fix}"
+        return f"{self.level.capitalize()}: {self.text}"
 
 
 def name_slots(chosen: Bools) -> str:
@@ -131,20 +142,32 @@ class SceneStats:
                 problem = (
                     f"sensor {index}, {sensor}, sent NaN or infinity in {name_slots(spread.non_finite)}."
                 )
-                found.append((problem, "Look for a division by zero, or a physics body that flew off."))
+                found.append(
+                    ("wild-values", problem, "Look for a division by zero, or a body that flew off.")
+                )
         if self.rewards.non_finite.any() or self.group_rewards.non_finite.any():
-            found.append(("a reward was NaN or infinite.", "Check each AddReward and SetReward."))
+            found.append(
+                ("wild-values", "a reward was NaN or infinite.", "Check each AddReward and SetReward.")
+            )
         for branch in sorted(self.dead_ends):
             found.append(
-                (f"all of branch {branch} was masked.", "Leave a choice in WriteDiscreteActionMask.")
+                (
+                    "dead-action",
+                    f"all of branch {branch} was masked.",
+                    "Leave a choice in WriteDiscreteActionMask.",
+                )
             )
         if not any(sensor.size for sensor in self.spec.sensors):
             found.append(
-                ("it observes nothing.", "Add a sensor, or set Behavior Parameters > Vector Observation.")
+                (
+                    "blind-sensor",
+                    "it observes nothing.",
+                    "Add a sensor, or set Behavior Parameters > Vector Observation.",
+                )
             )
         if not (self.spec.actions.continuous or self.spec.actions.branches):
-            found.append(("it has no actions.", "Set them in Behavior Parameters > Actions."))
-        return [Finding("error", self.name, *each) for each in found]
+            found.append(("dead-action", "it has no actions.", "Set them in Behavior Parameters > Actions."))
+        return [Finding(code, "error", self.name, problem, fix) for code, problem, fix in found]
 
 
 def survey(
@@ -153,16 +176,21 @@ def survey(
     seed: int = 0,
     stopping: Callable[[], bool] = lambda: False,
     expected: Collection[str] = (),
+    on_tick: Callable[[Tick, Mapping[BehaviorKey, Actions]], None] = lambda tick, answers: None,
+    wants_more: Callable[[Collection[SceneStats]], bool] = lambda stats: False,
 ) -> dict[str, SceneStats]:
-    """Play at random for `turns` steps of some behavior, or twice that while an `expected` one is missing."""
+    """Play at random for `turns` steps of some behavior, or twice that while an `expected` one is missing.
+
+    It goes on for as long as `wants_more`, given what all behaviors have sent.
+    """
     rng, scene_stats = np.random.default_rng(seed), dict[str, SceneStats]()
 
     def is_enough() -> bool:
-        wanted = turns * (1 if scene_stats.keys() >= set(expected) else 2)
-        return any(each.turns >= wanted for each in scene_stats.values())
+        wanted, all_seen = turns * (1 if scene_stats.keys() >= set(expected) else 2), scene_stats.values()
+        return any(each.turns >= wanted for each in all_seen) and not wants_more(all_seen)
 
     while not is_enough() and not stopping():
-        tick, answers = environment.receive(_POLL_SECONDS), {}
+        tick, answers = environment.receive(POLL_SECONDS), {}
         for stats in scene_stats.values() if tick.abandoned else ():
             stats.abandon()
         for key, steps in tick.steps.items():
@@ -172,4 +200,5 @@ def survey(
             scene_stats[key.name].add(key, steps)
             answers[key] = Actions.random(steps.decisions().allowed, spec.actions, rng)
         environment.send(answers)
+        on_tick(tick, answers)
     return scene_stats

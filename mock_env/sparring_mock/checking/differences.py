@@ -16,6 +16,7 @@ from sparring_mock.contract import Contract, Sensor
 
 _STACKED = re.compile(r"StackingSensor_size(\d+)_(.*)", re.DOTALL)
 _VECTOR = re.compile(r"VectorSensor_size\d+")
+_CODE = "contract"
 _SLACK = 1e-3
 _NARROW = 4  # times less varied than in the mock's dullest agent
 _Fault = tuple[str, str]
@@ -166,10 +167,10 @@ def _dull_values(behavior: str, sensor: Sensor, spread: Spread, least: Floats) -
     width = spread.high - spread.low
     if (constant := (width == 0) & (least > 0)).any():
         problem = f"{name_slots(constant)} of '{sensor.name}' never changed, and always do in the mock."
-        yield Finding("error", behavior, problem, _value_fix(sensor))
+        yield Finding(_CODE, "error", behavior, problem, _value_fix(sensor))
     if (narrow := (width > 0) & (width * _NARROW < least)).any():
         problem = f"{name_slots(narrow)} of '{sensor.name}' varied far less than in the mock."
-        yield Finding("warning", behavior, problem, _value_fix(sensor))
+        yield Finding(_CODE, "warning", behavior, problem, _value_fix(sensor))
 
 
 def behavior_differences(
@@ -184,7 +185,7 @@ def behavior_differences(
             faults += _bound_faults(sensor, spread)
             dull += list(_dull_values(seen.name, sensor, spread, baseline.spreads[index])) if baseline else []
     faults += _episode_faults(contract, seen, baseline)
-    return [*(Finding("error", seen.name, *each) for each in faults), *dull]
+    return [*(Finding(_CODE, "error", seen.name, *each) for each in faults), *dull]
 
 
 def scene_differences(
@@ -200,14 +201,20 @@ def scene_differences(
             fix = (
                 "Give its agent a Decision Requester, and set Behavior Parameters > Behavior Type to Default."
             )
-            findings.append(Finding("error", name, "no agent of this behavior asked for a decision.", fix))
+            findings.append(
+                Finding(_CODE, "error", name, "no agent of this behavior asked for a decision.", fix)
+            )
             continue
         if seen is None:
             seen = strangers.pop(
                 min(strangers, key=lambda each: len(behavior_differences(contract, strangers[each])))
             )
             fix = f"Behavior Parameters: set Behavior Name to {name}."
-            findings.append(Finding("error", seen.name, f"the behavior should be named '{name}'.", fix))
+            findings.append(
+                Finding(_CODE, "error", seen.name, f"the behavior should be named '{name}'.", fix)
+            )
         findings += behavior_differences(contract, seen, baseline)
     fix = "Give it settings in the config, or set Behavior Parameters > Behavior Type to Heuristic Only."
-    return findings + [Finding("warning", name, "the game has no such behavior.", fix) for name in strangers]
+    return findings + [
+        Finding(_CODE, "warning", name, "the game has no such behavior.", fix) for name in strangers
+    ]

@@ -110,7 +110,7 @@ class MockPlayer:
         areas = welcome.num_areas if self._package.version >= (2, 2, 0) else 1
         game = self.game = self._make_game(welcome.seed, areas)
         game.parameters.accepts_samplers = self._package.has_samplers
-        channels = SideChannels([self.engine, *game.side_channels])
+        channels = SideChannels(game.side_channels, [self.engine])
         channels.deliver(first_input.side_channel)
         entries = game.start()
         while not self._stopping:

@@ -86,6 +86,7 @@ class RunFolder:
         self.configuration, self.report = path / _CONFIGURATION, path / _REPORT
         self.mock = self.logs / "mock.json"
         """The mock game and its options, for reports."""
+        self.diagnosis = self.logs / "diagnosis.json"
         self.record = self.logs / "run.json"
         self.status, self.timers = self.logs / "training_status.json", self.logs / "timers.json"
 

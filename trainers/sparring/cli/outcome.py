@@ -4,6 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
+from sparring_bridge.core.survey import Finding
+
+
+def _describe_finding(finding: Finding) -> str:
+    """A note gets one line. A warning is repeated in full, since it may have scrolled away hours ago."""
+    if finding.level != "note":
+        return str(finding)
+    return f"Note: '{finding.behavior}' [{finding.code}]: {finding.problem} {finding.fix}"
+
 
 def describe_run(result: dict[str, Any]) -> str:
     """Say what was learned, and where it is."""
@@ -16,6 +25,8 @@ def describe_run(result: dict[str, Any]) -> str:
     lines = []
     for name, behavior in result["behaviors"].items():
         score = "" if behavior["mean_return"] is None else f", mean return {behavior['mean_return']:.3f}"
+        if score and behavior["random_return"] is not None and not behavior["mean_group_return"]:
+            score += f" (random play {behavior['random_return']:.3f})"
         if group := behavior["mean_group_return"]:
             score += f", group return {group:.3f}, together {behavior['recent_return']:.3f}"
         score += "" if behavior["elo"] is None else f", ELO {behavior['elo']:,.0f}"
@@ -28,6 +39,7 @@ def describe_run(result: dict[str, Any]) -> str:
             elo = behavior["best_elo"]
             merit = f"return {behavior['best_return']:.3f}" if elo is None else f"ELO {elo:,.0f}"
             lines.append(f"  best:  {behavior['best_model']} ({merit})")
+    lines += [_describe_finding(Finding(**each)) for each in result["findings"]]
     if result["report"]:
         lines.append(f"Report: {result['report']}")
     ending = "Finished" if result["finished"] else "Stopped"

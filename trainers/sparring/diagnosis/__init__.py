@@ -1,1 +1,5 @@
-"""Telling users what is wrong with their scene."""
+"""Telling users why an agent does not learn.
+
+`evidence` gathers bounded statistics from a behavior's steps and actions, `checks` reads symptoms from them,
+and `probes` holds the experiments that only `sparring check` can make.
+"""

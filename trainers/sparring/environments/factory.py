@@ -22,7 +22,7 @@ from sparring_bridge.compat.adapter import BaseEnvAdapter
 from sparring_bridge.core.pool import Pool
 from sparring_bridge.core.survey import Finding, SceneStats
 from sparring_bridge.errors import ModelError, suggest
-from sparring_bridge.side_channel.built_in import EngineConfig
+from sparring_bridge.side_channel.built_in import ENGINE_ID, EngineChannel, EngineConfig
 from sparring_bridge.unity import Build, Editor, LaunchOptions, LinkOptions, RestartLimits
 from sparring_bridge.wire.listener import Poller
 from sparring_bridge.wire.messages import EDITOR_PORT
@@ -31,7 +31,7 @@ from sparring_mock.batched import BatchedGame
 from sparring_mock.checking import baseline_stats
 from sparring_mock.checking.differences import scene_differences
 from sparring_mock.checking.own_game import check_game
-from sparring_mock.game import Heuristic
+from sparring_mock.game import Game, Heuristic
 from sparring_mock.local import GameEnvironment
 from sparring_mock.player.command import main as run_mock_player
 from sparring_mock.registry import GAMES, find_game, make_game
@@ -153,11 +153,16 @@ def open_camera(
 
 
 def open_environment(
-    env_spec: EnvironmentSpec, settings: RunSettings, log_folder: Path | None, share: range | None = None
+    env_spec: EnvironmentSpec,
+    settings: RunSettings,
+    log_folder: Path | None,
+    share: range | None = None,
+    engines: list[EngineChannel] | None = None,
 ) -> Environment:
     """Start the game, or start waiting for it. The seed must have been drawn.
 
-    `share` is which of the `num_envs` copies to start, if not all.
+    `share` is which of the `num_envs` copies to start, if not all. To any list of `engines` is added a
+    channel for each copy whose time scale can be set while it plays.
     """
     env, engine = settings.env_settings, settings.engine_settings
     share = share or range(env.num_envs)
@@ -187,7 +192,7 @@ def open_environment(
     if env_spec.mock:
         _mention_unused(settings, not_unity, "a mock")
         games = [make_game(env_spec.mock, env_spec.options, env.seed + i, env.num_areas) for i in share]
-        return _pooled([GameEnvironment(game) for game in games])
+        return _pooled([GameEnvironment(game, _engine_of(game, engines)) for game in games])
     config = EngineConfig(
         **{each.name: getattr(engine, each.name) for each in dataclasses.fields(EngineConfig)}
     )
@@ -196,7 +201,7 @@ def open_environment(
         if engine.no_graphics or env.num_envs == 1:
             place = "builds with no_graphics" if engine.no_graphics else "a single build"
             _mention_unused(settings, ["no_graphics_monitor"], place)
-        return _launch_builds(env, engine, options, log_folder, share)
+        return _launch_builds(env, engine, options, log_folder, share, engines)
     if env.num_envs > 1:
         raise SettingsError(
             f"num_envs is {env.num_envs}, but there is only one editor. Give a build with --env."
@@ -205,7 +210,25 @@ def open_environment(
     unused_port = ["base_port"] if env_spec.editor_port != env.base_port else []
     _mention_unused(settings, [*_BUILD_KEYS, "width", "height", *unused_port], "the editor")
     patience = math.inf if _is_default(env, "timeout_wait") else env.timeout_wait
+    options = _with_engine(options, engines)
     return Editor(env_spec.editor_port, options, host=env_spec.editor_host, first_play_timeout=patience)
+
+
+def _engine_of(game: Game, engines: list[EngineChannel] | None) -> list[EngineChannel]:
+    """A mock has a time scale only if it listens for one."""
+    if engines is None or all(each.channel_id != ENGINE_ID for each in game.side_channels):
+        return []
+    engines.append(EngineChannel())
+    return engines[-1:]
+
+
+def _with_engine(options: LinkOptions, engines: list[EngineChannel] | None) -> LinkOptions:
+    """A channel that a link is given replaces its own, so it has to carry the first settings too."""
+    if engines is None or options.engine is None:
+        return options
+    engines.append(EngineChannel())
+    engines[-1].configure(options.engine)
+    return dataclasses.replace(options, side_channels=engines[-1:])
 
 
 def _open_task(task: str, options: Mapping[str, str], env: EnvSettings, share: range) -> Environment:
@@ -223,7 +246,12 @@ def _open_task(task: str, options: Mapping[str, str], env: EnvSettings, share: r
 
 
 def _launch_builds(
-    env: EnvSettings, engine: EngineSettings, options: LinkOptions, log_folder: Path | None, share: range
+    env: EnvSettings,
+    engine: EngineSettings,
+    options: LinkOptions,
+    log_folder: Path | None,
+    share: range,
+    engines: list[EngineChannel] | None,
 ) -> Environment:
     assert env.env_path is not None
     if env.base_port + env.num_envs - 1 > _LAST_PORT:
@@ -238,7 +266,7 @@ def _launch_builds(
             launch = LaunchOptions(
                 Path(env.env_path), env.env_args or (), no_graphics, log_folder, env.timeout_wait, limits
             )
-            own_options = dataclasses.replace(options, seed=options.seed + index)
+            own_options = _with_engine(dataclasses.replace(options, seed=options.seed + index), engines)
             build = Build(
                 launch,
                 env.base_port and env.base_port + index,

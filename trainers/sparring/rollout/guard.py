@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,6 +28,15 @@ _STEPS_ON_TRUST = 10  # a stacked sensor repeats a wild first frame
 _ADVICE = "Look in the game for a division by zero or a physics body that flew off."
 
 
+@dataclass
+class FaultyTick(Tick):
+    """A tick in which the guard met a new kind of bad value."""
+
+    faults: dict[str, list[str]] = field(default_factory=dict)
+    """By behavior: who sent what, and what was done about it."""
+    is_logged: bool = False
+
+
 class GuardedEnvironment(Environment):
     """Takes bad entries out of each tick, and answers them itself, with a safe action.
 
@@ -35,7 +44,9 @@ class GuardedEnvironment(Environment):
     with its next sound entry, and is dropped again in place of its episode's end, which so is never scored.
     """
 
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: Environment, *, logs_faults: bool = True) -> None:
+        """Unless it `logs_faults`, the caller must report those of each `FaultyTick`."""
+        self._logs_faults = logs_faults
         self._environment, self.specs = environment, environment.specs
         self._guards: dict[str, _BehaviorGuard] = {}
         self._stat_guard = _StatGuard()
@@ -67,7 +78,18 @@ class GuardedEnvironment(Environment):
             sound = tick.steps | {key: steps.take(kept) for key, (steps, kept) in self._filtered.items()}
             tick.steps = {key: steps for key, steps in sound.items() if steps.size}
         self._stat_guard.check(tick)
+        for guard in self._guards.values():
+            if guard.faults:
+                return self._with_faults(tick)
         return tick
+
+    def _with_faults(self, tick: Tick) -> FaultyTick:
+        faults = {name: guard.faults for name, guard in self._guards.items() if guard.faults}
+        for name, own in faults.items():
+            self._guards[name].faults = []
+            for fault in own if self._logs_faults else ():
+                log.warning("Behavior '%s': %s %s", name, fault, _ADVICE)
+        return FaultyTick(**vars(tick), faults=faults, is_logged=self._logs_faults)
 
     def send(self, actions: Mapping[BehaviorKey, Actions]) -> None:
         """Send the actions. A bad entry gets zeros, and each branch's first allowed choice."""
@@ -111,6 +133,7 @@ class _BehaviorGuard:
 
     def __init__(self, name: str, spec: BehaviorSpec) -> None:
         self._name, self._spec = name, spec
+        self.faults: list[str] = []
         self._limits = [*(Limits(sensor.shape) for sensor in spec.sensors), Limits(), Limits()]
         # A large reward may be the very goal of the game, however seldom it is won.
         self._wild = [Recurrence(forgets=index < len(spec.sensors)) for index in range(len(self._limits))]
@@ -206,13 +229,12 @@ class _BehaviorGuard:
                 or streak.frames >= patience
             ):
                 sent = self._describe(agent, index, faults[index])
-                raise NonFiniteError(f"{sent}, and NaN or infinite values keep coming. {_ADVICE}")
+                raise NonFiniteError(
+                    f"Behavior '{self._name}': {sent}, and NaN or infinite values keep coming. {_ADVICE}"
+                )
         elif is_news and self._wild[index].add(source, sizes[index], *now) >= _OCCASIONS_TO_ACCEPT:
-            log.warning(
-                "%s. Such values recur, so from now on they count as part of the game. Networks learn best "
-                "from values near 1.",
-                self._describe(agent, index, faults[index]),
-            )
+            sent = self._describe(agent, index, faults[index])
+            self.faults.append(f"{sent}. Such values recur, so from now on they count as part of the game.")
             self._limits[index].accept(faults[index])
             return self._is_bad(agent, faults)
         if is_news:
@@ -232,14 +254,14 @@ class _BehaviorGuard:
 
     def _describe(self, agent: int, index: int, values: Floats) -> str:
         sent = describe_values(self._spec, index, values[0], self._limits[index].exceeded(values)[0])
-        return f"Behavior '{self._name}': {describe_agent(agent)} sent {sent}"
+        return f"{describe_agent(agent)} sent {sent}"
 
     def _report(self, agent: int, faults: Mapping[int, Floats]) -> None:
         if news := sorted(faults.keys() - self._reported):
             self._reported.update(news)
-            log.warning(
-                "%s. That episode is left out, and the run goes on; more of the same are only counted. %s",
-                *(self._describe(agent, news[0], faults[news[0]]), _ADVICE),
+            sent = self._describe(agent, news[0], faults[news[0]])
+            self.faults.append(
+                f"{sent}. That episode is left out, and the run goes on; more of the same are only counted."
             )
 
     def abandon(self, source: int) -> None:

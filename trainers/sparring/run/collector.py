@@ -37,7 +37,7 @@ class LocalCollector(Collector):
     waits_for_game = True
 
     def __init__(self, environment: Environment) -> None:
-        self.environment = GuardedEnvironment(environment)
+        self.environment = GuardedEnvironment(environment, logs_faults=False)
         self._is_lesson_new = False
 
     def act(self, tick: Tick, actors: Actors) -> dict[BehaviorKey, Decision]:

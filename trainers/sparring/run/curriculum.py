@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import logging
+import math
 import statistics
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from sparring.checkpoints.folder import RunError
+from sparring.diagnosis.checks.progress import LessonMeasure
 from sparring.run.recent_return import Episode
 from sparring.settings.parameters import CompletionCriteria, ParameterSettings, sampler_seeds
 from sparring_bridge import Environment
@@ -27,16 +29,20 @@ class _Window:
         self.values: deque[float] = deque(maxlen=size)
         self.mean: float | None = None
         self.has_had_values = self.has_had_nonzero = False
+        self.total, self.count, self.highest = 0.0, 0, -math.inf  # of the whole lesson
 
     def extend(self, values: Sequence[float]) -> None:
         if values:
             self.values.extend(values)
             self.mean = statistics.fmean(self.values)
+            self.total, self.count = self.total + sum(values), self.count + len(values)
+            self.highest = max(self.highest, *values)
             self.has_had_values, self.has_had_nonzero = True, self.has_had_nonzero or any(values)
 
     def clear(self) -> None:
         self.values.clear()
         self.mean = None
+        self.total, self.count, self.highest = 0.0, 0, -math.inf
 
 
 def _series(criteria: CompletionCriteria) -> list[_Series]:
@@ -68,6 +74,7 @@ class Curriculum:
                 for series in _series(criteria):
                     sizes[series] = max(sizes.get(series, 1), criteria.min_lesson_length)
         self._windows = {series: _Window(size) for series, size in sizes.items()}
+        self._ratings: dict[str, _Window] = {}
         self._warnings: set[str] = set()
 
     @property
@@ -80,24 +87,41 @@ class Curriculum:
         lesson, curriculum = self.lessons[name], self._curricula[name]
         return f"{name} {lesson + 1}/{len(curriculum)} ({curriculum[lesson].name})"
 
-    def warn_of_missing(self, elos: Mapping[str, float | None]) -> None:
-        """Say, once, what the current lessons wait on in vain. `elos` has every behavior so far."""
+    def missing_measures(self, elos: Mapping[str, float | None]) -> Iterator[tuple[str, str]]:
+        """Yield what the current lessons wait on in vain, each with its behavior. `elos` has all so far."""
         for criteria in filter(None, map(self._criteria, self.lessons)):
-            behavior = criteria.behavior
-            if behavior not in elos:
-                self._warn(
-                    f"A lesson waits on the behavior '{behavior}', which the game has not shown.",
-                    suggest(behavior, elos),
+            name, lacking = criteria.behavior, "which the game has not shown."
+            if name not in elos:
+                yield (
+                    name,
+                    f"A lesson waits on the behavior '{name}', {lacking} {suggest(name, elos)}".strip(),
                 )
             elif criteria.stat and not self._window(criteria).has_had_values:
-                self._warn(f"A lesson waits on the stat '{criteria.stat}', which the game has not shown.")
-            elif criteria.measure == "elo" and elos[behavior] is None:
-                self._warn(f"A lesson waits on the ELO of '{behavior}', which has one only with self_play.")
+                yield name, f"A lesson waits on the stat '{criteria.stat}', {lacking}"
+            elif criteria.measure == "elo" and elos[name] is None:
+                yield name, f"A lesson waits on the ELO of '{name}', which has one only with self_play."
 
-    def _warn(self, text: str, advice: str = "") -> None:
+    def measures(self, elos: Mapping[str, float | None]) -> Iterator[LessonMeasure]:
+        """Yield how the current lessons stand, other than those that only wait for steps to pass."""
+        for name, lesson in self.lessons.items():
+            if (criteria := self._criteria(name)) is None or criteria.measure == "progress":
+                continue
+            window, measure = (
+                self._window(criteria),
+                criteria.stat or f"mean {criteria.measure.replace('_', ' ')}",
+            )
+            if criteria.measure == "elo":
+                window, measure = self._ratings.setdefault(name, _Window(1)), "rating"
+                window.extend([] if (elo := elos.get(criteria.behavior)) is None else [elo])
+            values = window.total, window.count, window.highest
+            yield LessonMeasure(
+                criteria.behavior, self.describe(name), lesson == 0, measure, criteria.threshold, *values
+            )
+
+    def _warn(self, text: str, advice: str) -> None:
         if text not in self._warnings:
             self._warnings.add(text)
-            log.warning("%s", f"{text} {advice}".strip())
+            log.warning("%s %s", text, advice)
 
     def begin(self, environment: Environment) -> None:
         """Give the game every parameter's current value."""
@@ -135,6 +159,7 @@ class Curriculum:
             self._send(name, environment)
         if passed:
             self._smoothed.clear()
+            self._ratings.clear()
             for window in self._windows.values():
                 window.clear()
         return bool(passed)

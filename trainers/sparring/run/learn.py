@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import importlib
 import logging
 from collections.abc import Callable
@@ -104,6 +105,7 @@ def _result(
             "mean_return": behavior.mean_return,
             "mean_group_return": behavior.mean_group_return,
             "recent_return": behavior.recent_return,
+            "random_return": training.diagnosis.random_returns.get(name),
             "bad_frames": behavior.bad_frames,
             "elo": behavior.elo,
             "best_elo": behavior.best.elo if behavior.best else None,
@@ -121,6 +123,7 @@ def _result(
         "seed": settings.env_settings.seed,
         "finished": training.is_finished,
         "behaviors": behaviors,
+        "findings": [dataclasses.asdict(each) for each in training.diagnosis.board.findings()],
         "folder": str(folder.path) if folder and behaviors else None,
         "lessons": curriculum.stages,
         "seconds": seconds,

@@ -17,12 +17,15 @@ from sparring.checkpoints.loader import CheckpointLoader
 from sparring.export.formats import choose_format
 from sparring.networks.devices import choose_device, threads
 from sparring.policies.base import Decider, Decision, Resources
+from sparring.run.announcements import Announcer
 from sparring.run.checkpoint_manager import CheckpointManager
 from sparring.run.collector import Collector, LocalCollector
 from sparring.run.curriculum import Curriculum
+from sparring.run.episode_figures import episode_figures
 from sparring.run.game_clock import GameClock
 from sparring.run.options import RunOptions
 from sparring.run.progress import Progress, Standing, Stopwatch
+from sparring.run.run_diagnosis import RunDiagnosis
 from sparring.run.summary import BAD_FRAMES, LESSON, RECENT_RETURN, Summary
 from sparring.run.teaching import find_demos, find_teacher
 from sparring.run.trainer import BehaviorTrainer
@@ -64,6 +67,11 @@ class Training:
         self._bad_frames: Counter[str] = Counter()
         self._expected = loader.unfinished(run_options.settings) if checkpoints else set()
         self._threads, self._clock = 1, GameClock()
+        self._announcer = Announcer(learns=checkpoints is not None)
+        file = checkpoints.folder.diagnosis if checkpoints else None
+        self.diagnosis = RunDiagnosis(curriculum, run_options.settings.mute, file, resumes=loader.resumes)
+        self._stat_names: dict[str, None] = {}  # in the order in which the game first sent them
+        self._figures: dict[str, list[str]] = {}
 
     @property
     def is_finished(self) -> bool:
@@ -102,6 +110,7 @@ class Training:
             self._clock.begin_step()
         if tick.bad_frames or tick.bad_stats or self._bad_frames:
             self._count_bad_frames(tick)
+        self.diagnosis.observe(tick)
         self._record(tick, decisions)
         if tick.steps and self._checkpoints:
             self._is_saved = False
@@ -129,7 +138,9 @@ class Training:
             self._next_autosave = min(self._next_autosave, time.monotonic() + self._options.autosave_seconds)
         for trainer in trainers:
             self.behaviors[trainer.name] = trainer
-            self._announce(trainer)
+            self.diagnosis.admit(trainer)
+            notice = self._options.settings.fallback_notice(trainer.name, self._environment.specs)
+            self._announcer.begin(trainer, self._device, notice)
         self._expected -= self.behaviors.keys()
         if self._expected and trainers:
             log.info(
@@ -157,24 +168,14 @@ class Training:
         )
         if learns and (stored := self._loader.replay_state(name, settings)):
             trainer.learner.load_replay_state(stored)
-        trainer.on_update = self._options.on_update
+        trainer.on_update = self._report_update
         trainer.best_model.header = self._loader.best_of(name) if learns else None
         return trainer
 
-    def _announce(self, trainer: BehaviorTrainer) -> None:
-        inputs = sum(sensor.size for sensor in trainer.spec.sensors)
-        start = f", from step {trainer.step:,}" if trainer.step else ""
-        doing = "Training" if self._checkpoints else "Playing"
-        device = self._device if trainer.settings.hyperparameters.uses_torch else "cpu"
-        log.info(
-            "%s '%s' on %s%s: %d observations; actions: %s.",
-            *(doing, trainer.name, device, start, inputs, trainer.spec.actions),
-        )
-        trainer.show_choices()
-        if notice := self._options.settings.fallback_notice(trainer.name, self._environment.specs):
-            log.warning("%s", notice)
-        if trainer.progress >= 1:
-            log.warning("'%s' has had its max_steps. To train on, add --set max_steps=MORE.", trainer.name)
+    def _report_update(self, name: str, stats: dict[str, float]) -> None:
+        self._announcer.show_choices(self.behaviors[name])
+        self.diagnosis.add_update(name, stats)
+        self._options.on_update(name, stats)
 
     def _choose_formats(self, trainers: list[BehaviorTrainer]) -> None:
         wanted, package = self._options.model_format, self._environment.package
@@ -201,6 +202,7 @@ class Training:
     def _record(self, tick: Tick, decisions: dict[BehaviorKey, Decision]) -> None:
         trainers = {name: trainer for name, trainer in self.behaviors.items() if trainer.is_recording}
         for stat in tick.stats:  # a stat names no behavior, so all get it
+            self._stat_names[stat.name] = None
             for trainer in trainers.values():
                 trainer.summary.add_stat(stat)
             if not self._collector.is_stale:
@@ -213,8 +215,10 @@ class Training:
                 episodes = trainers[key.name].record(tick.steps[key], decision)
                 if self._collector.is_stale:
                     trainers[key.name].recent.restart()
+                    episodes = []
                 elif episodes:
                     self._curriculum.add_episodes(key.name, episodes)
+                self.diagnosis.add(key.name, tick.steps[key], decision, episodes)
         for trainer in trainers.values():
             trainer.check_plateau(self._curriculum.lessons)
             period = trainer.settings.summary_freq
@@ -227,6 +231,7 @@ class Training:
         progress = {name: trainer.progress for name, trainer in self.behaviors.items()}
         if self._curriculum.advance(progress, self._elos(), self._environment):
             self._collector.begin_lesson()
+            self.diagnosis.begin_lesson()
             for trainer in self.behaviors.values():
                 trainer.recent.restart()
 
@@ -242,7 +247,10 @@ class Training:
             trainer.learner.control_environment(self._environment, is_alone=len(self.behaviors) == 1)
 
     def _write_summary(self, trainer: BehaviorTrainer, step: int) -> None:
-        summary, trainer.summary, trainer.last_summary_step = trainer.summary, Summary(), step
+        summary, trainer.last_summary_step = trainer.summary, step
+        summary.add_means(self.diagnosis.summarize(trainer.name))
+        trainer.summary = Summary()
+        self._figures[trainer.name] = episode_figures(summary.scalars(), self._stat_names)
         if self._checkpoints:
             trainer.update_best(self._curriculum.lessons)
         estimate, standing = trainer.recent.estimate, self._standing(trainer)._replace(step=step)
@@ -255,7 +263,6 @@ class Training:
             summary.set(RECENT_RETURN, estimate.total)
         for name, lesson in self._curriculum.lessons.items():
             summary.set(LESSON + name, lesson)
-        self._curriculum.warn_of_missing(self._elos())
         self._checkpoints.add_summary(trainer.name, step, summary)
         self._options.on_summary(trainer.name, step, summary.scalars())
 
@@ -283,31 +290,28 @@ class Training:
     def _standing(self, trainer: BehaviorTrainer) -> Standing:
         max_steps = trainer.settings.max_steps if self._has_end and not trainer.plateau else None
         best = trainer.best.mean_return if trainer.best else None
-        return Standing(trainer.step, max_steps, trainer.decisions, trainer.recent_return, best)
+        more = self.diagnosis.random_returns.get(trainer.name), self._figures.get(trainer.name, ())
+        return Standing(trainer.step, max_steps, trainer.decisions, trainer.recent_return, best, *more)
 
     def _lessons(self) -> list[str]:
         return [self._curriculum.describe(name) for name in self._curriculum.stages]
 
     def _finish(self) -> None:
         if self._checkpoints is None or not self.behaviors:
+            self.diagnosis.finish()
             return
         trainers = list(self.behaviors.values())
         timers = {"total": self.stopwatch.total, "seconds": self.stopwatch.seconds}
         with contextlib.ExitStack() as ending:  # last to first, and whatever raises
             ending.callback(self._checkpoints.finish, trainers, self._curriculum.lessons, timers)
+            ending.callback(self.diagnosis.finish)
             for trainer in reversed(trainers):
                 ending.callback(self._choose_formats, [trainer])
                 ending.callback(self._write_last_summary, trainer)
                 ending.callback(trainer.updater.wait)
 
     def _write_last_summary(self, trainer: BehaviorTrainer) -> None:
-        if trainer.plateau and trainer.plateau.is_reached:
-            log.info(
-                "'%s' has not improved since step %s, so it is done. --resume trains it further.",
-                *(trainer.name, f"{trainer.plateau.record_step:,}"),
-            )
-        if trainer.progress >= 1 and trainer.policy.version == 0:
-            log.warning("'%s' had its max_steps before its first update, and is untrained.", trainer.name)
+        self._announcer.end(trainer)
         has_news = trainer.summary.episodes or BAD_FRAMES in trainer.summary.scalars()
         if trainer.step > trainer.last_summary_step and has_news:
             self._write_summary(trainer, trainer.step)

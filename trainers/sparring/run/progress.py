@@ -54,6 +54,9 @@ class Standing(NamedTuple):
     decisions: int
     mean_return: float | None
     best_return: float | None
+    random_return: float | None = None
+    figures: Sequence[str] = ()
+    """How its episodes went in the last summary period, and the game's own stats."""
 
 
 class Progress:
@@ -100,14 +103,17 @@ class Progress:
             return
         table = Table(box=None, pad_edge=False, header_style="dim")
         table.add_column("behavior", no_wrap=True)
-        for heading in ("", "steps", "steps/s", "return", "best", "left"):
+        for heading in ("", "steps", "steps/s", "random", "return", "best", "left"):
             table.add_column(heading, justify="right", no_wrap=True)
         for name, standing in standings.items():
             rate, left = self._pace(name, standing)
             bar = ProgressBar(standing.max_steps, standing.step, width=12) if standing.max_steps else ""
-            scores = _score(standing.mean_return), _score(standing.best_return)
+            scores = map(_score, (standing.random_return, standing.mean_return, standing.best_return))
             table.add_row(Text(name, "bold"), bar, _steps(standing), rate, *scores, left)
-        notes = [Text(f"lesson: {lesson}") for lesson in lessons]
+        notes = [
+            Text(f"{name}: {' | '.join(each.figures)}") for name, each in standings.items() if each.figures
+        ]
+        notes += [Text(f"lesson: {lesson}") for lesson in lessons]
         notes += [Text(f"time: {self._stopwatch}", "dim")] if standings else []
         notes += [Text(f"Waiting for {waiting_for}. Ctrl-C stops.", "yellow")] if waiting_for else []
         with contextlib.suppress(OSError):
@@ -126,6 +132,8 @@ class Progress:
         if standing.mean_return is None:
             score = "no return yet, as earlier episodes are still open" if episodes else "no episode ended"
         parts = [f"{name}: step {_steps(standing)}", score, *more]
+        parts += [f"random play {_score(standing.random_return)}"] * (standing.random_return is not None)
+        parts += standing.figures
         if not self._live:
             parts += [f"best {_score(standing.best_return)}"] * (standing.best_return is not None)
             parts += [f"{rate} steps/s", *([f"{left} left"] if standing.max_steps else [])]

@@ -18,7 +18,7 @@ from sparring.rollout.episodes import Episodes
 from sparring.rollout.trajectories import TrajectoryBuffer
 from sparring.run.best_model import BestModel
 from sparring.run.game_clock import GameClock
-from sparring.run.plateau import CHECK_INTERVAL, Plateau
+from sparring.run.plateau_score import ScoredPlateau
 from sparring.run.recent_return import Episode, RecentReturn
 from sparring.run.summary import Summary
 from sparring.run.updaters import PacedUpdater, StagedUpdater, ThreadedUpdater, Updater
@@ -70,16 +70,17 @@ class BehaviorTrainer:
         """Counts a trajectory's steps when it closes, as `mlagents-learn` does."""
         self.first_step = self.last_summary_step = self.last_checkpoint_step = self.step
         self.decisions = self.bad_frames = 0
+        self.is_untrained = start is None or (resume and start.step == 0)
+        """Whether it began with random weights."""
         self.model_format: ModelFormat = "standard"
         self.is_broken = False
         """An update failed or is unfinished, so the networks must not be saved."""
-        self.on_update: Callable[[str, Mapping[str, float]], None] = lambda name, stats: None
+        self.on_update: Callable[[str, dict[str, float]], None] = lambda name, stats: None
         self.summary = Summary()
         self.best_model = BestModel(self._snapshot)
         self.recent = RecentReturn(self.buffer.tracker, settings.summary_freq)
         self._has_group_rewards = settings.trainer_type == "poca"
-        self.plateau = None if settings.has_max_steps or not learns else Plateau(self.step)
-        self._rewards_since_check, self._choices_shown = 0.0, 0
+        self.plateau = None if settings.has_max_steps or not learns else ScoredPlateau(self.step)
         self.opponents = None
         if learns and settings.self_play:
             self.opponents = OpponentPool(settings.self_play, self._new_policy, self._new_rng())
@@ -194,7 +195,7 @@ class BehaviorTrainer:
         for trajectories in closed:
             self.step += trajectories.size
             if self.plateau:
-                self._rewards_since_check += float((trajectories.rewards + trajectories.group_rewards).sum())
+                self.plateau.add_rewards(trajectories)
             if self._learns:
                 with naming(self.name, self.settings):
                     self.updater.add(trajectories, self.progress)
@@ -234,24 +235,12 @@ class BehaviorTrainer:
             self.best_model.offer_return(estimate, lessons)
 
     def check_plateau(self, lessons: Mapping[str, int]) -> None:
-        """Give the plateau a score, if one is due: the ELO, the return, or before there is one the reward."""
-        if not self.plateau or (steps := self.step - self.plateau.last_check) < CHECK_INTERVAL:
-            return
-        estimate, per_step, self._rewards_since_check = (
-            self.recent.estimate,
-            self._rewards_since_check / steps,
-            0,
-        )
-        score = self.elo if self.elo is not None else estimate.total if estimate else per_step
-        lag = self.first_step + self.decisions - estimate.step if estimate else 0
-        context = dict(lessons), estimate is None
-        self.plateau.add(self.step, score, context, lag=lag, is_searching=self.learner.is_searching)
-
-    def show_choices(self) -> None:
-        """Log what the learner has chosen since the last call."""
-        for _, choice in self.learner.choices[self._choices_shown :] if self._learns else ():
-            log.info("%s, %s: %s", self.name, self.settings.trainer_type, choice)
-            self._choices_shown += 1
+        """Give the plateau a score, if one is due."""
+        if self.plateau and self.plateau.is_due(self.step):
+            played, is_searching = self.first_step + self.decisions, self.learner.is_searching
+            self.plateau.check(
+                self.step, played, self.recent.estimate, self.elo, lessons, is_searching=is_searching
+            )
 
     def update(self, stopping: Callable[[], bool]) -> bool:
         """Start an update if one is due, or go on with an unfinished one. Return whether there was work."""
@@ -283,7 +272,6 @@ class BehaviorTrainer:
 
     def _report_update(self, stats: dict[str, float]) -> None:
         self.summary.add_means(stats)
-        self.show_choices()
         self.on_update(self.name, stats)
 
     def _snapshot(self) -> Checkpoint | None:

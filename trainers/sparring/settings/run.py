@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Annotated, Any
 
 import yaml
-from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_serializer, model_validator
 
 from sparring.settings.behavior import BehaviorSettings
 from sparring.settings.document import SettingsError, Table, fault, find, fold, place_of, placed
@@ -14,9 +14,15 @@ from sparring.settings.parameters import ParameterSettings
 from sparring.settings.section import Section, require_block
 from sparring.settings.trainer_types import TRAINER_TYPES, settings_type
 from sparring.settings.values import INT32_MAX, Amount, Flag, Seed, Words, read_choice, real, whole
-from sparring_bridge.errors import nearest
+from sparring_bridge.errors import nearest, suggest
 
 MAX_ENVS = 1024
+FINDING_CODES = (
+    *("constant-observation", "blind-sensor", "observation-scale", "world-coordinates", "hidden-state"),
+    *("reward-scale", "rare-reward", "ending-pays", "reward-after-end", "endless-episodes"),
+    *("state-not-reset", "shared-reset", "dead-action", "wild-values", "teams", "lesson-stuck"),
+    *("updates-too-small", "updates-too-large", "still-improving", "plateau", "time-scale"),
+)
 _SWITCHES = {"memory", "self_play", "behavioral_cloning"}  # blocks that null turns off
 _Limit = Annotated[int, whole(-1, INT32_MAX)]
 _Whole = Annotated[int, whole(0, INT32_MAX)]
@@ -107,6 +113,18 @@ class TorchSettings(Section):
     )
 
 
+def read_codes(value: Any) -> tuple[str, ...]:
+    """Read the codes of findings: a list, or one text with commas."""
+    words = value if isinstance(value, (list, tuple)) else [value]
+    codes = [(word, fold(part).replace("_", "-")) for word in words for part in str(word).split(",")]
+    for word, code in codes:
+        if code not in FINDING_CODES:
+            raise fault(
+                word, f"mute has '{code[:60]}', which is no finding's code. {suggest(code, FINDING_CODES)}"
+            )
+    return tuple(code for _, code in codes)
+
+
 class RunSettings(Section):
     """Everything that `sparring learn` is told."""
 
@@ -120,8 +138,20 @@ class RunSettings(Section):
     checkpoint_settings: CheckpointSettings = Field(default_factory=CheckpointSettings)
     torch_settings: TorchSettings = Field(default_factory=TorchSettings)
     debug: Flag = False
+    mute: tuple[str, ...] = ()
+    """The codes of findings that are never reported."""
 
     _refusals: dict[str, str] = PrivateAttr(default_factory=dict)
+
+    @field_validator("mute", mode="before")
+    @classmethod
+    def _read_codes(cls, value: Any) -> tuple[str, ...]:
+        return read_codes(value)
+
+    @model_serializer(mode="wrap")
+    def _as_ml_agents_reads(self, write: Any) -> dict[str, Any]:
+        """`mlagents-learn` refuses `mute`, so a run's configuration has it only where it is set."""
+        return {key: value for key, value in write(self).items() if key != "mute" or value}
 
     def refusing(self, refusals: dict[str, str]) -> RunSettings:
         """Return a copy that refuses these behaviors, each with its message, if the game has them."""

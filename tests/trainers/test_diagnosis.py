@@ -1,0 +1,217 @@
+"""The diagnosis on random play: planted mistakes are named, and sound games that look odd are left alone."""
+
+import json
+import typing
+
+import numpy as np
+import pytest
+
+from sparring.diagnosis.behavior import BehaviorDiagnosis
+from sparring.diagnosis.causes import by_cause
+from sparring.diagnosis.evidence.episodes import PENALTY, PLAIN, REWARD, TIME_LIMIT
+from sparring.diagnosis.setup import Setup
+from sparring.rollout.episodes import EpisodeTracker, split_repeated_agents
+from sparring_bridge import Actions, SparringError
+from sparring_bridge.formats.demos import read_demo
+from sparring_mock import make_game
+from tests.support.data import real
+from tests.support.odd_games import Odd, Oddity, Parking
+
+PLAIN_TRAINER = Setup()
+
+
+def play(game, decisions, setup=PLAIN_TRAINER, act=None, edit=lambda steps: steps, seed=1, **options):
+    game, rng = make_game(game, options, seed), np.random.default_rng([seed, 7])
+    ((key, steps),) = game.start().items()
+    diagnosis = BehaviorDiagnosis(game.contract.spec, setup)
+    for _ in range(decisions // game.agents + 1):
+        actions = Actions.random(steps.decisions().allowed, game.contract.actions, rng)
+        actions = act(steps.decisions(), actions) if act else actions
+        diagnosis.add(edit(steps), actions)
+        steps = game.step({key: actions})[key]
+    diagnosis.evidence.finish()
+    return diagnosis
+
+
+def warnings(diagnosis):
+    return {each.code: each for each in by_cause(diagnosis.symptoms()) if each.level == "warning"}
+
+
+PLANTED = [
+    (Parking, "constant-observation:5", 40_000, "Value 5 of sensor 'VectorSensor_size7' never"),
+    (Parking, "blind-sensor", 9000, "Every ray of sensor 'Eyes' always hits"),
+    (Parking, "blind-sensor:layers", 40_000, "No ray of sensor 'Eyes' has hit"),
+    (Parking, "unseen-tag:1", 76_000, "has seen tag 1"),
+    ("spot", "blind-sensor", 8200, "only one flat image"),
+    ("push", "blind-sensor", 9000, "StackingSensor_size3_RayPerceptionSensor"),
+    (Parking, "observation-scale:2,3", 2000, "Values 2 to 3 of"),
+    (Parking, "world-coordinates:0,5", 20_000, "Values 0, 5 of"),
+    (Parking, "hidden-state:4", 10_000, "values 0 to"),
+    (Parking, "wild-values:20", 3000, "Value 0 of sensor 'VectorSensor_size7' leapt to 1,000,000"),
+    (Parking, "reward-scale", 5000, "Single rewards reach"),
+    ("reach", "rare-reward", 80_000, "None of the last"),
+    (Parking, "ending-pays:0.1", 41_000, "Staying for 150 decisions costs 15"),
+    (Parking, "reward-after-end", 9000, "at the start of an episode"),
+    ("match", "reward-after-end", 2000, "at the start of an episode"),
+    (Parking, "state-not-reset:speed", 20_000, "Value 4 of"),
+    (Parking, "state-not-reset:position", 20_000, ""),
+    ("cartpole", "state-not-reset", 5000, "so does each of its next"),
+    (Parking, "ends-twice", 20_000, "right after a longer one"),
+    (Parking, "shared-reset", 30_000, "jump as if it had been reset"),
+    (Parking, "dead-action:0", 20_000, "Continuous action 0 changed"),
+    ("cartpole", "dead-action", 20_000, "Discrete branch 0 changed"),
+    ("kart", "dead-choice:1", 20_000, "Choices 0 and 1 of discrete branch 0"),
+]
+CODES = {"unseen-tag": "blind-sensor", "ends-twice": "state-not-reset", "dead-choice": "dead-action"}
+
+
+@pytest.mark.parametrize(("game", "mistake", "decisions", "words"), PLANTED)
+def test_a_mistake_gives_one_warning_that_names_its_place(game, mistake, decisions, words):
+    name = mistake.partition(":")[0]
+    found = warnings(play(game, decisions, mistake=mistake, agents=64))
+    assert list(found) == [CODES.get(name, name)]
+    (symptom,) = found.values()
+    picture = symptom.picture
+    assert words in symptom.problem and 0 < len(picture.x) <= 100
+    assert all(len(each) == len(picture.x) for each in picture.series.values())
+    assert all(0 <= each < len(picture.x) for each in picture.marked)
+    json.dumps(vars(picture), allow_nan=False)
+
+
+@pytest.mark.parametrize("oddity", typing.get_args(Oddity))
+def test_a_sound_game_that_looks_odd_gets_no_warning(oddity):
+    assert not warnings(play(Odd, 20_000 if oddity == "wide" else 90_000, oddity=oddity))
+
+
+@pytest.mark.parametrize("game", [Parking, "endure", "match", "recall", "xor", "snake"])
+def test_nor_do_bandits_quizzes_and_plain_games(game):
+    assert not warnings(play(game, 45_000, agents=128))
+
+
+def test_a_goal_that_chance_never_reaches_is_named_despite_penalties():
+    assert list(warnings(play(Parking, 80_000, bay=0.001, agents=128))) == ["rare-reward"]
+
+
+def test_what_a_trainer_copes_with_is_only_a_note():
+    copes = Setup(normalizes=True, scales_rewards=True)
+    found = play("reach", 3000, copes, mistake="observation-scale+reward-scale").symptoms()
+    assert {each.code: each.level for each in found} == {"observation-scale": "note", "reward-scale": "note"}
+
+
+def test_an_agent_with_memory_has_no_hidden_state():
+    assert not play("reach", 3000, Setup(remembers=True), mistake="hidden-state:2,3").symptoms()
+
+
+@pytest.mark.parametrize("mistake", ["dead-action:0", None])
+def test_a_policy_with_lasting_noise_that_reacts_to_the_game_hides_no_dead_action(mistake):
+    noise, weights = np.zeros((32, 2)), np.random.default_rng(0).standard_normal((7, 2))
+
+    def act(steps, drawn):
+        noise[:] = 0.8 * noise + 0.6 * drawn.continuous
+        reaction = np.tanh(steps.observations[1] @ weights)
+        return drawn._replace(continuous=np.tanh(0.7 * reaction + noise).astype(np.float32))
+
+    found = warnings(play(Parking, 70_000, act=act, mistake=mistake))
+    assert [each.problem[:19] for each in found.values()] == ["Continuous action 0"] * bool(mistake)
+
+
+def test_actions_that_are_not_random_are_not_judged():
+    def act(steps, drawn):
+        return drawn._replace(continuous=0.5 * steps.observations[0][:, 6:])
+
+    assert "dead-action" not in warnings(play("reach", 30_000, act=act, mistake="dead-action:1", agents=64))
+
+
+def test_episodes_that_never_end_are_named():
+    (symptom,) = warnings(
+        play(Odd, 5100, oddity="long episodes", mistake="endless-episodes", agents=1)
+    ).values()
+    assert symptom.code == "endless-episodes" and "5,100 decisions" in symptom.problem
+
+
+def test_a_thousand_agents_whose_ids_change_with_every_episode():
+    ids = np.arange(1000)
+
+    def rename(steps):
+        ended, last_ids = steps.ids[steps.done], ids[steps.ids[steps.done]]
+        ids[ended] = ids.max() + 1 + np.arange(len(ended))
+        return steps._replace(ids=np.append(last_ids, ids))
+
+    assert list(warnings(play("reach", 100_000, edit=rename, mistake="dead-action:1", agents=1000))) == [
+        "dead-action"
+    ]
+
+
+def test_ragged_episodes_add_up_as_the_trainer_counts_them():
+    game, rng, tracker, expected = make_game("crowd", seed=1), np.random.default_rng(0), EpisodeTracker(), []
+    spec, entries = game.contracts["Walker"].spec, game.start()
+    diagnosis = BehaviorDiagnosis(spec, Setup())
+    for turn in range(200):
+        answers = {
+            key: Actions.random(steps.decisions().allowed, game.contracts[key.name].actions, rng)
+            for key, steps in entries.items()
+        }
+        for key in (key for key in entries if key.name == "Walker"):
+            diagnosis.add(entries[key], answers[key])
+            for ended in filter(None, (tracker.enter(p)[1] for p, _ in split_repeated_agents(entries[key]))):
+                expected += zip(ended.lengths, ended.returns + ended.group_returns, strict=True)
+        if turn % 7 == 3:
+            diagnosis.evidence.digest()
+        entries = game.step(answers)
+    diagnosis.evidence.digest()
+    recent = diagnosis.evidence.episodes.recent
+    assert len(expected) > 500 and sorted(expected) == sorted(
+        zip(recent.lengths, recent.returns, strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    ("game", "kinds"),
+    [
+        ("kart", {PENALTY}),
+        ("cartpole", {PLAIN}),
+        ("reach", {PENALTY, TIME_LIMIT}),
+        (Parking, {PENALTY, TIME_LIMIT, REWARD}),
+    ],
+)
+def test_a_last_reward_names_an_ending_only_if_it_stands_out(game, kinds):
+    assert set(play(game, 6000).evidence.episodes.recent.endings.tolist()) == kinds
+
+
+@pytest.mark.parametrize(
+    ("name", "frames", "rays"),
+    [
+        ("rays-hybrid-package-2.0", [1, 1, 1], {0: 7, 1: 6}),
+        ("rays-package-3.0", [1, 1], {0: 4}),
+        ("masks-grid-package-3.0", [1, 5, 1], {0: 3}),
+        ("buffer-sensor", [1, 4], {}),
+        ("continuous-3dball", [1], {}),
+        ("png-discrete-hwc", [1, 1], {}),
+        ("masks-package-1.0", [1], {}),
+    ],
+)
+def test_stacks_and_rays_are_recognised_in_real_recordings(name, frames, rays):
+    demo = read_demo(real(f"demos/{name}.demo"))
+    answered = np.minimum(np.flatnonzero(~demo.records.done) + 1, demo.records.size - 1)
+    diagnosis = BehaviorDiagnosis(demo.spec, Setup())
+    diagnosis.add(demo.records, demo.actions.take(answered))
+    diagnosis.evidence.finish()
+    features = diagnosis.evidence.features
+    assert (features.frames, features.ray_sizes) == (frames, rays) and not diagnosis.symptoms()
+
+
+@pytest.mark.parametrize(
+    ("game", "mistake", "words"),
+    [
+        ("reach", "dead-actoin", "dead-action"),
+        ("reach", "dead-action:2", "actions from 0 to 1"),
+        ("reach", "blind-sensor", "rays or a camera"),
+        ("push", "hidden-state", "a game that has vector values"),
+        ("reach", "ending-pays:lots", "a number"),
+        ("reach", "state-not-reset:nothing", "the name of an array"),
+        ("duel", "dead-action", "BatchedGame"),
+    ],
+)
+def test_a_mistake_that_does_not_fit_its_game_is_refused(game, mistake, words):
+    with pytest.raises(SparringError, match=words):
+        make_game(game, {"mistake": mistake})

@@ -1,0 +1,54 @@
+"""One cause gives one warning: what follows from a mistake is not reported as another."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable
+
+from sparring.diagnosis.symptom import Symptom
+
+_UPDATES = "updates-too-small", "updates-too-large"
+_CONSEQUENCES = {  # a cause is listed before any that it can explain
+    "blind-sensor": ("dead-action", "rare-reward", "hidden-state", "lesson-stuck"),
+    "time-scale": ("dead-action", "constant-observation", "hidden-state"),
+    "reward-after-end": ("rare-reward", "ending-pays", "teams", "dead-action", "lesson-stuck"),
+    "shared-reset": ("state-not-reset", "hidden-state", "rare-reward"),
+    "state-not-reset": (
+        *("world-coordinates", "dead-action", "ending-pays", "rare-reward", "constant-observation"),
+        *("blind-sensor", "hidden-state", "lesson-stuck"),
+    ),
+    "world-coordinates": _UPDATES,
+    "reward-scale": (*_UPDATES, "wild-values"),
+    "observation-scale": _UPDATES,
+    "updates-too-large": ("updates-too-small", "rare-reward", "endless-episodes", "lesson-stuck"),
+    "dead-action": ("constant-observation", "rare-reward", "endless-episodes", "lesson-stuck"),
+    "constant-observation": ("hidden-state",),
+    "ending-pays": ("rare-reward", "lesson-stuck"),
+    "endless-episodes": ("rare-reward", "observation-scale", "wild-values", "lesson-stuck"),
+    "rare-reward": ("updates-too-small", "lesson-stuck"),
+    "updates-too-small": ("lesson-stuck",),
+}
+_SAME_VALUES = {  # where both name the same values, the second says nothing new
+    "state-not-reset": ("world-coordinates", "observation-scale", "wild-values"),
+    "world-coordinates": ("observation-scale", "wild-values"),
+    "constant-observation": ("observation-scale",),
+    "observation-scale": ("wild-values",),
+}
+
+
+def by_cause(symptoms: Iterable[Symptom]) -> list[Symptom]:
+    """Keep the first symptom of each code. A warning that another may explain becomes a note that says so."""
+    found: dict[str, Symptom] = {}
+    for each in symptoms:
+        found.setdefault(each.code, each)
+    for code, consequences in _CONSEQUENCES.items():
+        if code not in found or found[code].level == "note":
+            continue
+        for other in found.keys() & set(_SAME_VALUES.get(code, ())):
+            if found[other].columns and found[other].columns <= found[code].columns:
+                del found[other]
+        for other in found.keys() & set(consequences):
+            if found[other].level == "warning":
+                fix = f"Mend {code} first, since this may follow from it. If not: {found[other].fix}"
+                found[other] = dataclasses.replace(found[other], level="note", fix=fix)
+    return list(found.values())

@@ -1,0 +1,1 @@
+"""The checks. Each reads the evidence, and yields at most one symptom for each code."""

@@ -1,0 +1,85 @@
+"""`dead-action`: an action that moves no observation and no reward."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from sparring.diagnosis.checks.action_effects import CLEAR_SCORE, ActionEffects, Contrast
+from sparring.diagnosis.evidence.stream import Evidence
+from sparring.diagnosis.symptom import Picture, Symptom, bars, level_of, listed, sentence
+
+_ENOUGH, _ENOUGH_OF_A_PAIR = 15_000, 4000
+_BRIEFLY_ENOUGH = 600  # for a note
+_UNPREDICTABLE = 0.5
+
+
+def _is_silent(effects: ActionEffects, contrast: Contrast, enough: int) -> bool:
+    trial = effects.trials[contrast]
+    return not trial.has_effect and trial.decisions >= enough and trial.score < CLEAR_SCORE
+
+
+def _picture(effects: ActionEffects, silent: list[Contrast]) -> Picture:
+    labels = [
+        f"continuous {each.action}"
+        if each.choice is None
+        else f"branch {each.action}: {each.choice} or {'another' if each.other is None else each.other}"
+        for each in effects.trials
+    ]
+    scores = [min(trial.score, 4 * CLEAR_SCORE) for trial in effects.trials.values()]
+    title = f"How clearly each action makes a difference (up to {CLEAR_SCORE:g} is chance)"
+    marked = [index for index, each in enumerate(effects.trials) if each in silent]
+    return bars(title, ("action", "standard errors"), labels, {"effect": scores}, marked)
+
+
+def _alike_choices(pairs: list[Contrast]) -> list[list[int]]:
+    groups: list[set[int]] = []
+    for pair in ({each.choice, each.other} for each in pairs):
+        choices = {each for each in pair if each is not None}
+        linked = [group for group in groups if group & choices]
+        groups = [group for group in groups if group not in linked] + [choices.union(*linked)]
+    return [sorted(group) for group in groups if len(group) > 1]
+
+
+def untested_actions(effects: ActionEffects) -> list[str]:
+    """Name the actions of which too little was seen to say anything."""
+    return list(
+        dict.fromkeys(
+            f"continuous action {each.action}" if each.choice is None else f"discrete branch {each.action}"
+            for each, trial in effects.trials.items()
+            if not trial.has_effect and trial.decisions < _BRIEFLY_ENOUGH
+        )
+    )
+
+
+def dead_actions(evidence: Evidence, effects: ActionEffects) -> Iterator[Symptom]:
+    """Name continuous actions and whole branches that do nothing, and choices that do the same as another."""
+    is_brief = evidence.setup.is_brief
+    enough = _BRIEFLY_ENOUGH if is_brief else _ENOUGH
+    silent = [each for each in effects.trials if each.choice is None and _is_silent(effects, each, enough)]
+    names, twins = [f"continuous action {each.action}" for each in silent], []
+    for branch in range(len(evidence.spec.actions.branches)):
+        own = [each for each in effects.trials if each.choice is not None and each.action == branch]
+        quiet = [each for each in own if _is_silent(effects, each, min(enough, _ENOUGH_OF_A_PAIR))]
+        if not any(effects.trials[each].has_effect for each in own):
+            if quiet and sum(effects.trials[each].decisions for each in own) >= enough:
+                names.append(f"discrete branch {branch}")
+                silent += quiet
+        elif evidence.episodes.longest > 1:  # in a quiz, all wrong answers are alike
+            twins += [f"choices {listed(each)} of discrete branch {branch}" for each in _alike_choices(quiet)]
+            silent += [each for each in quiet if each.other is not None]
+    if not (names or twins):
+        return
+    decisions = max(effects.trials[each].decisions for each in silent)
+    problems = [f"{sentence(listed(names))} changed no observation and no reward"] if names else []
+    problems += [f"{sentence(listed(twins))} did the same as each other"] if twins else []
+    problem = " ".join(f"{each}, in {decisions:,.0f} tries." for each in problems)
+    # A reward that nothing predicts may hang on the action, through something that the agent saw long ago.
+    may_need_memory = effects.unexplained_reward > _UNPREDICTABLE and not effects.controlled.any()
+    is_sure = not may_need_memory and decisions >= _ENOUGH_OF_A_PAIR
+    fix = (
+        "In OnActionReceived, check that it is read with the right index, counting from 0, and applied: not "
+        "to a kinematic or frozen Rigidbody, and not overwritten by other code. If it is not needed, remove "
+        "it in Behavior Parameters > Actions. It may also be that it works, but seldom, or that the agent "
+        "observes nothing of what it does."
+    )
+    yield Symptom("dead-action", level_of(is_sure), problem, fix, _picture(effects, silent))

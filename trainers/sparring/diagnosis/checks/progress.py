@@ -1,0 +1,111 @@
+"""`still-improving`, `plateau` and `lesson-stuck`: what the trend of a score promises."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.diagnosis.symptom import Symptom, level_of, lines, number
+from sparring.diagnosis.trend import Curve
+
+VERDICTS = "still-improving", "plateau"
+_LESSON_PATIENCE = 60_000  # steps
+
+
+def verdict(curve: Curve, measure: str, *, is_done: bool = False, decays: bool = False) -> Iterator[Symptom]:
+    """Say whether more steps will help. A trainer that `is_done` has found for itself that they will not."""
+    if (trend := curve.trend()) is None:
+        return
+    steps, values = curve.points()
+    picture = lines(f"The {measure} so far", ("step", measure), steps, {measure: values})
+    first, last, recently = number(trend.first), number(trend.last), f"the last {trend.span:,.0f} steps"
+    if trend.is_rising and not is_done:
+        problem = f"The {measure} is still rising: by {number(trend.gain)} over {recently}, to {last}."
+        fix = "More steps should help. Carry on with --resume, and raise max_steps if the run has one."
+        yield Symptom("still-improving", "note", problem, fix, picture)
+        return
+    if trend.has_risen:
+        problem = f"The {measure} rose from {first} to {last}, and has not clearly risen over {recently}."
+        fix = (
+            "More steps are unlikely to help. If it does not play well enough, change what it observes or "
+            "earns."
+        )
+        if decays:
+            fix += " The learning rate falls to 0 at max_steps, so a larger max_steps may still get further."
+    else:
+        problem = f"The {measure} has not risen: it was {first} at first, and is {last} now."
+        fix = (
+            "Mend any warning first. Without one, it may need many more steps, or already play as well as it "
+            "can."
+        )
+    if trend.best - trend.last > max(6 * trend.noise, 0.25 * (trend.best - trend.first)):
+        problem += f" It has been as high as {number(trend.best)}, so try the best model."
+    yield Symptom("plateau", "note", problem, fix, picture)
+
+
+class LessonMeasure(NamedTuple):
+    """What the current lesson of one parameter waits on, with all its values since the lesson began."""
+
+    behavior: str
+    lesson: str
+    is_first: bool
+    measure: str
+    threshold: float
+    total: float
+    count: int  # type: ignore[assignment]
+    highest: float
+
+
+class LessonWatch:
+    """Follows one lesson's measure."""
+
+    def __init__(self, step: int) -> None:
+        self._curve, self._began = Curve(), step
+        self._total, self._count = 0.0, 0
+
+    def add(self, step: int, lesson: LessonMeasure) -> None:
+        """Take the values that have come since the last call."""
+        if lesson.count > self._count:
+            self._curve.add(step, lesson.total - self._total, lesson.count - self._count)
+        self._total, self._count = lesson.total, lesson.count
+
+    def symptoms(self, step: int, lesson: LessonMeasure, max_steps: float) -> Iterator[Symptom]:
+        """Warn once learning has levelled off far below. Before any learning, a flat start is usual."""
+        trend, waited = self._curve.trend(), step - self._began
+        if trend is None or waited < _LESSON_PATIENCE:
+            return
+        gap, gained = lesson.threshold - trend.best, max(trend.best - trend.first, 0)
+        ahead = 3 * waited if math.isinf(max_steps) else max(max_steps - step, 0)
+        is_slowing = trend.gain < 0.25 * gained or not trend.is_rising
+        # Learning slows down, so a threshold that its present pace would take this long to reach is lost.
+        hope = max(trend.gain + 2 * trend.error, 0) * min(ahead, 3 * waited) / trend.span
+        if gap <= max(hope, 4 * trend.noise, 0.1 * gained) or not is_slowing:
+            return
+        problem = (
+            f"The lesson {lesson.lesson} waits for a {lesson.measure} above {number(lesson.threshold)}. "
+            f"After {waited:,} steps in it, that has levelled off at {number(trend.last)}, and the highest "
+            f"single value was {number(lesson.highest)}."
+        )
+        fix = (
+            "Lower the threshold in the lesson's completion_criteria to what a good agent really earns, or "
+            "add an easier lesson before it. It may also be that the agent has yet to discover a better way "
+            "to play."
+        )
+        steps, values = self._curve.points()
+        series = {lesson.measure: values, "threshold": np.full(len(steps), lesson.threshold)}
+        picture = lines(f"The lesson {lesson.lesson}", ("step", lesson.measure), steps, series)
+        has_tried = trend.has_risen or not lesson.is_first or waited > min(0.4 * max_steps, 1e6)
+        yield Symptom("lesson-stuck", level_of(has_tried), problem, fix, picture)
+
+
+def unmeasured_lesson(problem: str, step: int) -> Symptom:
+    """Report a lesson whose measure has had no value."""
+    fix = (
+        "Make the names in its completion_criteria match the game's, in letter case too, or it is never "
+        "passed."
+    )
+    picture = lines("Values that the lesson has had", ("step", "values"), [0, step], {"values": [0, 0]})
+    return Symptom("lesson-stuck", "warning", problem, fix, picture)
