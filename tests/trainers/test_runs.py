@@ -37,7 +37,13 @@ def test_the_folder_and_the_tensorboard_tags_are_those_of_mlagents():
     outcome = learn("--set=environment_parameters.bonus=0", checkpoint_interval=1000, keep_checkpoints=2)
     assert {re.sub(r"tfevents.*", "", path.relative_to(RUN).as_posix()) for path in contents(RUN)} == {
         *("Match.onnx", "Match.best.onnx", "configuration.yaml", "Match/events.out.", "report.html"),
-        *("run_logs/timers.json", "run_logs/training_status.json", "run_logs/mock.json", "run_logs/run.json"),
+        *(
+            "run_logs/timers.json",
+            "run_logs/diagnosis.json",
+            "run_logs/training_status.json",
+            "run_logs/mock.json",
+            "run_logs/run.json",
+        ),
         *("Match/checkpoint.safetensors", "Match/best.safetensors"),
         *(f"Match/Match-{step}.{suffix}" for step in (2016, 3008) for suffix in ("onnx", "safetensors")),
     }
