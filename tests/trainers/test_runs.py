@@ -37,14 +37,8 @@ def test_the_folder_and_the_tensorboard_tags_are_those_of_mlagents():
     outcome = learn("--set=environment_parameters.bonus=0", checkpoint_interval=1000, keep_checkpoints=2)
     assert {re.sub(r"tfevents.*", "", path.relative_to(RUN).as_posix()) for path in contents(RUN)} == {
         *("Match.onnx", "Match.best.onnx", "configuration.yaml", "Match/events.out.", "report.html"),
-        *(
-            "run_logs/timers.json",
-            "run_logs/diagnosis.json",
-            "run_logs/training_status.json",
-            "run_logs/mock.json",
-            "run_logs/run.json",
-        ),
-        *("Match/checkpoint.safetensors", "Match/best.safetensors"),
+        *("run_logs/timers.json", "run_logs/training_status.json", "run_logs/mock.json", "run_logs/run.json"),
+        *("Match/checkpoint.safetensors", "Match/best.safetensors", "run_logs/diagnosis.json"),
         *(f"Match/Match-{step}.{suffix}" for step in (2016, 3008) for suffix in ("onnx", "safetensors")),
     }
     status = json.loads((RUN / "run_logs/training_status.json").read_bytes())
@@ -52,6 +46,7 @@ def test_the_folder_and_the_tensorboard_tags_are_those_of_mlagents():
     events = EventAccumulator(str(RUN / "Match"), {"histograms": 0}).Reload()
     assert set(events.Tags()["scalars"]) == {
         *(f"Environment/{tag}" for tag in ("Cumulative Reward", "Episode Length", "Lesson Number/bonus")),
+        *(f"Environment/Ended {how}" for how in ("by Time Limit", "on a Reward", "on a Penalty")),
         *(f"Policy/{tag}" for tag in ("Entropy", "Extrinsic Reward", "Extrinsic Value Estimate")),
         *(f"Policy/{tag}" for tag in ("Learning Rate", "Epsilon", "Beta")),
         *(f"Policy/{tag}" for tag in ("Approx KL", "Clip Fraction", "Explained Variance")),
