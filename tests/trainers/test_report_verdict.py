@@ -75,6 +75,12 @@ def test_a_run_that_has_hardly_begun_is_not_given_up():
     assert verdict(FLAT, "c", every=100_000, max_steps=10**9).more_steps.value is False
 
 
+def test_a_few_unlucky_random_episodes_are_not_taken_for_learning():
+    how = {"diagnosis": {"random_returns": {"Bird": -2}}}
+    assert verdict(FLAT, more={"Environment/Episode Length": FLAT + 5}, **how).learned.value
+    assert not verdict(FLAT, "b", more={"Environment/Episode Length": FLAT + 500}, **how).learned.value
+
+
 def test_a_collapse_points_to_the_best_model():
     found = verdict(np.append(RISING, [2] * 5))
     assert "got worse" in found.learned.headline and ".best.onnx" in found.more_steps.details
@@ -117,6 +123,7 @@ def test_the_page_opens_with_the_verdict_and_then_has_each_finding_with_its_pict
     "change",
     [
         {"x": [], "series": {}},
+        {"x": [1, None, 3]},
         {"series": {"a": [None] * 3}},
         {"series": {"a": [1e300, float("nan"), 0, 4, 5]}, "marked": [-1, 7]},
         {"x": ["</svg><script>", "b" * 500, 3], "title": "<script>", "series": {"<script>": [1, 2, 3]}},

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
 import pydantic
@@ -10,7 +10,6 @@ import pydantic
 from sparring.checkpoints.folder import RunFolder
 from sparring.report.chart import Chart, Series, brief, draw, draw_bars
 
-_Number = Annotated[float, pydantic.Field(allow_inf_nan=True)]
 _LARGEST = 1e38
 
 
@@ -21,8 +20,8 @@ class Picture(pydantic.BaseModel):
     title: str
     x_label: str
     y_label: str
-    x: list[float | str]
-    series: dict[str, list[_Number | None]]
+    x: list[float | str | None]
+    series: dict[str, list[float | None]]
     marked: list[int] = []
 
 
@@ -61,8 +60,8 @@ def draw_picture(picture: Picture) -> Chart | None:
     if not series:
         return None
     marked = sorted({index for index in picture.marked if 0 <= index < size})
-    if picture.kind == "bars" or not all(not isinstance(x, str) and abs(x) < _LARGEST for x in picture.x):
-        labels = [x if isinstance(x, str) else brief(x) for x in picture.x]
+    if picture.kind == "bars" or not all(isinstance(x, float) and abs(x) < _LARGEST for x in picture.x):
+        labels = [brief(x) if isinstance(x, float) else x or "" for x in picture.x]
         chart = draw_bars(picture.title, picture.x_label, labels, series, marked)
     else:
         xs = np.array(picture.x, np.float64)

@@ -19,7 +19,7 @@ from sparring.run.summary import RETURN
 from sparring_bridge.arrays import Floats
 
 SEED = "env_settings.seed"
-_WITHOUT_EFFECT = {SEED, "env_settings.base_port", "debug"}
+_WITHOUT_EFFECT = {SEED, "env_settings.base_port", "debug", "mute"}
 _LEAST_LENGTH = 0.5  # of an unfinished run, as a share of its group's longest
 
 

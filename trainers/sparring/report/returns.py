@@ -13,7 +13,7 @@ from sparring.run.summary import GROUP_RETURN, LESSON, RECENT_RETURN, RETURN
 from sparring_bridge.arrays import Bools, Floats
 
 LEAST_EPISODES = 100
-_LENGTH = "Environment/Episode Length"
+LENGTH = "Environment/Episode Length"
 _LEAST_COVERAGE = 0.75
 
 
@@ -72,7 +72,7 @@ def _pooled(history: Mapping[str, Curve], since: float) -> Floats:
     """
     steps = history[RETURN].steps
     periods = np.diff(steps, prepend=0)
-    lengths = np.maximum(at_steps(history, _LENGTH, steps, 1), 1)
+    lengths = np.maximum(at_steps(history, LENGTH, steps, 1), 1)
     counts = np.maximum(at_steps(history, EPISODES, steps, periods / lengths), 1)
     returns = history[RETURN].values + at_steps(history, GROUP_RETURN, steps, 0)
     # mlagents-learn counts one step fewer than an episode has.

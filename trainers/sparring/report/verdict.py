@@ -12,7 +12,7 @@ from sparring.files import safe_name
 from sparring.report.chart import brief
 from sparring.report.findings import Finding
 from sparring.report.history import EPISODES, SPREAD, Curve, last_step, until
-from sparring.report.returns import LEAST_EPISODES, at_steps, last_and_highest, lessons_passed
+from sparring.report.returns import LEAST_EPISODES, LENGTH, at_steps, last_and_highest, lessons_passed
 from sparring.report.runs import Run
 from sparring.run.summary import GROUP_RETURN, RECENT_RETURN, RETURN
 from sparring_bridge.arrays import Floats
@@ -24,6 +24,7 @@ _CLEAR = 3.0  # standard errors
 _FEWEST_SUMMARIES, _FEWEST_EPISODES = 6, 10
 _LEAST_RISE, _LARGE_RISE, _COLLAPSE = 0.05, 0.25, 0.33  # as shares of all that was gained
 _EARLY_STEPS, _EARLY_SHARE = (100_000, 1_000_000), 0.25  # of max_steps, within those bounds
+_RANDOM_STEPS = 1000  # about the fewest before a first update
 _LEAST_ELO_GAIN = 30  # the higher side then wins 54% of matches
 _History = Mapping[str, Curve]
 
@@ -83,7 +84,10 @@ def judge(run: Run, behavior: str, *, is_live: bool = False) -> Verdict:
         details = f"It began with the networks of another run. {_from_to(score, start, 'at the start')}"
         learned = Answer(False, "It is no better than when it began.", details)
     tone = {True: "good", False: "error", None: "note"}[learned.value]
-    if _has_collapsed(score, start) and not lessons_passed(history, score.curve.steps).any():
+    if (
+        _has_collapsed(_against_random_play(history, score), start)
+        and not lessons_passed(history, score.curve.steps).any()
+    ):
         details = (
             f"The {score.name} rose from {brief(start, 3)} to {brief(score.highest, 3)}, and fell back to"
         )
@@ -100,16 +104,21 @@ def judge(run: Run, behavior: str, *, is_live: bool = False) -> Verdict:
     elif learned.value is False and not has_problem and (is_live or chance is None):
         tone = "warning"
     more_steps = _more_steps(score, start, run.settings(behavior), has_learned=bool(learned.value))
+    # With no gain, a plateau tells nothing that the answers above do not.
+    note = next((each for each in findings if each.code in TREND_CODES), None)
+    if note and ((helps := TREND_CODES[note.code]) or learned.value):
+        more_steps = Answer(helps, _MORE_STEPS[helps], _without_headline(note))
     if learned.value is False and not more_steps.value and _is_early(history, run.settings(behavior)):
         details = f"It has had only {last_step(history):,.0f} steps, and many games show no gain at first."
         more_steps = Answer(None, "Too early to tell whether more steps will help.", details)
         tone = "note" if is_live and not has_problem else tone
-    if note := next((each for each in findings if each.code in TREND_CODES), None):
-        helps = TREND_CODES[note.code]
-        more_steps = Answer(helps, _MORE_STEPS[helps], f"{note.problem} {note.fix}")
     if has_problem and more_steps.value is not False:
         more_steps = more_steps._replace(headline="Look at the findings before you train longer.")
     return Verdict(tone, learned, more_steps)
+
+
+def _without_headline(note: Finding) -> str:
+    return f"{note.problem} {note.fix.removeprefix(_MORE_STEPS[TREND_CODES[note.code]]).strip()}"
 
 
 def _is_early(history: _History, settings: Mapping[str, str]) -> bool:
@@ -150,17 +159,21 @@ def _scatter(values: Floats) -> float | None:
     return float(np.median(np.abs(np.diff(values, 2)))) / 0.6745 / math.sqrt(6) * math.sqrt(2)
 
 
-def _error(history: _History) -> float | None:
+def _error(history: _History, most_first_episodes: float = LEAST_EPISODES) -> float | None:
     """Return the standard error of the gap between the first episodes' mean return and the last ones'."""
     if SPREAD not in history or history[EPISODES].values.sum() < 2 * _FEWEST_EPISODES:
         return None
     steps, _, spreads = history[SPREAD]
     columns = np.array([at_steps(history, EPISODES, steps, 1), at_steps(history, RETURN, steps, 0), spreads])
     variance = 0.0
-    for ordered, wanted in (columns, _FEWEST_EPISODES), (columns[:, ::-1], 2 * _FEWEST_EPISODES):
+    ends = (
+        (columns, _FEWEST_EPISODES, most_first_episodes),
+        (columns[:, ::-1], 2 * _FEWEST_EPISODES, LEAST_EPISODES),
+    )
+    for ordered, wanted, most in ends:
         counts, means, spreads = ordered[:, : np.searchsorted(ordered[0].cumsum(), wanted) + 1]
         offsets = means - np.average(means, weights=counts)
-        variance += np.average(spreads**2 + offsets**2, weights=counts) / min(counts.sum(), LEAST_EPISODES)
+        variance += np.average(spreads**2 + offsets**2, weights=counts) / min(counts.sum(), most)
     return math.sqrt(variance)
 
 
@@ -179,6 +192,14 @@ def _from_to(score: _Score, start: float, origin: str) -> str:
     return f"The {score.name} went from {brief(start, 3)} {origin} to {brief(score.last, 3)}."
 
 
+def _against_random_play(history: _History, score: _Score) -> _Score:
+    """Widen the error: random play ends at the first update, so with long episodes it has only a few."""
+    if score.error is None or LENGTH not in history:
+        return score
+    episodes = np.clip(_RANDOM_STEPS / max(history[LENGTH].values[0], 1), 3, LEAST_EPISODES)
+    return score._replace(error=max(score.error, _error(history, episodes) or 0))
+
+
 def _learned(history: _History, score: _Score, chance: float | None, *, is_live: bool) -> Answer:
     start = score.first if chance is None else chance
     details = _from_to(score, start, "in the first summary" if chance is None else "under random play")
@@ -191,7 +212,8 @@ def _learned(history: _History, score: _Score, chance: float | None, *, is_live:
         best = max(best, first.last) if first and score.name == "return" else best
         details = f"It passed {lessons[-1]:.0f} lesson{'s' * int(lessons[-1] > 1)}. {details}"
         details += f" It was {brief(first.last, 3)} before the first change of lesson." if first else ""
-    if _is_clear(best - start, score):
+    has_gained = best > start and _is_clear(best - score.first, score)
+    if has_gained or _is_clear(best - start, _against_random_play(history, score)):
         return Answer(True, "It is learning." if is_live else "It learned.", details)
     if score.error is None or (chance is None and len(steps) < 3):
         return Answer(
