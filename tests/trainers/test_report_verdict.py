@@ -126,7 +126,7 @@ def test_the_page_opens_with_the_verdict_and_then_has_each_finding_with_its_pict
         {"x": [1, None, 3]},
         {"series": {"a": [None] * 3}},
         {"series": {"a": [1e300, float("nan"), 0, 4, 5]}, "marked": [-1, 7]},
-        {"x": ["</svg><script>", "b" * 500, 3], "title": "<script>", "series": {"<script>": [1, 2, 3]}},
+        {"x": ["</svg><script>", "b" * 500, "c"], "title": "<script>", "series": {"<script>": [1, 2, 3]}},
         {"x": list(range(2000)), "series": {"a": [0] * 2000}},
     ],
 )
@@ -134,7 +134,7 @@ def test_any_picture_is_drawn_or_left_out_and_its_words_stay_text(change):
     pictures = [finding(problem="<script>", picture=each | change) for each in (BARS, LINES)]
     write_run("a", FLAT, diagnosis={"findings": pictures})
     shown = page()
-    assert "script" not in shown.tags and shown.source.count("To fix it") == 2
+    assert "script" not in shown.tags and shown.source.count("What to do") == 2
     assert not re.search(r"\b(nan|inf)\b", shown.source)
 
 

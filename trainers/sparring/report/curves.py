@@ -19,11 +19,10 @@ _PLAY_TAGS = ELO, CHAMPION, "Genetic/Best", LESSON, "Environment/Episode Length"
 _TRAINER_TAGS = "Policy/Entropy", "Losses/", "Genetic/", "Policy/"
 _KNOWN_TAGS = *_PLAY_TAGS, *_TRAINER_TAGS
 _LEFT_OUT = {RETURN, EPISODES, SPREAD, "Is Training"}
-# Each with the look that suits it: green, red and grey.
 _ENDINGS = {
-    "Environment/Ended on a Reward": 2,
-    "Environment/Ended on a Penalty": 3,
-    "Environment/Ended by Time Limit": 8,
+    "Environment/Ended on a Reward": ("reward", 2),  # green
+    "Environment/Ended on a Penalty": ("penalty", 3),  # red
+    "Environment/Ended by Time Limit": ("time limit", 8),  # grey
 }
 _Pick: TypeAlias = Callable[[Mapping[str, Curve]], Curve | None]
 
@@ -88,8 +87,8 @@ class BehaviorCharts:
         if len(self._groups) > 1:
             return []
         series = [
-            each._replace(look=look, name=tag.removeprefix("Environment/Ended "))
-            for tag, look in _ENDINGS.items()
+            each._replace(look=look, name=name)
+            for tag, (name, look) in _ENDINGS.items()
             for each in self._series(_tag(tag))
         ]
         legend = list(dict.fromkeys((each.look, each.name) for each in series))

@@ -2,34 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 import numpy as np
 import pydantic
 
 from sparring.checkpoints.folder import RunFolder
+from sparring.diagnosis.symptom import Picture
 from sparring.report.chart import Chart, Series, brief, draw, draw_bars
+from sparring_bridge.core.survey import Level
 
 _LARGEST = 1e38
-
-
-class Picture(pydantic.BaseModel):
-    """The numbers that show a finding."""
-
-    kind: Literal["lines", "bars"]
-    title: str
-    x_label: str
-    y_label: str
-    x: list[float | str | None]
-    series: dict[str, list[float | None]]
-    marked: list[int] = []
 
 
 class Finding(pydantic.BaseModel):
     """One thing that the diagnosis has found."""
 
     code: str
-    level: Literal["error", "warning", "note"]
+    level: Level
     behavior: str
     problem: str
     fix: str
@@ -46,7 +34,7 @@ class Diagnosis(pydantic.BaseModel):
 
 def read_diagnosis(run: RunFolder) -> Diagnosis:
     """Return a run's diagnosis. That of an older run, or of `mlagents-learn`, is empty."""
-    path = run.logs / "diagnosis.json"
+    path = run.diagnosis
     return Diagnosis.model_validate_json(path.read_text("utf-8-sig")) if path.is_file() else Diagnosis()
 
 

@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeAlias
 import jinja2
 
 from sparring.checkpoints.folder import RunError
+from sparring.diagnosis.checks.progress import VERDICTS
 from sparring.report import chart
 from sparring.report.chart import brief
 from sparring.report.comparisons import compare
@@ -22,7 +23,7 @@ from sparring.report.groups import Group, group_runs
 from sparring.report.history import Curve, last_step
 from sparring.report.returns import LEAST_EPISODES, last_and_highest
 from sparring.report.runs import Run
-from sparring.report.verdict import TREND_CODES, Answer, Verdict, judge
+from sparring.report.verdict import Answer, Verdict, judge
 from sparring.run.summary import LESSON, RECENT_RETURN, RETURN
 
 MAX_GROUPS = 30
@@ -62,7 +63,7 @@ def _findings(runs: Sequence[Run]) -> list[dict[str, Any]]:
     owners: dict[tuple[str, str], list[str]] = {}
     shown = []
     for run in runs:
-        for finding in (each for each in run.diagnosis.findings if each.code not in TREND_CODES):
+        for finding in (each for each in run.diagnosis.findings if each.code not in VERDICTS):
             names = owners.setdefault((finding.behavior, finding.code), [])
             names += [run.name] * (run.name not in names)
             if names[0] == run.name:

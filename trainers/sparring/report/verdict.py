@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparring.diagnosis.checks.progress import VERDICTS
+from sparring.diagnosis.trend import Curve as BinnedCurve
 from sparring.files import safe_name
 from sparring.report.chart import brief
 from sparring.report.findings import Finding
@@ -18,11 +20,9 @@ from sparring.run.summary import GROUP_RETURN, RECENT_RETURN, RETURN
 from sparring_bridge.arrays import Floats
 
 ELO, CHAMPION = "Self-play/ELO", "Genetic/Champion Return"
-TREND_CODES = {"still-improving": True, "plateau": False}
-"""The notes that are part of the verdict, and whether each means that more steps will help."""
 _CLEAR = 3.0  # standard errors
 _FEWEST_SUMMARIES, _FEWEST_EPISODES = 6, 10
-_LEAST_RISE, _LARGE_RISE, _COLLAPSE = 0.05, 0.25, 0.33  # as shares of all that was gained
+_LARGE_RISE, _COLLAPSE = 0.25, 0.33  # as shares of all that was gained
 _EARLY_STEPS, _EARLY_SHARE = (100_000, 1_000_000), 0.25  # of max_steps, within those bounds
 _RANDOM_STEPS = 1000  # about the fewest before a first update
 _LEAST_ELO_GAIN = 30  # the higher side then wins 54% of matches
@@ -105,20 +105,18 @@ def judge(run: Run, behavior: str, *, is_live: bool = False) -> Verdict:
         tone = "warning"
     more_steps = _more_steps(score, start, run.settings(behavior), has_learned=bool(learned.value))
     # With no gain, a plateau tells nothing that the answers above do not.
-    note = next((each for each in findings if each.code in TREND_CODES), None)
-    if note and ((helps := TREND_CODES[note.code]) or learned.value):
-        more_steps = Answer(helps, _MORE_STEPS[helps], _without_headline(note))
+    note = next((each for each in findings if each.code in VERDICTS), None)
+    if note and ((helps := note.code == "still-improving") or learned.value):
+        advice = note.fix.removeprefix(_MORE_STEPS[helps]).strip()
+        more_steps = Answer(helps, _MORE_STEPS[helps], f"{note.problem} {advice}")
     if learned.value is False and not more_steps.value and _is_early(history, run.settings(behavior)):
         details = f"It has had only {last_step(history):,.0f} steps, and many games show no gain at first."
         more_steps = Answer(None, "Too early to tell whether more steps will help.", details)
         tone = "note" if is_live and not has_problem else tone
     if has_problem and more_steps.value is not False:
-        more_steps = more_steps._replace(headline="Look at the findings before you train longer.")
+        details = f"If they prove harmless: {more_steps.headline.lower()} {more_steps.details}"
+        more_steps = Answer(more_steps.value, "Look at the findings before you train longer.", details)
     return Verdict(tone, learned, more_steps)
-
-
-def _without_headline(note: Finding) -> str:
-    return f"{note.problem} {note.fix.removeprefix(_MORE_STEPS[TREND_CODES[note.code]]).strip()}"
 
 
 def _is_early(history: _History, settings: Mapping[str, str]) -> bool:
@@ -189,6 +187,8 @@ def _has_collapsed(score: _Score, start: float) -> bool:
 
 
 def _from_to(score: _Score, start: float, origin: str) -> str:
+    if brief(start, 3) == brief(score.last, 3):
+        return f"The {score.name} is {brief(start, 3)}, as it was {origin}."
     return f"The {score.name} went from {brief(start, 3)} {origin} to {brief(score.last, 3)}."
 
 
@@ -221,7 +221,8 @@ def _learned(history: _History, score: _Score, chance: float | None, *, is_live:
         )
     if lessons[-1]:
         return Answer(None, "Cannot tell whether it learned.", f"{details} Each lesson is another game.")
-    details += "" if _is_clear(start - score.last, score) else " Chance alone could give that gap."
+    if brief(start, 3) != brief(score.last, 3) and not _is_clear(start - score.last, score):
+        details += " Chance alone could give that gap."
     if chance is not None:
         return Answer(False, "It has not learned yet." if is_live else "It did not learn.", details)
     if score.name == "ELO":
@@ -239,21 +240,18 @@ _MORE_STEPS = {
 
 
 def _more_steps(score: _Score, start: float, settings: Mapping[str, str], *, has_learned: bool) -> Answer:
-    """Fit a line to the last third of the curve."""
-    if len(score.curve.steps) < _FEWEST_SUMMARIES:
+    """Fit the diagnosis's own line to the logged curve."""
+    binned = BinnedCurve()
+    for step, value in zip(score.curve.steps.tolist(), score.curve.values.tolist(), strict=True):
+        binned.add(step, value)
+    if (trend := binned.trend()) is None:
         details = f"That takes {_FEWEST_SUMMARIES} summaries. A lower summary_freq gives them sooner."
         return Answer(None, _MORE_STEPS[None], details)
-    count = max(4, len(score.curve.steps) // 3)
-    steps, values = score.curve.steps[-count:], score.curve.values[-count:]
-    shares = (steps - steps.mean()) / np.ptp(steps)
-    rise = float(shares @ values / (shares @ shares))
-    residuals = values - values.mean() - rise * shares
-    margin = 2.5 * math.sqrt(residuals @ residuals / (count - 2) / (shares @ shares))
-    gain, stretch = abs(score.last - start), f"over the last {np.ptp(steps):,.0f} steps"
-    if rise > max(margin, _LEAST_RISE * gain, 1e-5 * abs(score.last)):
-        details = f"The {score.name} still rose by {brief(rise, 2)} {stretch}."
+    stretch = f"over the last {trend.span:,.0f} steps"
+    if trend.is_rising:
+        details = f"The {score.name} still rose by {brief(trend.gain, 2)} {stretch}."
         return Answer(True, _MORE_STEPS[True], f"{details} --resume, with a higher max_steps, trains on.")
-    if has_learned and rise + margin > _LARGE_RISE * gain:
+    if has_learned and trend.gain + 2 * trend.error > _LARGE_RISE * abs(score.last - start):
         return Answer(None, _MORE_STEPS[None], f"The {score.name} swings too much {stretch} to show a trend.")
     details = f"The {score.name} has not risen {stretch}."
     if not has_learned:

@@ -18,7 +18,7 @@ from sparring.checkpoints.folder import RunError, RunFolder, run_path
 from sparring.checkpoints.format import read_header
 from sparring.checkpoints.loader import require_free
 from sparring.checkpoints.replacing import replacing
-from sparring.files import FileBatch, remove_files
+from sparring.files import FileBatch
 from sparring.report.groups import group_runs
 from sparring.report.live import LiveReport
 from sparring.report.results import describe_groups
@@ -288,7 +288,7 @@ class _Seeds:
     def _remove_old_seeds(self, seeds: Sequence[int]) -> None:
         for run in map(self._folder.run_of, seeds):
             with replacing(run, [], run.player_logs()):
-                remove_files([run.logs / "diagnosis.json"])
+                pass  # nothing takes its place
 
     def _write_record(self, batch: FileBatch) -> None:
         batch.write(self._folder.seeds, self.record.model_dump_json(indent=2).encode(), patience=1)
