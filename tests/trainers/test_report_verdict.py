@@ -100,7 +100,9 @@ def test_self_play_goes_by_elo_and_a_team_by_its_return_too():
 
 
 def test_a_rising_return_is_no_good_news_beside_a_finding_and_the_trainers_own_trend_counts():
-    found = verdict(RISING, diagnosis={"findings": [finding("ending-pays"), finding("plateau", "note")]})
+    found = verdict(
+        RISING, diagnosis={"findings": [finding("ending-pays", "note"), finding("plateau", "note")]}
+    )
     assert found.tone == "warning" and "something looks wrong" in found.learned.headline
     assert found.more_steps == (False, "More steps are unlikely to help.", "P. F.")
 
@@ -136,6 +138,14 @@ def test_any_picture_is_drawn_or_left_out_and_its_words_stay_text(change):
     shown = page()
     assert "script" not in shown.tags and shown.source.count("What to do") == 2
     assert not re.search(r"\b(nan|inf)\b", shown.source)
+
+
+def test_runs_of_one_game_share_a_finding_and_another_game_has_its_own():
+    for seed, name in enumerate("abc"):
+        run = write_run(name, FLAT, seed=seed, diagnosis={"findings": [finding(problem=f"Slot {name}.")]})
+    (run / "run_logs/mock.json").write_text('{"game": "kart"}', "utf-8")
+    source = page("results").source
+    assert re.findall(r"Slot (\w)", source) == ["a", "c"] and "of a, and also in b." in source
 
 
 def test_a_damaged_diagnosis_costs_only_the_findings_and_a_bom_is_no_damage():

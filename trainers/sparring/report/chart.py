@@ -15,6 +15,8 @@ from sparring_bridge.arrays import Floats
 
 WIDTH, HEIGHT = 440, 230
 LEFT, RIGHT, TOP, BOTTOM = 52, 420, 10, 192
+DASHED = 10
+"""Added to a look, it gives the same colour with dashes."""
 _MOST_POINTS = 300
 _MOST_TICKS = 5
 _LETTER_WIDTH, _LONGEST_LABEL = 7, 22

@@ -76,7 +76,7 @@ class BehaviorCharts:
 
     def _return(self) -> list[Chart]:
         chances = [value for run in self._runs if (value := random_return(run, self._behavior)) is not None]
-        games = {repr([run.configuration.get(key) for key in ("mock", "gym")]) for run in self._runs}
+        games = {run.game for run in self._runs}
         # The recorded figure includes the group's return, which this chart does not.
         has_level = chances and len(games) == 1 and not {ELO, GROUP_RETURN}.intersection(self._tags)
         levels = {"random play": float(np.mean(chances))} if has_level else {}

@@ -7,7 +7,7 @@ import pydantic
 
 from sparring.checkpoints.folder import RunFolder
 from sparring.diagnosis.symptom import Picture
-from sparring.report.chart import Chart, Series, brief, draw, draw_bars
+from sparring.report.chart import DASHED, Chart, Series, brief, draw, draw_bars
 from sparring_bridge.core.survey import Level
 
 _LARGEST = 1e38
@@ -48,15 +48,18 @@ def draw_picture(picture: Picture) -> Chart | None:
     if not series:
         return None
     marked = sorted({index for index in picture.marked if 0 <= index < size})
+    looks = list(range(len(series)))
     if picture.kind == "bars" or not all(isinstance(x, float) and abs(x) < _LARGEST for x in picture.x):
         labels = [brief(x) if isinstance(x, float) else x or "" for x in picture.x]
         chart = draw_bars(picture.title, picture.x_label, labels, series, marked)
     else:
         xs = np.array(picture.x, np.float64)
+        looks = [look + DASHED * bool(look) for look in looks]  # one line may lie right on another
         lines = [
             Series(look, xs[~np.isnan(ys)], ys[~np.isnan(ys)], name)
-            for look, (name, ys) in enumerate(series.items())
+            for look, (name, ys) in zip(looks, series.items(), strict=True)
         ]
         edges = np.concatenate([xs[:1], (xs[1:] + xs[:-1]) / 2, xs[-1:]])
         chart = draw(picture.title, picture.x_label, lines, marked=[(edges[i], edges[i + 1]) for i in marked])
-    return chart._replace(y_title=picture.y_label, legend=list(enumerate(series)) if len(series) > 1 else [])
+    legend = list(zip(looks, series, strict=True)) if len(series) > 1 else []
+    return chart._replace(y_title=picture.y_label, legend=legend)

@@ -59,12 +59,12 @@ def _group_verdict(group: Group, behavior: str, *, is_live: bool) -> Verdict:
 
 
 def _findings(runs: Sequence[Run]) -> list[dict[str, Any]]:
-    """Show a kind of finding as the first run with it has it, and name all the runs that have it."""
-    owners: dict[tuple[str, str], list[str]] = {}
+    """Show each kind of finding once for each game, as the first run has it, and name the other runs."""
+    owners: dict[tuple[str, str, str], list[str]] = {}
     shown = []
     for run in runs:
         for finding in (each for each in run.diagnosis.findings if each.code not in VERDICTS):
-            names = owners.setdefault((finding.behavior, finding.code), [])
+            names = owners.setdefault((run.game, finding.behavior, finding.code), [])
             names += [run.name] * (run.name not in names)
             if names[0] == run.name:
                 picture = finding.picture and draw_picture(finding.picture)

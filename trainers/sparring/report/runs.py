@@ -49,6 +49,12 @@ class Run:
         seed = str(block.get("seed")) if isinstance(block, dict) else ""
         return int(seed) if seed.isdecimal() and len(seed) < 20 else None
 
+    @property
+    def game(self) -> str:
+        """The same for runs of the same build, or of the same mock or task with the same options."""
+        keys = "mock.", "gym.", "env_settings.env_path", "env_settings.env_args"
+        return repr(sorted(each for each in self.settings("").items() if each[0].startswith(keys)))
+
     def is_cut_short(self, behavior: str) -> bool:
         """Whether a behavior is known to have stopped before its end, or to be training still."""
         if self.is_finished is not None:

@@ -20,6 +20,7 @@ from sparring.run.summary import GROUP_RETURN, RECENT_RETURN, RETURN
 from sparring_bridge.arrays import Floats
 
 ELO, CHAMPION = "Self-play/ELO", "Genetic/Champion Return"
+_HOLLOW_GAIN = "ending-pays"  # even as a note, it says that a rising return may be no progress
 _CLEAR = 3.0  # standard errors
 _FEWEST_SUMMARIES, _FEWEST_EPISODES = 6, 10
 _LARGE_RISE, _COLLAPSE = 0.25, 0.33  # as shares of all that was gained
@@ -72,7 +73,7 @@ def random_return(run: Run, behavior: str) -> float | None:
 def judge(run: Run, behavior: str, *, is_live: bool = False) -> Verdict:
     """Answer both questions. `is_live` says that the run is still going."""
     history, findings = run.histories[behavior], findings_of(run, behavior)
-    has_problem = any(each.level != "note" for each in findings)
+    has_problem = any(each.level != "note" or each.code == _HOLLOW_GAIN for each in findings)
     if (score := _score(history)) is None:
         details = f"No episode has ended in {last_step(history):,.0f} steps, so there is no return to judge."
         advice = " Episodes end when the agent calls EndEpisode, or reaches its Max Step."
