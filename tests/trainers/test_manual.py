@@ -97,7 +97,11 @@ def test_its_commands_run_with_fewer_steps(page, monkeypatch):
                 assert trainer.finish().code == 0
             continue
         shorter = {
-            "learn": ["--force", *[SHORT] * ("trainer_type=offline" not in words)],
+            "learn": [
+                "--force",
+                *[SHORT] * ("trainer_type=offline" not in words),
+                *["--seeds=2"] * ("--seeds" in words),
+            ],
             "sweep": ["--trials=2", SHORT, "--set=summary_freq=1500"],
             "watch": ["--seconds=1"],
             "eval": ["--episodes=2"],

@@ -105,9 +105,10 @@ def judge(run: Run, behavior: str, *, is_live: bool = False) -> Verdict:
     elif learned.value is False and not has_problem and (is_live or chance is None):
         tone = "warning"
     more_steps = _more_steps(score, start, run.settings(behavior), has_learned=bool(learned.value))
-    # With no gain, a plateau tells nothing that the answers above do not.
+    # The trainer's note rests on every episode, so it overrules the summaries. With no gain it adds nothing.
     note = next((each for each in findings if each.code in VERDICTS), None)
-    if note and ((helps := note.code == "still-improving") or learned.value):
+    helps = note is not None and note.code == "still-improving"
+    if note and helps is not more_steps.value and (helps or learned.value):
         advice = note.fix.removeprefix(_MORE_STEPS[helps]).strip()
         more_steps = Answer(helps, _MORE_STEPS[helps], f"{note.problem} {advice}")
     if learned.value is False and not more_steps.value and _is_early(history, run.settings(behavior)):
@@ -254,7 +255,7 @@ def _more_steps(score: _Score, start: float, settings: Mapping[str, str], *, has
         return Answer(True, _MORE_STEPS[True], f"{details} --resume, with a higher max_steps, trains on.")
     if has_learned and trend.gain + 2 * trend.error > _LARGE_RISE * abs(score.last - start):
         return Answer(None, _MORE_STEPS[None], f"The {score.name} swings too much {stretch} to show a trend.")
-    details = f"The {score.name} has not risen {stretch}."
+    details = f"The {score.name} has not clearly risen {stretch}."
     if not has_learned:
         details += " Check the rewards and observations first: docs/doesnt-learn.md lists the usual causes."
     elif settings.get("hyperparameters.learning_rate_schedule") == "linear":
