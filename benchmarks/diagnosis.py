@@ -34,6 +34,7 @@ PPO = {
 }
 PPO |= {"batch_size": 512, "buffer_size": 4096, "learning_rate": 0.003, "num_epoch": 2}
 AGENTS = 32
+TRAINABLE = [game for game in GAMES if game != "sensors"]
 
 
 class Case(NamedTuple):
@@ -87,8 +88,8 @@ CASES = [
     Case("wild-values", "kart", "wild-values:50", "at [0] of sensor 1"),
     Case("teams", "duel", "teams", "No side ever wins", SELF_PLAY),
     Case("teams", "crowd", "teams", "No side ever wins", SELF_PLAY),
-    Case("lesson-stuck", "xor", "", "above 2", lesson("Xor", 2), agents=64),
-    Case("lesson-stuck", "reach", "", "above 50", lesson("Reach", 50), agents=64),
+    Case("lesson-stuck", "xor", "", "pass 2", lesson("Xor", 2), agents=64),
+    Case("lesson-stuck", "reach", "", "pass 50", lesson("Reach", 50), agents=64),
     Case("updates-too-small", "reach", "", "", {"learning_rate": 1e-7}),
     Case("updates-too-small", "cartpole", "", "", {"learning_rate": 1e-7}),
     Case("updates-too-large", "reach", "", "", {"learning_rate": 0.3}),
@@ -149,7 +150,7 @@ def planted(seeds: range, codes: list[str], listener: Listener) -> None:
 
 def sound(seeds: range, games: list[str], listener: Listener) -> None:
     """Print whatever was said in whole runs of the shipped games, each with its own config."""
-    for game, _, steps_given in (each.partition(":") for each in games or GAMES):
+    for game, _, steps_given in (each.partition(":") for each in games or TRAINABLE):
         for seed in seeds:
             listener.said.clear()
             with tempfile.TemporaryDirectory() as folder:

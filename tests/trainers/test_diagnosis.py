@@ -11,7 +11,7 @@ from sparring.diagnosis.causes import by_cause
 from sparring.diagnosis.evidence.episodes import PENALTY, PLAIN, REWARD, TIME_LIMIT
 from sparring.diagnosis.setup import Setup
 from sparring.rollout.episodes import EpisodeTracker, split_repeated_agents
-from sparring_bridge import Actions, SparringError
+from sparring_bridge import Actions, SparringError, Steps
 from sparring_bridge.formats.demos import read_demo
 from sparring_mock import make_game
 from tests.support.data import real
@@ -38,9 +38,9 @@ def warnings(diagnosis):
 
 
 PLANTED = [
-    (Parking, "constant-observation:5", 40_000, "Value 5 of sensor 'VectorSensor_size7' never"),
+    (Parking, "constant-observation:5", 33_000, "Value 5 of sensor 'VectorSensor_size7' never"),
     (Parking, "blind-sensor", 9000, "Every ray of sensor 'Eyes' always hits"),
-    (Parking, "blind-sensor:layers", 40_000, "No ray of sensor 'Eyes' has hit"),
+    (Parking, "blind-sensor:layers", 33_000, "No ray of sensor 'Eyes' has hit"),
     (Parking, "unseen-tag:1", 76_000, "has seen tag 1"),
     ("spot", "blind-sensor", 8200, "only one flat image"),
     ("push", "blind-sensor", 9000, "StackingSensor_size3_RayPerceptionSensor"),
@@ -58,9 +58,9 @@ PLANTED = [
     ("cartpole", "state-not-reset", 5000, "so does each of its next"),
     (Parking, "ends-twice", 20_000, "right after a longer one"),
     (Parking, "shared-reset", 30_000, "jump as if it had been reset"),
-    (Parking, "dead-action:0", 20_000, "Continuous action 0 changed"),
-    ("cartpole", "dead-action", 20_000, "Discrete branch 0 changed"),
-    ("kart", "dead-choice:1", 20_000, "Choices 0 and 1 of discrete branch 0"),
+    (Parking, "dead-action:0", 25_000, "Continuous action 0 changed"),
+    ("cartpole", "dead-action", 25_000, "Discrete branch 0 changed"),
+    ("kart", "dead-choice:1", 25_000, "Choices 0 and 1 of discrete branch 0"),
 ]
 CODES = {"unseen-tag": "blind-sensor", "ends-twice": "state-not-reset", "dead-choice": "dead-action"}
 
@@ -90,6 +90,21 @@ def test_nor_do_bandits_quizzes_and_plain_games(game):
 
 def test_a_goal_that_chance_never_reaches_is_named_despite_penalties():
     assert list(warnings(play(Parking, 80_000, bay=0.001, agents=128))) == ["rare-reward"]
+
+
+def test_a_jump_at_a_fixed_point_of_each_episode_is_no_shared_reset():
+    rng, diagnosis = np.random.default_rng(0), BehaviorDiagnosis(make_game("reach").contract.spec, Setup())
+    seen, ids = np.zeros((10, 8)), np.arange(10)
+    for time in range(1100):  # episodes of 20 steps, 2 apart, whose values all change halfway
+        ages = (time + 2 * ids) % 20
+        ended = ids[(ages == 0) & (time > 0)]
+        lasts = seen[ended]
+        seen = np.where(ages[:, None] % 10 == 0, rng.uniform(-1, 1, seen.shape), seen + 0.01)
+        steps = Steps.asking(np.append(ended, ids), [np.vstack([lasts, seen])], 0)
+        steps.done[: len(ended)] = True
+        diagnosis.add(steps, Actions.zeros(10, diagnosis.evidence.spec.actions))
+    diagnosis.evidence.finish()
+    assert "shared-reset" not in [each.code for each in diagnosis.symptoms()]
 
 
 def test_what_a_trainer_copes_with_is_only_a_note():

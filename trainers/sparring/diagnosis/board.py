@@ -25,8 +25,8 @@ class _Entry(NamedTuple):
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
-    """Put the gravest first."""
-    return sorted(findings, key=lambda each: _LEVELS.index(each.level))
+    """Put the gravest first, and the verdict last."""
+    return sorted(findings, key=lambda each: (_LEVELS.index(each.level), each.code in VERDICTS))
 
 
 class Board:

@@ -9,22 +9,21 @@ from sparring.diagnosis.symptom import Symptom
 
 _UPDATES = "updates-too-small", "updates-too-large"
 _CONSEQUENCES = {  # a cause is listed before any that it can explain
-    "blind-sensor": ("dead-action", "rare-reward", "hidden-state", "lesson-stuck"),
-    "time-scale": ("dead-action", "constant-observation", "hidden-state"),
+    "blind-sensor": ("dead-action", "rare-reward", "lesson-stuck"),
+    "time-scale": ("dead-action",),
     "reward-after-end": ("rare-reward", "ending-pays", "teams", "dead-action", "lesson-stuck"),
-    "shared-reset": ("state-not-reset", "hidden-state", "rare-reward"),
     "state-not-reset": (
         *("world-coordinates", "dead-action", "ending-pays", "rare-reward", "constant-observation"),
-        *("blind-sensor", "hidden-state", "lesson-stuck"),
+        *("blind-sensor", "lesson-stuck"),
     ),
     "world-coordinates": _UPDATES,
     "reward-scale": (*_UPDATES, "wild-values"),
     "observation-scale": _UPDATES,
-    "updates-too-large": ("updates-too-small", "rare-reward", "endless-episodes", "lesson-stuck"),
-    "dead-action": ("constant-observation", "rare-reward", "endless-episodes", "lesson-stuck"),
+    "updates-too-large": ("updates-too-small", "rare-reward", "lesson-stuck"),
+    "dead-action": ("constant-observation", "rare-reward", "lesson-stuck"),
     "constant-observation": ("hidden-state",),
     "ending-pays": ("rare-reward", "lesson-stuck"),
-    "endless-episodes": ("rare-reward", "observation-scale", "wild-values", "lesson-stuck"),
+    "endless-episodes": ("rare-reward", "lesson-stuck"),
     "rare-reward": ("updates-too-small", "lesson-stuck"),
     "updates-too-small": ("lesson-stuck",),
 }
@@ -34,6 +33,12 @@ _SAME_VALUES = {  # where both name the same values, the second says nothing new
     "constant-observation": ("observation-scale",),
     "observation-scale": ("wild-values",),
 }
+
+
+def _explains(cause: Symptom, other: Symptom) -> bool:
+    """One value that is not reset explains little, and nothing explains one dead action among live ones."""
+    is_enough = cause.is_total or cause.code != "state-not-reset"
+    return is_enough and other.level == "warning" and (other.is_total or other.code != "dead-action")
 
 
 def by_cause(symptoms: Iterable[Symptom]) -> list[Symptom]:
@@ -48,7 +53,7 @@ def by_cause(symptoms: Iterable[Symptom]) -> list[Symptom]:
             if found[other].columns and found[other].columns <= found[code].columns:
                 del found[other]
         for other in found.keys() & set(consequences):
-            if found[other].level == "warning":
+            if _explains(found[code], found[other]):
                 fix = f"Mend {code} first, since this may follow from it. If not: {found[other].fix}"
                 found[other] = dataclasses.replace(found[other], level="note", fix=fix)
     return list(found.values())

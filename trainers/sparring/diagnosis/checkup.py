@@ -10,10 +10,10 @@ import numpy as np
 
 from sparring.diagnosis.behavior import BehaviorDiagnosis
 from sparring.diagnosis.causes import by_cause
-from sparring.diagnosis.checks.constant_values import BRIEF_PATIENCE
 from sparring.diagnosis.checks.dead_actions import untested_actions
 from sparring.diagnosis.checks.endings import LONGEST_USUAL_EPISODE
 from sparring.diagnosis.checks.missed_resets import LEAST_RESETS
+from sparring.diagnosis.evidence.stream import BRIEF_PATIENCE
 from sparring.diagnosis.probes import holding, resetting, time_scales
 from sparring.diagnosis.probes.rounds import Rounds, StoppedError, Track, random_plan
 from sparring.diagnosis.scene import SceneDiagnosis

@@ -40,6 +40,8 @@ class Symptom:
     picture: Picture | None = None
     columns: frozenset[int] = frozenset()
     """The observations that it is about, as columns of `Features`."""
+    is_total: bool = False
+    """Whether it leaves no play at all, as when every action is dead or every episode ends at once."""
 
     def of(self, behavior: str) -> Finding:
         """Return what the user is told."""

@@ -108,10 +108,10 @@ class Curriculum:
                 continue
             window, measure = (
                 self._window(criteria),
-                criteria.stat or f"mean {criteria.measure.replace('_', ' ')}",
+                criteria.stat or f"the mean {criteria.measure.replace('_', ' ')}",
             )
             if criteria.measure == "elo":
-                window, measure = self._ratings.setdefault(name, _Window(1)), "rating"
+                window, measure = self._ratings.setdefault(name, _Window(1)), "the ELO"
                 window.extend([] if (elo := elos.get(criteria.behavior)) is None else [elo])
             values = window.total, window.count, window.highest
             yield LessonMeasure(

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sparring.diagnosis.checks.constant_values import BRIEF_PATIENCE, PATIENCE
+from sparring.diagnosis.checks.constant_values import PATIENCE
 from sparring.diagnosis.evidence.stream import Evidence
 from sparring.diagnosis.symptom import Picture, Symptom, bars, level_of, listed, number, sentence
 from sparring_bridge import SensorKind
@@ -25,10 +25,6 @@ def _ray_ranges(evidence: Evidence, index: int) -> tuple[Floats, Floats]:
     return low.reshape(-1, size), high.reshape(-1, size)
 
 
-def _has_waited(evidence: Evidence, decisions: int) -> bool:
-    return evidence.decisions >= (BRIEF_PATIENCE if evidence.setup.is_brief else decisions)
-
-
 def _reach_picture(name: str, low: Floats, high: Floats, marked: Bools) -> Picture:
     series = {"nearest hit": low[:, -1], "furthest hit, or 1 for a miss": high[:, -1]}
     axes = "ray", "share of Ray Length"
@@ -43,7 +39,7 @@ def _blind_rays(evidence: Evidence, index: int) -> Symptom | None:
     hits_one_thing = (high[:, -2] == 0) & (low[:, :-2] == high[:, :-2]).all(axis=1)
     is_near = (furthest < _TOUCHING) | ((furthest < _NEAR) & (nearest > furthest / 4))
     is_blocked = hits_one_thing & (is_near | (furthest - nearest < 1e-3))
-    if is_blocked.any() and _has_waited(evidence, _SOON):
+    if is_blocked.any() and evidence.has_waited(_SOON):
         rays = np.flatnonzero(is_blocked).tolist()
         which = "Every ray" if is_blocked.all() else f"Ray {listed(rays)} (of {len(low)}, from 0)"
         problem = (
@@ -58,7 +54,7 @@ def _blind_rays(evidence: Evidence, index: int) -> Symptom | None:
         # One ray may be meant to measure the height above the ground.
         is_sure = is_blocked.mean() > 0.5 or is_near[is_blocked].any() if is_fan else furthest[0] < _TOUCHING
         return Symptom(_CODE, level_of(is_sure), problem, fix, _reach_picture(name, low, high, is_blocked))
-    if (misses := low[:, -2] == 1).all() and _has_waited(evidence, PATIENCE):
+    if (misses := low[:, -2] == 1).all() and evidence.has_waited(PATIENCE):
         problem = f"No ray of {name} has hit anything, in {evidence.decisions:,} decisions."
         fix = (
             "Check that its Ray Layer Mask has the objects' layers, that they have colliders of the same "
@@ -80,7 +76,7 @@ def _unseen_tags(evidence: Evidence, index: int) -> Symptom | None:
         index != alike[0]
         or is_seen.all()
         or evidence.sample is None
-        or not _has_waited(evidence, _TAG_PATIENCE)
+        or not evidence.has_waited(_TAG_PATIENCE)
     ):
         return None
     rays = evidence.sample.features[:, features.columns(alike)].reshape(-1, size)
@@ -108,7 +104,7 @@ def _blank_sensor(evidence: Evidence, index: int) -> Symptom | None:
     is_image, since = sensor.kind is SensorKind.IMAGE, f"in {evidence.decisions:,} decisions"
     is_flat = is_image and not ranges.has_contrast[index] and sensor.size > sensor.shape[0]
     # An empty grid is all zeros until something comes near, while a camera with no graphics is grey.
-    if ranges.has_changed(index) or not _has_waited(evidence, _SOON if is_flat and high.any() else PATIENCE):
+    if ranges.has_changed(index) or not evidence.has_waited(_SOON if is_flat and high.any() else PATIENCE):
         return None
     if is_flat:
         problem = f"{name} has sent only one flat image, of brightness {number(float(high.mean()))}, {since}."

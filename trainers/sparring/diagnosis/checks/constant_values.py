@@ -11,7 +11,7 @@ from sparring.diagnosis.evidence.stream import Evidence
 from sparring.diagnosis.symptom import Symptom, bars, level_of, listed, number, sentence
 from sparring_bridge.arrays import Bools, Floats
 
-PATIENCE, BRIEF_PATIENCE = 40_000, 200
+PATIENCE = 64_000
 """Decisions for which a value must have been still."""
 _LEAST_EPISODES = 10
 _RARE_FLAG = 0.02
@@ -51,7 +51,7 @@ def _may_be_rare(low: Floats, is_constant: Bools, values: Floats) -> Bools:
 def constant_values(evidence: Evidence) -> Iterator[Symptom]:
     """Warn of values that never changed. Those that may only be rare, or set by a lesson, get a note."""
     features, setup, episodes = evidence.features, evidence.setup, evidence.episodes
-    if evidence.sample is None or evidence.decisions < (BRIEF_PATIENCE if setup.is_brief else PATIENCE):
+    if evidence.sample is None or not evidence.has_waited(PATIENCE):
         return
     if episodes.longest <= 1 and not any(map(evidence.ranges.has_changed, range(len(evidence.spec.sensors)))):
         return  # a bandit has nothing to observe, and Unity wants a sensor all the same

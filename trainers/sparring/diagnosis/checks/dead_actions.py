@@ -10,6 +10,7 @@ from sparring.diagnosis.symptom import Picture, Symptom, bars, level_of, listed,
 
 _ENOUGH, _ENOUGH_OF_A_PAIR = 15_000, 4000
 _BRIEFLY_ENOUGH = 600  # for a note
+_PATIENCE = 48_000  # decisions, since an action may matter only now and then
 _UNPREDICTABLE = 0.5
 
 
@@ -53,8 +54,9 @@ def untested_actions(effects: ActionEffects) -> list[str]:
 
 def dead_actions(evidence: Evidence, effects: ActionEffects) -> Iterator[Symptom]:
     """Name continuous actions and whole branches that do nothing, and choices that do the same as another."""
-    is_brief = evidence.setup.is_brief
-    enough = _BRIEFLY_ENOUGH if is_brief else _ENOUGH
+    if not evidence.has_waited(_PATIENCE):
+        return
+    enough = _BRIEFLY_ENOUGH if evidence.setup.is_brief else _ENOUGH
     silent = [each for each in effects.trials if each.choice is None and _is_silent(effects, each, enough)]
     names, twins = [f"continuous action {each.action}" for each in silent], []
     for branch in range(len(evidence.spec.actions.branches)):
@@ -75,6 +77,7 @@ def dead_actions(evidence: Evidence, effects: ActionEffects) -> Iterator[Symptom
     problem = " ".join(f"{each}, in {decisions:,.0f} tries." for each in problems)
     # A reward that nothing predicts may hang on the action, through something that the agent saw long ago.
     may_need_memory = effects.unexplained_reward > _UNPREDICTABLE and not effects.controlled.any()
+    is_total = not any(trial.has_effect for trial in effects.trials.values())
     is_sure = not may_need_memory and decisions >= _ENOUGH_OF_A_PAIR
     fix = (
         "In OnActionReceived, check that it is read with the right index, counting from 0, and applied: not "
@@ -82,4 +85,6 @@ def dead_actions(evidence: Evidence, effects: ActionEffects) -> Iterator[Symptom
         "it in Behavior Parameters > Actions. It may also be that it works, but seldom, or that the agent "
         "observes nothing of what it does."
     )
-    yield Symptom("dead-action", level_of(is_sure), problem, fix, _picture(effects, silent))
+    yield Symptom(
+        "dead-action", level_of(is_sure), problem, fix, _picture(effects, silent), is_total=is_total
+    )

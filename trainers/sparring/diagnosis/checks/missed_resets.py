@@ -47,7 +47,7 @@ def _single_steps(evidence: Evidence) -> Symptom | None:
     picture = bars(
         "How long recent episodes were", ("decisions", "episodes"), labels, {"episodes": counts}, [0]
     )
-    return Symptom(_CODE, "warning", problem, fix, picture)
+    return Symptom(_CODE, "warning", problem, fix, picture, is_total=(recent <= 1).mean() > 0.9)
 
 
 def _carried_over(evidence: Evidence, controlled: Bools) -> Symptom | None:
@@ -87,8 +87,10 @@ def _carried_over(evidence: Evidence, controlled: Bools) -> Symptom | None:
     series = {"at an episode's end": end[-40:, slot], "at the next one's start": restart[-40:, slot]}
     title = sentence(features.name(columns[[slot]]))
     picture = lines(title, ("episode", "value"), np.arange(len(end[-40:])), series)
+    named = frozenset(columns[is_carried].tolist())
+    is_stuck = (evidence.episodes.recent.lengths[-500:] <= 1).sum() > 450
     is_sure = is_own.any() and kinds[0] != REWARD
-    return Symptom(_CODE, level_of(is_sure), problem, fix, picture, frozenset(columns[is_carried].tolist()))
+    return Symptom(_CODE, level_of(is_sure), problem, fix, picture, named, is_total=is_stuck)
 
 
 def missed_resets(evidence: Evidence, controlled: Bools) -> Iterator[Symptom]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,6 +12,8 @@ from sparring.diagnosis.trend import Curve
 
 VERDICTS = "still-improving", "plateau"
 _LESSON_PATIENCE = 60_000  # steps
+_FAR = 0.2  # of the threshold
+_PATIENCE_FACTOR = 3  # times the steps that the lesson has had
 
 
 def verdict(curve: Curve, measure: str, *, is_done: bool = False, decays: bool = False) -> Iterator[Symptom]:
@@ -24,7 +25,10 @@ def verdict(curve: Curve, measure: str, *, is_done: bool = False, decays: bool =
     first, last, recently = number(trend.first), number(trend.last), f"the last {trend.span:,.0f} steps"
     if trend.is_rising and not is_done:
         problem = f"The {measure} is still rising: by {number(trend.gain)} over {recently}, to {last}."
-        fix = "More steps should help. Carry on with --resume, and raise max_steps if the run has one."
+        fix = (
+            "With no warning above, more steps should help. Carry on with --resume, and raise max_steps if "
+            "the run has one."
+        )
         yield Symptom("still-improving", "note", problem, fix, picture)
         return
     if trend.has_risen:
@@ -78,14 +82,13 @@ class LessonWatch:
         if trend is None or waited < _LESSON_PATIENCE:
             return
         gap, gained = lesson.threshold - trend.best, max(trend.best - trend.first, 0)
-        ahead = 3 * waited if math.isinf(max_steps) else max(max_steps - step, 0)
-        is_slowing = trend.gain < 0.25 * gained or not trend.is_rising
+        is_slowing = not trend.is_rising or (trend.gain < 0.25 * gained and gap > 3 * gained)
         # Learning slows down, so a threshold that its present pace would take this long to reach is lost.
-        hope = max(trend.gain + 2 * trend.error, 0) * min(ahead, 3 * waited) / trend.span
+        hope = max(trend.gain + 2 * trend.error, 0) * _PATIENCE_FACTOR * waited / trend.span
         if gap <= max(hope, 4 * trend.noise, 0.1 * gained) or not is_slowing:
             return
         problem = (
-            f"The lesson {lesson.lesson} waits for a {lesson.measure} above {number(lesson.threshold)}. "
+            f"The lesson {lesson.lesson} waits for {lesson.measure} to pass {number(lesson.threshold)}. "
             f"After {waited:,} steps in it, that has levelled off at {number(trend.last)}, and the highest "
             f"single value was {number(lesson.highest)}."
         )
@@ -97,8 +100,10 @@ class LessonWatch:
         steps, values = self._curve.points()
         series = {lesson.measure: values, "threshold": np.full(len(steps), lesson.threshold)}
         picture = lines(f"The lesson {lesson.lesson}", ("step", lesson.measure), steps, series)
+        # A ladder of ever harder lessons is meant to end at one that the agent nearly passes.
+        is_far = gap > _FAR * abs(lesson.threshold)
         has_tried = trend.has_risen or not lesson.is_first or waited > min(0.4 * max_steps, 1e6)
-        yield Symptom("lesson-stuck", level_of(has_tried), problem, fix, picture)
+        yield Symptom("lesson-stuck", level_of(has_tried and is_far), problem, fix, picture)
 
 
 def unmeasured_lesson(problem: str, step: int) -> Symptom:

@@ -22,6 +22,7 @@ from sparring_bridge.arrays import Bools, Floats
 
 _HUGE_REWARD, _HUGE_USUAL_REWARD = 500, 50
 _LEAST_LATE_REWARDS = 5
+_WHOLE_REWARD = 0.75
 _RARE_PATIENCE, _BRIEFLY_SURE = 80_000, 100  # decisions; episodes
 _OUT_OF_REACH, _RARE = 0.002, 0.02  # shares of episodes
 
@@ -146,6 +147,8 @@ def rare_reward(evidence: Evidence) -> Iterator[Symptom]:
     )
     if is_avoiding:
         fix += " It is sound if the game is only about avoiding penalties."
+    elif log.usual_reward <= -_WHOLE_REWARD and not log.gains:
+        fix += " If the goal is only to end soon, it is the end that the agent has yet to find."
     elif setup.searches and successes:
         fix = (
             "Nothing to do yet: this trainer searches for rare rewards. Rewarding progress would speed it up."
@@ -154,6 +157,8 @@ def rare_reward(evidence: Evidence) -> Iterator[Symptom]:
         fix += " The trainer type auto searches for rare rewards by itself."
     is_sure = not is_avoiding and successes <= _OUT_OF_REACH * count and not (setup.searches and log.gains)
     is_sure &= not _successes(log.early, log).sum() > _OUT_OF_REACH * len(log.early.agents)
+    # Where a step costs as much as a win would pay, that cost is the score, and no positive reward is meant.
+    is_sure &= log.usual_reward > -_WHOLE_REWARD
     is_sure &= not setup.is_brief or count >= _BRIEFLY_SURE
     marked = PENALTY if is_avoiding else REWARD
     yield Symptom("rare-reward", level_of(is_sure), problem, fix, endings_picture(episodes, marked))

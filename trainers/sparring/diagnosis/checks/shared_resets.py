@@ -13,7 +13,7 @@ from sparring.diagnosis.evidence.sample import Sample
 from sparring.diagnosis.evidence.stream import Evidence
 from sparring.diagnosis.evidence.tables import join
 from sparring.diagnosis.symptom import Symptom, bars, level_of
-from sparring_bridge.arrays import Floats, Ints
+from sparring_bridge.arrays import Bools, Floats, Ints
 from sparring_bridge.core.steps import SOURCE_SHIFT, describe_agent
 
 _RESET_RATIO = 2.5  # a slot shows resets if they move it so many times as far as a step does
@@ -28,6 +28,19 @@ def _surprise(hits: Floats, tries: Floats, chance: Floats) -> Floats:
     share = np.clip(hits / np.maximum(tries, 1e-9), 1e-9, 1 - 1e-9)
     divergence = share * np.log(share / chance) + (1 - share) * np.log((1 - share) / (1 - chance))
     return tries * divergence * (share > chance)
+
+
+def _is_scheduled(ages: Ints, owners: Ints, jumps: Bools) -> Bools:
+    """Mark the steps at whose point of an episode the other agents often jump too.
+
+    Episodes of one length keep their offset, so such a jump would always meet the same agent's end.
+    """
+    by_age = np.unique(ages, return_inverse=True)[1]
+    own = np.unique(by_age * (owners.max() + 1) + owners, return_inverse=True)[1]
+    steps, jumped = (
+        np.bincount(by_age, each)[by_age] - np.bincount(own, each)[own] for each in (None, jumps)
+    )
+    return jumped > np.maximum(_MOST_JUMPS * steps, 1)
 
 
 class SharedResets:
@@ -75,6 +88,7 @@ class SharedResets:
         plays_on = (owners[rows[found]] == others) & (sample.messages[rows[found]] >= moments)
         plays_on &= sample.messages[rows[found] - 1] < moments
         plays_on &= agents >> SOURCE_SHIFT == sample.agents[ends, None] >> SOURCE_SHIFT
+        plays_on &= ~_is_scheduled(sample.ages[rows], owners[rows], jumps)[found]
         # The members of a group share one world by design.
         plays_on &= (sample.groups[ends, None] == 0) | (
             sample.groups[ends, None] != sample.groups[rows[found]]

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparring.diagnosis.evidence.stream import Evidence
 from sparring.diagnosis.evidence.tables import join
-from sparring.diagnosis.symptom import Symptom, bars, number, sentence
+from sparring.diagnosis.symptom import Symptom, bars, level_of, number, sentence
 
 _LEAST_RESETS = 8
 _VARIANCE_RATIO, _VARIANCE_RATIO_OF_FEW = 4, 25
@@ -41,6 +41,9 @@ def world_coordinates(evidence: Evidence) -> Iterator[Symptom]:
     if not moves.any():
         return
     slot = int(np.argmax(np.ptp(means, axis=0) * moves))
+    # Many agents in just two places are more likely the two sides of one field.
+    places = 1 + np.count_nonzero(np.diff(np.sort(means[:, slot])) > within[slot] ** 0.5)
+    level = level_of(places != 2 or len(agents) < 4)
     problem = (
         f"{sentence(features.name(columns[is_apart]))} differed far more between agents than for any one: "
         f"agents lie up to {number(np.ptp(means[:, slot]))} apart, and each stays within about "
@@ -54,6 +57,4 @@ def world_coordinates(evidence: Evidence) -> Iterator[Symptom]:
     series = {"lowest": [each.min() for each in own], "highest": [each.max() for each in own]}
     title = sentence(f"{features.name(columns[[slot]])}, for each agent")
     picture = bars(title, ("agent", "value"), range(len(own)), series)
-    yield Symptom(
-        "world-coordinates", "warning", problem, fix, picture, frozenset(columns[is_apart].tolist())
-    )
+    yield Symptom("world-coordinates", level, problem, fix, picture, frozenset(columns[is_apart].tolist()))

@@ -16,6 +16,7 @@ from sparring_bridge import Actions, BehaviorSpec, Steps
 from sparring_bridge.arrays import Array, Floats, Ints
 from sparring_bridge.core.steps import Agents
 
+BRIEF_PATIENCE = 200  # decisions
 _BATCH_VALUES, _FIRST_BATCH_ROWS, _BATCH_ROWS = 2**20, 2048, 8192
 
 
@@ -30,6 +31,7 @@ class Evidence:
         """The latest."""
         self.decisions = self.time = self._messages = 0
         """`time` counts entries, which include the ends of episodes."""
+        self.is_over = False
         self._steps: list[Steps] = []
         self._actions: list[Actions] = []
         self._most_rows = min(_BATCH_VALUES // max(1, sum(each.size for each in spec.sensors)), _BATCH_ROWS)
@@ -89,9 +91,17 @@ class Evidence:
         if self._sampler.is_full:
             self._close_sample()
 
+    def has_waited(self, decisions: int) -> bool:
+        """Whether enough play has passed to say that something never happens.
+
+        `decisions` are enough in a run that goes on. Once no more will come, fewer must do.
+        """
+        return self.decisions >= (BRIEF_PATIENCE if self.setup.is_brief else decisions // (1 + self.is_over))
+
     def finish(self) -> None:
         """Use what there is of the open sample, unless that is a scrap beside the last one."""
         self.digest()
+        self.is_over = True
         if self._sampler.rows > (len(self.sample.agents) // 2 if self.sample else 0):
             self._close_sample()
 
