@@ -136,7 +136,7 @@ def other_value(kind, path):
 
 
 def test_every_setting_is_in_the_walk_and_has_a_bare_name():
-    walked = {"default_settings", "behaviors", "environment_parameters", "debug"}
+    walked = {"default_settings", "behaviors", "environment_parameters", "debug", "mute"}
     assert RunSettings.model_fields.keys() == walked | {section.title for section in RUN_SECTIONS}
     assert set(PARAMETER_KEYS) == {key for key, *_ in LESSON_CHANGES} | {
         "completion_criteria",

@@ -196,7 +196,8 @@ def test_check_has_the_same_findings_and_can_mute_them():
 def test_check_resets_a_scene_whose_episodes_are_long():
     flags = "--option=islands=8", "--steps=200", "--mute=hidden-state"
     result = check("hummingbird", "state-not-reset", *flags)
-    assert warned(result["findings"]) == ["state-not-reset"]
+    (finding,) = (each for each in result["findings"] if each["code"] == "state-not-reset")
+    assert "that check cut short" in finding["problem"]
     assert {"endless-episodes", "ending-pays"} <= {each["code"] for each in result["untested"]}
 
 

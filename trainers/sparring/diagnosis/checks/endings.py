@@ -44,7 +44,8 @@ def _quitting_pays(evidence: Evidence, early: Episodes, late: Episodes) -> Sympt
     quits, quits_early, quits_late = (np.isin(each.endings, kinds) for each in (both, early, late))
     if np.count_nonzero(quits) < _LEAST_FAILURES:
         return None
-    step = (both.returns - both.last_rewards).sum() / max((both.lengths - 1).sum(), 1)
+    priced = late if late.lengths.mean() > 2 else both  # the latest, since the game may have been mended
+    step = (priced.returns - priced.last_rewards).sum() / max((priced.lengths - 1).sum(), 1)
     staying, ending = -step * log.longest, max(0.0, step - float(both.last_rewards[quits].mean()))
     is_win = both.endings == REWARD
     if staying <= 1.5 * ending or step >= 0 or _rise(early.endings == REWARD, late.endings == REWARD) > 2:

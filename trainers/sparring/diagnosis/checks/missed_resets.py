@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sparring.diagnosis.evidence.episodes import PLAIN, REWARD, TIME_LIMIT
+from sparring.diagnosis.evidence.resets import FORCED
 from sparring.diagnosis.evidence.stream import Evidence
 from sparring.diagnosis.regression import correlations
 from sparring.diagnosis.symptom import Symptom, bars, level_of, lines, sentence
@@ -16,6 +17,7 @@ _CODE = "state-not-reset"
 LEAST_RESETS = 16
 _MOST_GAP = 0.35  # of the way that a value moves in an episode
 _LEAST_SINGLE_STEPS = 20
+_WHICH = {REWARD: " that ended on a reward", FORCED: " that check cut short"}
 
 
 def _single_steps(evidence: Evidence) -> Symptom | None:
@@ -53,7 +55,9 @@ def _single_steps(evidence: Evidence) -> Symptom | None:
 def _carried_over(evidence: Evidence, controlled: Bools) -> Symptom | None:
     # Many games, Unity's own tutorial among them, play on after a win and reset only after a failure.
     logs = evidence.resets.by_ending
-    kinds = [k for k in (PLAIN, TIME_LIMIT, REWARD) if k in logs and len(logs[k].agents) >= LEAST_RESETS]
+    kinds = [
+        k for k in (PLAIN, TIME_LIMIT, FORCED, REWARD) if k in logs and len(logs[k].agents) >= LEAST_RESETS
+    ]
     if not kinds:
         return None
     features, resets = evidence.features, logs[kinds[0]]
@@ -76,7 +80,7 @@ def _carried_over(evidence: Evidence, controlled: Bools) -> Symptom | None:
     chosen = is_own if is_own.any() else is_carried
     problem = (
         f"{sentence(features.name(columns[chosen]))} began each episode where the last one had ended, in the "
-        f"last {len(start)} episodes{' that ended on a reward' * (kinds[0] == REWARD)}."
+        f"last {len(start)} episodes{_WHICH.get(kinds[0], '')}."
     )
     fix = (
         "Reset it in OnEpisodeBegin. A Rigidbody keeps its velocity and angularVelocity when it is moved, "
@@ -90,6 +94,8 @@ def _carried_over(evidence: Evidence, controlled: Bools) -> Symptom | None:
     named = frozenset(columns[is_carried].tolist())
     is_stuck = (evidence.episodes.recent.lengths[-500:] <= 1).sum() > 450
     is_sure = is_own.any() and kinds[0] != REWARD
+    # A scene that a manager script resets takes no notice of a reset from outside, and then nothing changes.
+    is_sure &= kinds[0] != FORCED or (is_plain & (way > 0) & (gap > 0.7 * way)).any()
     return Symptom(_CODE, level_of(is_sure), problem, fix, picture, named, is_total=is_stuck)
 
 

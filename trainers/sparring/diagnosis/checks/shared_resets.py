@@ -100,7 +100,10 @@ class SharedResets:
         self._accumulate(agents[kept], pairs[:, kept, kept], steps[:, kept])
         if len(together := np.unique(found[plays_on & jumps[found]])):
             self._totals["jumps"] += len(together)
-            self._totals["breadth"] += round(len(together) * (changes[together].mean(axis=0) > 0.4).mean())
+            # In each slot that shows resets, 1 is the change at a true reset.
+            ordinary = changes[~jumps].mean(axis=0)
+            has_jumped = changes[together].mean(axis=0) > ordinary + 0.15 * (1 - ordinary)
+            self._totals["breadth"] += round(len(together) * has_jumped.mean())
 
     def _accumulate(self, agents: Ints, pairs: Floats, steps: Floats) -> None:
         _, new, old = np.intersect1d(agents, self._agents, return_indices=True)

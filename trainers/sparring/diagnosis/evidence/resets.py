@@ -11,6 +11,8 @@ from sparring.diagnosis.evidence.episodes import OPEN, PLAIN, REWARD, TIME_LIMIT
 from sparring.diagnosis.evidence.tables import extend, join, take
 from sparring_bridge.arrays import Floats, Ints
 
+FORCED = -1
+"""In place of an ending: `check` reset the scene in mid-episode."""
 _MOST_VALUES, _MOST_RESETS = 2**17, 256
 
 

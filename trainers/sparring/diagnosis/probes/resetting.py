@@ -9,7 +9,7 @@ import numpy as np
 
 from sparring.diagnosis.checks.missed_resets import LEAST_RESETS
 from sparring.diagnosis.evidence.episodes import PLAIN, TIME_LIMIT
-from sparring.diagnosis.evidence.resets import ResetLog, Resets
+from sparring.diagnosis.evidence.resets import FORCED, ResetLog, Resets
 from sparring.diagnosis.probes.rounds import Track
 
 TURNS = 50
@@ -22,11 +22,12 @@ def count_resets(log: ResetLog, ending: int) -> int:
 
 def lacks_resets(log: ResetLog) -> bool:
     """Whether more are needed. A game may rightly reset only after failures, so a few of those will do."""
-    return count_resets(log, TIME_LIMIT) < LEAST_RESETS and count_resets(log, PLAIN) < LEAST_RESETS / 4
+    most = max(count_resets(log, TIME_LIMIT), count_resets(log, FORCED))
+    return most < LEAST_RESETS and count_resets(log, PLAIN) < LEAST_RESETS / 4
 
 
 def add_resets(log: ResetLog, rounds: Sequence[Sequence[Track]]) -> None:
-    """Take one behavior's tracks from rounds that followed one another. Each reset counts as a time limit."""
+    """Take one behavior's tracks from rounds that followed one another."""
     for earlier, later in pairwise(rounds):
         restarts = {track.agent: track.features[0] for track in later}
         rows = [
@@ -35,4 +36,4 @@ def add_resets(log: ResetLog, rounds: Sequence[Sequence[Track]]) -> None:
             if track.agent in restarts and len(track.done) > TURNS // 4 and not any(track.done)
         ]
         if rows:
-            log.keep(TIME_LIMIT, Resets(*map(np.array, zip(*rows, strict=True))))
+            log.keep(FORCED, Resets(*map(np.array, zip(*rows, strict=True))))
