@@ -62,7 +62,7 @@ class EpisodeLog:
         self.ending_counts = np.zeros(PLAIN + 1, np.int64)
         self.successions = np.zeros((3, 2), np.int64)
         """Episodes after none, a longer one and one of a single step, by whether they had a single step."""
-        self.step_rewards = np.zeros(0)
+        self.step_rewards: Floats = np.zeros(0)
         """Recent rewards from within episodes."""
         self.usual_reward = 0.0
         self.largest_rewards: Floats = np.zeros(3)
