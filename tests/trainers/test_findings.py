@@ -18,7 +18,7 @@ from sparring.settings import load_settings
 from sparring.settings.run import FINDING_CODES
 from sparring_bridge import ActionSpec
 from sparring_mock.player.launcher import write_build
-from tests.support.commands import Trainer, quick, sparring
+from tests.support.commands import Trainer, quick, sets, sparring
 from tests.support.data import ROOT
 
 FILE = Path("results/ppo/run_logs/diagnosis.json")
@@ -84,6 +84,17 @@ def test_neither_a_failing_check_nor_a_failing_write_stops_a_run(monkeypatch):
     monkeypatch.setattr("sparring.diagnosis.behavior.observation_scale", lambda *_: 1 / 0)
     outcome = sparring("learn", "--mock=reach", "--run-id=b", "--json", *quick(max_steps=4000))
     assert outcome.json["finished"] and outcome.err.count("Training goes on without it") == 1
+
+
+@pytest.mark.parametrize("kind", ["auto", "sac", "dqn", "genetic", "q_table", "poca"])
+def test_every_trainer_type_is_diagnosed(kind):
+    cheap = {"steps_per_update": 200} if kind in ("auto", "sac", "dqn") else {}
+    flags = "--mock=xor", "--option=mistake=reward-scale:10000", "--json"
+    outcome = sparring("learn", *flags, *sets(trainer_type=kind, max_steps=1500, **cheap))
+    assert (
+        "reward-scale" in [each["code"] for each in outcome.json["findings"]]
+        and "has failed" not in outcome.err
+    )
 
 
 def test_a_bad_frame_is_a_finding_with_the_five_keys():

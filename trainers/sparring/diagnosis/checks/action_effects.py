@@ -22,6 +22,8 @@ from sparring_bridge.arrays import Array, Bools, Floats, Ints
 
 CLEAR_SCORE = 5.5
 """Standard errors. Chance passes it in about one of 25 million comparisons."""
+_CLEAN_BIAS = 3.5  # chance alone gives placebos a score of about 2
+_CLEAR_POOLED_SCORE = 8.5  # summing samples also sums what little confounding each has
 _LATER, _REWARD_SPANS = 3, (1, 4, 16)  # decisions
 _LEAST_ROWS, _LEAST_RANDOM_SHARE = 300, 0.1
 _MOST_CHOICES_PAIRED, _MOST_CONTRASTS_AT_ONCE = 12, 24
@@ -209,16 +211,18 @@ class ActionEffects:
         score = max(float(_scores(each).max()) for each in sums.values())
         if score >= _bar(bias, rows):
             trial.score, trial.has_effect, trial.sums = score, True, {}
-        elif score < CLEAR_SCORE:  # else the policy has confounded this sample, and it shows nothing
+            return
+        # The more the policy has confounded a sample, the larger an effect that could hide in it.
+        trial.decisions += worth * min(1, CLEAR_SCORE / max(bias, 1)) ** 2
+        if bias < _CLEAN_BIAS:
             trial.sums = {name: each + trial.sums.get(name, 0) for name, each in sums.items()}
-            trial.decisions += worth
             trial.score = max(float(_scores(each).max()) for each in trial.sums.values())
-            trial.has_effect = trial.score >= CLEAR_SCORE + 1
+            trial.has_effect = trial.score >= _CLEAR_POOLED_SCORE
 
 
 def _bar(bias: float, rows: int) -> float:
     """Return the score that proves an effect, given the largest among things that cannot be one."""
-    return max(CLEAR_SCORE, min(2.5 * bias, 0.3 * rows**0.5))
+    return max(CLEAR_SCORE, min(3 * bias, 0.3 * rows**0.5))
 
 
 def _detailed(outcomes: Floats) -> Floats:

@@ -8,7 +8,7 @@ from sparring.diagnosis.checks.action_effects import CLEAR_SCORE, ActionEffects,
 from sparring.diagnosis.evidence.stream import Evidence
 from sparring.diagnosis.symptom import Picture, Symptom, bars, level_of, listed, sentence
 
-_ENOUGH, _ENOUGH_OF_A_PAIR = 15_000, 4000
+_ENOUGH, _ENOUGH_OF_A_PAIR = 12_000, 4000
 _BRIEFLY_ENOUGH = 600  # for a note
 _PATIENCE = 48_000  # decisions, since an action may matter only now and then
 _UNPREDICTABLE = 0.5

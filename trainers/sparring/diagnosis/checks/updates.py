@@ -63,7 +63,7 @@ class UpdateWatch:
             )
             picture = bars("Updates", ("", "updates"), ["this run"], {"updates": [0]}, [0])
             yield Symptom(_SMALL, "warning", problem, "Raise max_steps, or lower buffer_size.", picture)
-        if isinstance(own, BatchSettings):
+        if isinstance(own, BatchSettings) and own.learning_rate is not None:  # auto may choose its own
             is_stuck = steps >= _PATIENCE and updates >= _LEAST_UPDATES and not is_learning
             yield from self._too_large(own, is_stuck, is_learning, knows_returns=returns is not None)
             yield from self._too_small(own, is_stuck)
