@@ -78,6 +78,7 @@ def test_a_mistake_gives_one_warning_that_names_its_place(game, mistake, decisio
     json.dumps(vars(picture), allow_nan=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("oddity", typing.get_args(Oddity))
 def test_a_sound_game_that_looks_odd_gets_no_warning(oddity):
     assert not warnings(play(Odd, 20_000 if oddity == "wide" else 90_000, oddity=oddity))
@@ -117,6 +118,7 @@ def test_an_agent_with_memory_has_no_hidden_state():
     assert not play("reach", 3000, Setup(remembers=True), mistake="hidden-state:2,3").symptoms()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mistake", ["dead-action:0", None])
 def test_a_policy_with_lasting_noise_that_reacts_to_the_game_hides_no_dead_action(mistake):
     noise, weights = np.zeros((32, 2)), np.random.default_rng(0).standard_normal((7, 2))
@@ -144,6 +146,7 @@ def test_episodes_that_never_end_are_named():
     assert symptom.code == "endless-episodes" and "5,100 decisions" in symptom.problem
 
 
+@pytest.mark.slow
 def test_a_thousand_agents_whose_ids_change_with_every_episode():
     ids = np.arange(1000)
 

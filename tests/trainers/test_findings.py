@@ -78,6 +78,7 @@ def test_the_file_is_there_for_each_summary_with_the_shares_of_endings():
     assert seen[:2] == [(True, [0, 0, 1])] * 2
 
 
+@pytest.mark.slow
 def test_neither_a_failing_check_nor_a_failing_write_stops_a_run(monkeypatch):
     FILE.mkdir(parents=True)
     assert sparring("learn", "--mock=reach", "--json", *quick(max_steps=1500)).json["finished"]
@@ -86,7 +87,14 @@ def test_neither_a_failing_check_nor_a_failing_write_stops_a_run(monkeypatch):
     assert outcome.json["finished"] and outcome.err.count("Training goes on without it") == 1
 
 
-@pytest.mark.parametrize("kind", ["auto", "sac", "dqn", "genetic", "q_table", "poca"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "auto",
+        "genetic",
+        *(pytest.param(k, marks=pytest.mark.slow) for k in ("sac", "dqn", "q_table", "poca")),
+    ],
+)
 def test_every_trainer_type_is_diagnosed(kind):
     cheap = {"steps_per_update": 200} if kind in ("auto", "sac", "dqn") else {}
     flags = "--mock=xor", "--option=mistake=reward-scale:10000", "--json"
@@ -204,6 +212,7 @@ def test_check_has_the_same_findings_and_can_mute_them():
     assert not warned(check("kart", "reward-after-end", "--steps=150", "--mute=reward-after-end")["findings"])
 
 
+@pytest.mark.slow
 def test_check_resets_a_scene_whose_episodes_are_long():
     flags = "--option=islands=8", "--steps=200", "--mute=hidden-state"
     result = check("hummingbird", "state-not-reset", *flags)
@@ -212,6 +221,7 @@ def test_check_resets_a_scene_whose_episodes_are_long():
     assert {"endless-episodes", "ending-pays"} <= {each["code"] for each in result["untested"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mistake", ["time-scale", ""])
 def test_check_compares_time_scales_over_the_wire(mistake):
     build = write_build(Path("build"), "reach", ["--option=agents=2", f"--option=mistake={mistake}"])

@@ -134,7 +134,8 @@ class Checkup:
     def _compare_time_scales(self, rounds: Rounds, turns: int, clock: Clock | None) -> None:
         length = min(turns // (2 * time_scales.PAIRS), time_scales.MOST_TURNS)
         if clock is None or length < time_scales.LEAST_TURNS:
-            self._time_scale_gap = "too few steps" if clock else "this game has no clock to set"
+            # A game that has no time scale cannot depend on it.
+            self._time_scale_gap = "too few steps" if clock else ""
             return
         fast, pairs = clock.scale if clock.scale > 1 else _USUAL_FAST_SCALE, []
         for index in range(time_scales.PAIRS):
