@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from sparring.algorithms.auto.critics import TwinCritics
 from sparring.algorithms.auto.exploration import Rarity, good_steps
-from sparring.algorithms.auto.schedule import Schedule
+from sparring.algorithms.auto.schedule import Schedule, Seen
+from sparring.algorithms.auto.variance import ErrorVariance, inverse_weights
 from sparring.networks.adam import Adam
 from sparring.networks.normalizer import ScaleFreeNormalizer
 from sparring.networks.soap import Soap
@@ -29,8 +30,8 @@ def message(ids, seen, **columns):
     return steps
 
 
-def experience_of(messages, device="cpu", capacity=None, horizon=2, **more):
-    own = {"hyperparameters": {"buffer_size": capacity}, "reward_signals": {"extrinsic": {"gamma": 0.5}}}
+def experience_of(messages, device="cpu", capacity=None, horizon=2, gamma=0.5, **more):
+    own = {"hyperparameters": {"buffer_size": capacity}, "reward_signals": {"extrinsic": {"gamma": gamma}}}
     learner = learner_for(SPEC, device, trainer_type="auto", time_horizon=horizon, **own, **more)
     buffer = TrajectoryBuffer(SPEC, horizon, with_survivors=True)
     for steps in messages:
@@ -43,7 +44,7 @@ def experience_of(messages, device="cpu", capacity=None, horizon=2, **more):
 
 def drawn(learner, n_step):
     """By each observation: the own and the group's return, their discounts, and where the steps led."""
-    now = Schedule.at(learner.hyperparameters, 0, 0, rarity=0)._replace(n_step=n_step)
+    now = Schedule.at(learner.hyperparameters, 0, 0, Seen())._replace(n_step=n_step)
     sample = learner.experience.sample(512, now, np.random.default_rng(0))
     led_to = sample.next_observations.features()[sample.sequences.last_rows if sample.sequences else ..., 0]
     rows = np.column_stack([sample.returns[:, :2], sample.discounts[:, :2], led_to]).tolist()
@@ -63,6 +64,49 @@ def test_returns_run_across_trajectories_and_stop_at_the_episodes_end(is_time_li
         3: [16 + 32 / 2, 0, after / 4, after / 4, 5],
         4: [32, 0, after / 2, after / 2, 5],
     }
+
+
+@pytest.mark.parametrize(
+    ("gamma", "length", "is_time_limit", "step", "expected"),
+    [
+        (None, 250, False, 10**6, 0.995),
+        (None, 125, False, 10**6, 0.992),
+        (None, 20, False, 10**6, 0.99),
+        (None, 250, True, 10**6, 0.99),
+        (None, 250, False, 0, 0.99),
+        (0.99, 250, False, 10**6, 0.99),
+    ],
+)
+def test_it_looks_further_ahead_only_if_the_game_ends_episodes_late(
+    gamma, length, is_time_limit, step, expected
+):
+    messages = [message([7], [time]) for time in range(length)]
+    messages.append(message([7], [length], done=True, interrupted=is_time_limit))
+    learner, resumed = (experience_of(each, horizon=64, gamma=gamma) for each in (messages, []))
+    resumed.load_state(learner.state())
+    now = Schedule.at(learner.hyperparameters, step, 0, resumed.experience.seen)._replace(n_step=1)
+    sample = learner.experience.sample(64, now, np.random.default_rng(0))
+    assert sample.discounts[:, 0].max() == pytest.approx(expected)
+
+
+def test_calm_states_count_for_more_than_wild_ones_however_seldom_those_go_wrong():
+    variance, hidden = ErrorVariance(2), torch.eye(2).repeat(10, 1).expand(2, -1, -1)
+    squared_errors = torch.tensor([0.1, 0] * 9 + [0.1, 19]).expand(2, -1)[..., None]  # the means: 0.1, 1.9
+    optimizer = Adam(variance.parameters())
+    for _ in range(300):
+        optimizer.minimize(variance(hidden, squared_errors)[1], 0.03)
+    variances = variance(hidden, squared_errors)[0][:, 0]
+    assert variances.tolist() == pytest.approx([0.13, 1.93] * 10, rel=0.02)  # with 3% of their mean
+    assert inverse_weights(torch.tensor([1.0, 9]), 0.5).tolist() == pytest.approx([1.5, 0.5])
+
+
+def test_critics_that_are_never_wrong_keep_finite_weights():
+    variance = ErrorVariance(1)
+    variance.bias.data.fill_(-1000)
+    variances, loss = variance(torch.ones(2, 3, 1), torch.zeros(2, 3, 1))
+    loss.backward()
+    assert inverse_weights(variances, 1)[:, 0].tolist() == pytest.approx([1, 1, 1])
+    assert variance.bias.grad.abs().max() < 1e-6
 
 
 def test_only_the_groups_return_goes_on_past_a_members_death_and_from_a_survivors_observation():
@@ -95,7 +139,7 @@ def test_a_path_never_leaves_its_episode_however_agents_take_turns_and_the_ring_
 
 def test_an_update_leaves_no_tensor_on_the_cpu():
     learner = experience_of([message([7], [time], rewards=time) for time in range(9)], "meta")
-    now = Schedule.at(learner.hyperparameters, 0, 0, rarity=0.5)
+    now = Schedule.at(learner.hyperparameters, 0, 0, Seen(rarity=0.5))
     stats = [learner.gradient_step(batch, now) for batch in learner.minibatches(now)]
     assert all(value.is_meta for step in stats for part in step for value in part.values())
 

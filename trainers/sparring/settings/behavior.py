@@ -89,6 +89,12 @@ class RewardSignal(Section):
     network_settings: NetworkSettings = Field(default_factory=NetworkSettings)
 
 
+class AutoRewardSignal(RewardSignal):
+    """The game's own reward under `auto`, which chooses a gamma that is null."""
+
+    gamma: Share | None = None  # type: ignore[assignment]
+
+
 class CuriositySignal(RewardSignal):
     """A reward for surprise."""
 
@@ -233,11 +239,15 @@ class BehaviorSettings(Section):
                 given.get("network_settings"), "network_settings"
             )
             network.update({key: defaults[key] for key in defaults.keys() - set(map(fold, network))})
+        kinds = REWARD_SIGNALS
+        if trainer_type == "auto":
+            kinds = kinds | {"extrinsic": AutoRewardSignal}
+            given.setdefault("reward_signals", {"extrinsic": {}})
         if "reward_signals" in given:
             signals = {}
             for key, block in require_block(given["reward_signals"], "reward_signals").items():
                 name = read_choice(key, "a key of reward_signals", tuple(REWARD_SIGNALS))
-                signals[name] = REWARD_SIGNALS[name].model_validate(block or {}, context=info.context)
+                signals[name] = kinds[name].model_validate(block or {}, context=info.context)
             if not signals:
                 raise fault(given["reward_signals"], "reward_signals is empty. Add extrinsic, or remove it.")
             given["reward_signals"] = signals

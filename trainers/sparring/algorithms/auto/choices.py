@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from sparring.algorithms.auto.schedule import FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE
+from sparring.algorithms.auto.schedule import (
+    FIRST_HORIZON,
+    FIRST_STEPS_PER_UPDATE,
+    LAST_HORIZON,
+    LAST_STEPS_PER_UPDATE,
+)
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import AutoSettings
 
@@ -11,6 +16,7 @@ SEARCHING = (
     "learns again from each reward that it finds."
 )
 FOUND = "The rewards guide it well enough now, so it explores less."
+FAR_AHEAD = f"Episodes can be won or lost late, so it looks further ahead: up to {LAST_HORIZON} decisions."
 SLOW_GAME = "The game takes long for a step, so it learns more meanwhile."
 
 
@@ -25,7 +31,8 @@ def first_choices(settings: BehaviorSettings, capacity: int) -> list[str]:
     scaled = "observations and rewards" if network.normalize else "rewards"
     ahead = "to the end" if extrinsic and extrinsic.gamma == 1 else ""
     if extrinsic and not ahead:
-        ahead = f"about {1 / (1 - extrinsic.gamma):,.0f} decisions"
+        horizon = FIRST_HORIZON if extrinsic.gamma is None else 1 / (1 - extrinsic.gamma)
+        ahead = f"about {horizon:,.0f} decisions"
     effort = f"{config.steps_per_update:g}, as the config says" if config.steps_per_update else ""
     effort = effort or f"{FIRST_STEPS_PER_UPDATE} at first and {LAST_STEPS_PER_UPDATE} later"
     return [

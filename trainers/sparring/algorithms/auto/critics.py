@@ -59,16 +59,29 @@ class TwinCritics(nn.Module):
 
         With `only`, run that twin alone, and let no gradient reach it.
         """
-        values = torch.cat([states, _ACTION_GAIN * continuous], 1) if self._actions.continuous else states
-        values = values.expand(TWINS if only is None else 1, -1, -1)
-        for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            if only is not None:
-                weight, bias = weight.detach()[only, None], bias.detach()[only, None]
-            values = torch.baddbmm(bias, functional.silu(layer_norm(values)) if depth else values, weight)
+        return self.values(self.hidden(states, continuous, only), choices, only)
+
+    def hidden(self, states: Tensor, continuous: Tensor, only: int | None = None) -> Tensor:
+        """Return the last hidden layer [twins, B, hidden_units]."""
+        hidden = torch.cat([states, _ACTION_GAIN * continuous], 1) if self._actions.continuous else states
+        hidden = hidden.expand(TWINS if only is None else 1, -1, -1)
+        for depth in range(len(self.weights) - 1):
+            hidden = functional.silu(layer_norm(self._linear(depth, hidden, only)))
+        return hidden
+
+    def values(self, hidden: Tensor, choices: Tensor, only: int | None = None) -> Tensor:
+        """Finish `forward`."""
+        values = self._linear(-1, hidden, only)
         if not self._actions.choices:
             return values
         weights = functional.pad(choices - self.uniform, (1, 0), value=1)
         return (values.unflatten(2, (self._heads, -1)) * weights[:, None]).sum(dim=3)
+
+    def _linear(self, depth: int, inputs: Tensor, only: int | None) -> Tensor:
+        weight, bias = self.weights[depth], self.biases[depth]
+        if only is not None:
+            weight, bias = weight.detach()[only, None], bias.detach()[only, None]
+        return torch.baddbmm(bias, inputs, weight)
 
     def normalize(self, returns: Tensor) -> Tensor:
         """Turn [B, H] from the rewards' units into the outputs'. A head that has had no reward gives 0."""

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor, nn
 
 from sparring.algorithms.auto.exploration import Novelty, Rarity, good_steps
-from sparring.algorithms.auto.schedule import Schedule
+from sparring.algorithms.auto.schedule import Schedule, Seen
 from sparring.policies.actor_policy import ActorPolicy
 from sparring.reward_signals.base import Transitions
 from sparring.reward_signals.combined import RewardSignals
@@ -49,6 +51,16 @@ class Sequences(NamedTuple):
     last_rows: Ints  # [B]: the row whose next observation ends each one's n steps
 
 
+class Endings(nn.Module):
+    """Holds `Seen.latest_end`. A module, so that checkpoints hold it."""
+
+    latest: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("latest", torch.zeros(1))
+
+
 def _choose(serials: Ints, count: int, weights: Floats, rng: np.random.Generator) -> Ints:
     chances = weights.astype(np.float64)
     return rng.choice(serials, count, p=chances / chances.sum())
@@ -65,13 +77,20 @@ class Experience:
         settings: BehaviorSettings,
         capacity: int,
     ) -> None:
-        self.rarity, self.novelty = Rarity(), Novelty(policy.inputs, rng)
+        self.rarity, self.novelty, self.endings = Rarity(), Novelty(policy.inputs, rng), Endings()
         self.buffer = LinkedReplayBuffer(capacity)
         self._policy, self._signals, self._horizon = policy, signals, settings.time_horizon
         extrinsic = settings.reward_signals.get("extrinsic", RewardSignal(strength=0))
         self._strength = extrinsic.strength
         self._gammas = np.array([*signals.gammas, extrinsic.gamma, NOVELTY_GAMMA], np.float32)
+        self._open_gammas = np.isnan(self._gammas)  # those that the config leaves to the schedule
+        self.chooses_gamma = bool(self._open_gammas.any())
         self._good = np.zeros(0, np.int64)  # serials
+
+    @property
+    def seen(self) -> Seen:
+        """What the schedule goes by."""
+        return Seen(self.rarity.value, self.endings.latest.item())
 
     def add(self, trajectories: Trajectories) -> None:
         """Store trajectories."""
@@ -102,18 +121,20 @@ class Experience:
             trajectories.lengths,
             (trajectories.lengths == self._horizon) & ~trajectories.terminated,
         )
-        self._note_good_steps(size)
+        self._note_newest(size)
 
     def load_state(self, state: Mapping[str, Array]) -> None:
         """Take a saved buffer."""
         self.buffer.load_state(state, self._policy.spec)
-        self._note_good_steps(self.buffer.size)
+        self._note_newest(self.buffer.size)
 
-    def _note_good_steps(self, newest: int) -> None:
+    def _note_newest(self, newest: int) -> None:
         buffer = self.buffer
         new = np.arange(max(buffer.oldest, buffer.total - newest), buffer.total)
         good = np.concatenate([self._good[self._good >= buffer.oldest], new[buffer.at("is_good", new)]])
         self._good = good[-_MOST_GOOD_STEPS:]
+        ages = buffer.at("age", new[buffer.at("terminated", new)])
+        self.endings.latest.clamp_(min=int(ages.max(initial=-1)) + 1)
 
     def _draw(self, count: int, now: Schedule, rng: np.random.Generator) -> Ints:
         """Favour recent steps, whose actions are nearer the policy's, and those early in their episodes.
@@ -140,6 +161,7 @@ class Experience:
     def sample(self, count: int, now: Schedule, rng: np.random.Generator) -> Sample:
         """Draw `count` steps. With memory, draw whole sequences of up to that many in all."""
         buffer, length = self.buffer, self._policy.sequence_length
+        self._gammas[self._open_gammas] = 1 - 1 / now.horizon
         serials, n_step, rare_share = self._draw(count // length, now, rng), now.n_step, now.rare_share
         if not self._policy.memory_size:
             path, exists = buffer.paths(serials, n_step)

@@ -11,12 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.algorithms.auto.choices import FOUND, SEARCHING, SLOW_GAME, first_choices
+from sparring.algorithms.auto.choices import FAR_AHEAD, FOUND, SEARCHING, SLOW_GAME, first_choices
 from sparring.algorithms.auto.critics import TWINS, TwinCritics
 from sparring.algorithms.auto.entropy import EntropyCoefficients
 from sparring.algorithms.auto.experience import Experience, Sample
 from sparring.algorithms.auto.policy import AutoPolicy
-from sparring.algorithms.auto.schedule import FEWEST_STEPS_PER_UPDATE, Schedule
+from sparring.algorithms.auto.schedule import FEWEST_STEPS_PER_UPDATE, FIRST_HORIZON, Schedule
+from sparring.algorithms.auto.variance import ErrorVariance, inverse_weights
 from sparring.algorithms.base import Learner, Stages, finish, mean_stats, non_finite_error
 from sparring.imitation.behavioral_cloning import BehavioralCloning
 from sparring.networks.adam import polyak_update
@@ -75,11 +76,13 @@ class Auto(Learner):
         inputs, heads = body.encoder.width + body.width * bool(body.lstm), len(settings.reward_signals) + 2
         self.critics = TwinCritics(inputs, spec.actions, heads, settings.network_settings, rng)
         self.target = copy.deepcopy(self.critics.to(resources.device)).requires_grad_(False)
+        self.variance = ErrorVariance(settings.network_settings.hidden_units).to(resources.device)
         # The critics train the encoder, and the actor only reads it, as in DrQ-v2.
         encoding = list(body.encoder.parameters())
         own = [each for each in self.actor.parameters() if all(each is not other for other in encoding)]
         self.actor_optimizer = Soap(own, config.max_grad_norm)
-        self.critic_optimizer = Soap([*self.critics.parameters(), *encoding], config.max_grad_norm)
+        of_critics = [*self.critics.parameters(), *self.variance.parameters(), *encoding]
+        self.critic_optimizer = Soap(of_critics, config.max_grad_norm)
         self.alphas = EntropyCoefficients(spec.actions).to(resources.device)
         self._cloning = BehavioralCloning(trained, self.actor_optimizer, rng)
         self._step_bytes = observation_bytes(spec) + 4 * self.policy.memory_size + 64
@@ -93,21 +96,25 @@ class Auto(Learner):
         self._new_steps = 0
         self.choices = [(0, each) for each in first_choices(settings, self._capacity)]
 
-    def critic_loss(self, states: Tensor, batch: Minibatch) -> tuple[Tensor, Stats]:
-        """Return the squared error of both critics, summed over the heads, and stats."""
+    def critic_loss(self, states: Tensor, batch: Minibatch, now: Schedule) -> tuple[Tensor, Tensor, Stats]:
+        """Return both critics' weighted squared error, each step's expected one [B, 1], and stats."""
         taken, chosen = batch.actions.split([self.spec.actions.continuous, self.spec.actions.choices], dim=1)
-        errors = self.critics.forward(states, taken, chosen) - batch.targets
-        loss = errors.square().sum() / (TWINS * len(states))
-        return loss, {"Losses/Value Loss": loss.detach()}
+        hidden = self.critics.hidden(states, taken)
+        squares = (self.critics.values(hidden, chosen) - batch.targets).square()  # [twins, B, heads]
+        variances, variance_loss = self.variance.forward(hidden, squares[..., :-1].sum(dim=2, keepdim=True))
+        loss = (squares * inverse_weights(variances, now.variance_power)).sum() / (TWINS * len(states))
+        return loss + variance_loss, variances, {"Losses/Value Loss": loss.detach()}
 
     def actor_loss(
-        self, states: Tensor, hidden: Tensor, batch: Minibatch, now: Schedule
+        self, states: Tensor, hidden: Tensor, variances: Tensor, batch: Minibatch, now: Schedule
     ) -> tuple[Tensor, Stats]:
         """Return minus the value and entropy of the actor's own actions, by one critic in turn, and stats."""
         continuous, choices, entropies, barrier = self._act(hidden, batch.action_masks, batch.noise)
         values = self.critics.forward(
             states.detach(), continuous, choices, self.actor_optimizer.steps % TWINS
         )
+        # In a calm state a small gain is real. Unweighted, entropy would outbid it, and the agent fidget.
+        values = values * inverse_weights(variances, now.variance_power / 2)
         # Until the game has given any reward, novelty is all there is to seek.
         weights = (self.critics.scale > 0).float()
         weights[-1] = torch.where(weights[0] > 0, now.novelty_weight, 1.0)
@@ -147,10 +154,10 @@ class Auto(Learner):
         """Step the critics, and every second time the actor. An LSTM learns from both, every time."""
         has_actors_turn = batch.state is not None or self.critic_optimizer.steps % 2 == 1
         states, hidden = self._represent(batch.features, batch.state, with_hidden=has_actors_turn)
-        loss, critic_stats = self.critic_loss(states, batch)
+        loss, variances, critic_stats = self.critic_loss(states, batch, now)
         actor_stats: Stats = {}
         if has_actors_turn:
-            actor_loss, actor_stats = self.actor_loss(states, hidden, batch, now)
+            actor_loss, actor_stats = self.actor_loss(states, hidden, variances, batch, now)
             loss = loss + actor_loss
         loss.backward()
         critic_stats["Policy/Critic Gradient Norm"] = self.critic_optimizer.step(now.learning_rate)
@@ -218,7 +225,7 @@ class Auto(Learner):
         self._new_trajectories, self._new_steps = [], 0
         self.policy.update_normalization(trajectories.observations)
         self.experience.add(trajectories)
-        now = Schedule.at(config, self._step, progress, self.experience.rarity.value)
+        now = Schedule.at(config, self._step, progress, self.experience.seen)
         self.policy.noise_correlation = now.noise_correlation
         if self.experience.buffer.size < min(self._learning_starts, self._capacity):
             return {}
@@ -244,7 +251,7 @@ class Auto(Learner):
         if not steps:
             return {}
         self.policy.version += 1
-        self._note_choices(is_slow=len(steps) > 1.5 * due + _MINIBATCHES_AT_ONCE)
+        self._note_choices(now, is_slow=len(steps) > 1.5 * due + _MINIBATCHES_AT_ONCE)
         stats = self._update_reward_signals() | self._stats(now)
         for parts in zip(*steps, strict=True):
             stats |= mean_stats([each for each in parts if each][::-1])  # cloning may end meanwhile
@@ -254,7 +261,7 @@ class Auto(Learner):
         """Do all `stages` at once."""
         return finish(self.stages(progress, stopping))
 
-    def _note_choices(self, *, is_slow: bool) -> None:
+    def _note_choices(self, now: Schedule, *, is_slow: bool) -> None:
         """Say each thing once."""
         said, rarity = {text for _, text in self.choices}, self.experience.rarity.value
         self.is_searching = rarity > 0.5
@@ -262,6 +269,7 @@ class Auto(Learner):
             SEARCHING: self.is_searching,
             FOUND: rarity == 0 and SEARCHING in said,
             SLOW_GAME: is_slow,
+            FAR_AHEAD: self.experience.chooses_gamma and now.horizon > 1.25 * FIRST_HORIZON,
         }
         self.choices += [(self._step, text) for text, is_so in news.items() if is_so and text not in said]
 
@@ -319,6 +327,6 @@ class Auto(Learner):
 
     def saved_parts(self) -> Mapping[str, Any]:
         """Return the networks. The optimizers start afresh."""
-        names = "actor", "critics", "target", "alphas", "reward_signals"
-        searching = {"rarity": self.experience.rarity, "novelty": self.experience.novelty}
-        return {name: getattr(self, name) for name in names} | searching
+        names = "actor", "critics", "target", "variance", "alphas", "reward_signals"
+        seen = {name: getattr(self.experience, name) for name in ("rarity", "novelty", "endings")}
+        return {name: getattr(self, name) for name in names} | seen

@@ -1,7 +1,7 @@
 """The values that `auto` uses for what the config leaves open.
 
-They follow the step and how rare rewards are, never `max_steps`. So a run that is stopped and resumed, or
-given more steps, learns as one long run would.
+They follow the step and what the game has shown, never `max_steps`. So a run that is stopped and resumed,
+or given more steps, learns as one long run would.
 """
 
 from __future__ import annotations
@@ -15,10 +15,21 @@ from sparring.settings.schedules import scheduled
 FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE = 12, 32
 FEWEST_STEPS_PER_UPDATE = 2
 """However slow the game is."""
+FIRST_HORIZON, LAST_HORIZON = 100, 200
+"""How many decisions it looks ahead, which is 1 / (1 - gamma)."""
+
+
+class Seen(NamedTuple):
+    """What the game has shown of itself."""
+
+    rarity: float = 0
+    """`Rarity.value`."""
+    latest_end: float = 0
+    """The most decisions after which the game itself, and not a time limit, has ended an episode."""
 
 
 def _between(first: float, last: float, share: float) -> float:
-    return first + (last - first) * min(share, 1)
+    return first + (last - first) * max(0, min(share, 1))
 
 
 class Schedule(NamedTuple):
@@ -29,6 +40,10 @@ class Schedule(NamedTuple):
     """Of that rate. An actor that runs ahead of young critics settles for the first trick that pays."""
     steps_per_update: float
     n_step: int
+    horizon: float
+    """A short one is learned sooner. A long one is needed to foresee a fall or a finish that is far off."""
+    variance_power: float
+    """Of `ErrorVariance`. It starts at 0, or lying on one's back, which is calm, would be learned first."""
     max_alpha: float
     """The most that entropy may be worth, in spreads of the Q-values. It keeps precise tasks precise."""
     continuous_entropy: float
@@ -45,8 +60,9 @@ class Schedule(NamedTuple):
     """How many gradient steps the policy that plays is a mean of."""
 
     @classmethod
-    def at(cls, config: AutoSettings, step: int, progress: float, rarity: float) -> Schedule:
-        """Return the values at a step, given `Rarity.value`."""
+    def at(cls, config: AutoSettings, step: int, progress: float, seen: Seen) -> Schedule:
+        """Return the values at a step."""
+        rarity = seen.rarity
         learning_rate = 2e-3 / math.sqrt(1 + step / 400_000)
         if config.learning_rate is not None:
             learning_rate = config.learning_rate
@@ -54,16 +70,18 @@ class Schedule(NamedTuple):
         maturity = (1 - rarity) * step / (step + 300_000)
         return cls(
             learning_rate=scheduled(learning_rate, config.learning_rate_schedule, progress),
-            actor_share=_between(0.5, 1, step / 100_000),
+            actor_share=_between(0.4, 0.6, (step - 50_000) / 100_000),
             steps_per_update=config.steps_per_update or effort,
             n_step=config.n_step or round(_between(3, 8, rarity)),
+            horizon=max(FIRST_HORIZON, min(step / 750, seen.latest_end, LAST_HORIZON)),
+            variance_power=_between(0, 1, (step - 30_000) / 40_000),
             max_alpha=0.03 / (1 + (1 - rarity) * step / 100_000) + 0.2 * rarity,
             continuous_entropy=_between(-0.25, 0, rarity) - maturity,
             discrete_entropy=_between(0.6, 0.1, maturity),
             noise_correlation=max(0.5, 0.8 * rarity),
             # A game may have only penalties, so novelty must give way in the end.
             novelty_weight=0.25 * rarity * 0.5 ** (step / 300_000),
-            early_emphasis=_between(1, 0, step / 150_000),
+            early_emphasis=_between(1, 0.3, step / 150_000),
             rare_share=0.25 * rarity,
             averaging_steps=min(step / 600, 200),
         )
