@@ -1,7 +1,8 @@
 """What `auto` scores with no settings but `max_steps`, as `eval` plays the last model.
 
-python benchmarks/auto_scores.py [--only NAME ...] [--jobs N]
+python benchmarks/auto_scores.py [--only NAME ...] [--jobs N] [--player shipped|random]
 
+`--player` gives the figures to set beside them: those of a mock's own config, and of random play.
 Steps per second mean something only with one job, and nothing else running.
 """
 
@@ -14,15 +15,11 @@ import statistics
 import tempfile
 from typing import Any, NamedTuple
 
-import numpy as np
 from runs import UNSEEN_SEED
 
 import sparring
-from sparring_bridge import Actions
-from sparring_bridge.arrays import Bools, Floats, Ints
-from sparring_mock.games.kart.game import Kart
 
-SEEDS, AGENTS = (1, 2, 3), 16
+SEEDS, AGENTS = (4, 5, 6), 16
 
 
 class Task(NamedTuple):
@@ -34,25 +31,11 @@ class Task(NamedTuple):
     settings: tuple[tuple[str, Any], ...] = ()
     """Only for an ability that a config has to ask for."""
     agents: int = AGENTS
+    options: tuple[tuple[str, str], ...] = ()
+    """Of the game in which the model is scored."""
 
 
-class KartLargeRewards(Kart):
-    """Rewards times 1,000."""
-
-    def advance(self, actions: Actions) -> tuple[Floats, Bools]:
-        """Play."""
-        rewards, done = super().advance(actions)
-        return 1000 * rewards, done
-
-
-class KartLargeObservations(Kart):
-    """Observations times 100, plus 500."""
-
-    def observe(self, agents: Ints) -> list[Floats]:
-        """Observe."""
-        return [np.float32(100) * each + np.float32(500) for each in super().observe(agents)]
-
-
+SELF_PLAY = {"save_steps": 2000, "team_change": 8000, "swap_steps": 500}
 TASKS = {
     "Pendulum": Task("Pendulum-v1", 50_000, 128),
     "LunarLander": Task("LunarLander-v3", 200_000, 64),
@@ -60,38 +43,58 @@ TASKS = {
     "HalfCheetah": Task("HalfCheetah-v5", 300_000, 16),
     "BipedalWalker": Task("BipedalWalker-v3", 500_000, 16),
     "hummingbird": Task("hummingbird", 400_000),
-    "push": Task("push", 150_000, 256),
-    "kart": Task("kart", 40_000, 16),
-    "kart-rewards": Task("auto_scores:KartLargeRewards", 40_000, 16),
-    "kart-observations": Task("auto_scores:KartLargeObservations", 40_000, 16),
-    "snake": Task("snake", 400_000, 64, agents=256),
-    "gravity-run": Task("gravity-run", 200_000, agents=256),
+    "push": Task("push", 1_000_000, 256),
+    "kart": Task("kart", 100_000, 16),
+    "snake": Task("snake", 500_000, 256, agents=256),
+    "gravity-run": Task("gravity-run", 200_000, agents=64),
+    "arousal": Task("arousal", 30_000, 512, agents=64),
     "cartpole": Task("cartpole", 60_000),
     "reach": Task("reach", 20_000, 256),
     "cliff": Task("cliff", 20_000),
     **{game: Task(game, 10_000, 512) for game in ("match", "xor", "obey", "spot", "pick", "relay")},
-    "lock": Task("lock", 16_000),
+    "endure": Task("endure", 6000),
+    "lock": Task("lock", 24_000),
     "recall": Task("recall", 10_000, 512, (("memory", {"sequence_length": 8}),)),
+    "duel": Task("duel", 30_000, 512, (("self_play", SELF_PLAY),), options=(("opponent", "champion"),)),
 }
 
 
-def score(job: tuple[str, int]) -> tuple[float, float]:
-    """Return the model's own plus group return, and the steps per second of its training."""
+class Score(NamedTuple):
+    """Of one run."""
+
+    mean_return: float
+    """The model's own plus its group's."""
+    steps_per_second: float
+    warnings: list[str]
+    """The codes of the findings, which in these healthy games are false alarms."""
+
+
+def score(job: tuple[str, int, str]) -> Score:
+    """Train on a task, with a seed, by `auto`, by the config that the mock `shipped`, or not at all."""
     logging.disable(logging.WARNING)
-    task, seed = TASKS[job[0]], job[1]
+    name, seed, player = job
+    task, run = TASKS[name], {}
     place: dict[str, Any] = {"gym" if "-v" in task.game else "mock": task.game}
     with tempfile.TemporaryDirectory() as folder:
-        own = {"max_steps": task.max_steps, "num_areas": task.agents, **dict(task.settings)}
-        run = sparring.train("auto", seed=seed, results_dir=folder, **place, **own)
-        (behavior,) = run["behaviors"].values()
+        if player == "auto":
+            own = {"max_steps": task.max_steps, "num_areas": task.agents, **dict(task.settings)}
+            run = sparring.train("auto", seed=seed, results_dir=folder, **place, **own)
+        elif player == "shipped":
+            config = "ppo" if name in ("push", "kart", "gravity-run") else None
+            run = sparring.train(config, seed=seed, results_dir=folder, **place)
         played = sparring.evaluate(
-            behavior["model"],
-            seed=UNSEEN_SEED,
+            next(iter(run["behaviors"].values()))["model"] if run else "random",
+            seed=UNSEEN_SEED + seed,
             episodes=task.episodes,
             num_areas=min(task.episodes, 64),
+            options=dict(task.options),
             **place,
         )
-    return played["mean_return"] + (played["mean_group_return"] or 0), run["steps_per_second"]
+    return Score(
+        played["mean_return"] + (played["mean_group_return"] or 0),
+        run.get("steps_per_second", 0),
+        [each["code"] for each in run.get("findings", ()) if each["level"] != "note"],
+    )
 
 
 def main() -> None:
@@ -100,16 +103,17 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--only", choices=TASKS, nargs="+", default=list(TASKS))
+    parser.add_argument("--player", choices=("auto", "shipped", "random"), default="auto")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
-    print("| Task | Steps | Median | Seeds | Steps/s |\n|---|---|---|---|---|")
+    print("| Task | Median | Seeds | Steps/s | Warnings |\n|---|---|---|---|---|")
     with multiprocessing.get_context("spawn").Pool(args.jobs) as pool:
-        results = pool.imap(score, [(name, seed) for name in args.only for seed in SEEDS])
+        results = pool.imap(score, [(name, seed, args.player) for name in args.only for seed in SEEDS])
         for name in args.only:
-            returns, rates = zip(*(next(results) for _ in SEEDS), strict=True)
+            returns, rates, warnings = zip(*(next(results) for _ in SEEDS), strict=True)
             cells = f"{statistics.median(returns):,.2f}", ", ".join(f"{each:,.2f}" for each in returns)
-            row = name, f"{TASKS[name].max_steps:,}", *cells, f"{statistics.median(rates):,.0f}"
-            print(f"| {' | '.join(row)} |", flush=True)
+            codes = ", ".join(code for each in warnings for code in each)
+            print(f"| {name} | {' | '.join(cells)} | {statistics.median(rates):,.0f} | {codes} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -104,7 +104,7 @@ class OtherUnits(Reach):
 
 
 def test_units_do_not_change_what_it_learns():
-    own = {"max_steps": 5000, "seed": 1, "force": True, **SMALL}
+    own = {"max_steps": 8000, "seed": 1, "force": True, **SMALL}
     returns = []
     for game in "reach", f"{__name__}:OtherUnits":
         model = api.train("auto", mock=game, **own)["behaviors"]["Reach"]["model"]

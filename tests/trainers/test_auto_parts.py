@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparring.algorithms.auto.critics import TwinCritics
+from sparring.algorithms.auto.events import Events
 from sparring.algorithms.auto.exploration import Rarity, good_steps
 from sparring.algorithms.auto.schedule import Schedule, Seen
 from sparring.algorithms.auto.variance import ErrorVariance, inverse_weights
@@ -87,6 +88,16 @@ def test_it_looks_further_ahead_only_if_the_game_ends_episodes_late(
     now = Schedule.at(learner.hyperparameters, step, 0, resumed.experience.seen)._replace(n_step=1)
     sample = learner.experience.sample(64, now, np.random.default_rng(0))
     assert sample.discounts[:, 0].max() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1, 1e4])
+def test_a_sudden_reward_is_an_event_in_any_units_and_a_steady_flow_is_none(scale):
+    events, flow, no_ends = Events(), np.random.default_rng(0).normal(5, 1, 256), np.zeros(0, int)
+    for rewards in flow, np.full(256, -0.1), np.zeros(256):
+        events.add(np.float32(scale * rewards), no_ends)
+    assert events.count.item() == 0
+    events.add(np.float32(scale * np.append(flow, -100)), no_ends)
+    assert events.count.item() == 1
 
 
 def test_calm_states_count_for_more_than_wild_ones_however_seldom_those_go_wrong():

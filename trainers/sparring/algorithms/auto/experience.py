@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
+from sparring.algorithms.auto.events import Events
 from sparring.algorithms.auto.exploration import Novelty, Rarity, good_steps
 from sparring.algorithms.auto.schedule import Schedule, Seen
 from sparring.policies.actor_policy import ActorPolicy
@@ -51,16 +50,6 @@ class Sequences(NamedTuple):
     last_rows: Ints  # [B]: the row whose next observation ends each one's n steps
 
 
-class Endings(nn.Module):
-    """Holds `Seen.latest_end`. A module, so that checkpoints hold it."""
-
-    latest: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.register_buffer("latest", torch.zeros(1))
-
-
 def _choose(serials: Ints, count: int, weights: Floats, rng: np.random.Generator) -> Ints:
     chances = weights.astype(np.float64)
     return rng.choice(serials, count, p=chances / chances.sum())
@@ -77,7 +66,7 @@ class Experience:
         settings: BehaviorSettings,
         capacity: int,
     ) -> None:
-        self.rarity, self.novelty, self.endings = Rarity(), Novelty(policy.inputs, rng), Endings()
+        self.rarity, self.novelty, self.events = Rarity(), Novelty(policy.inputs, rng), Events()
         self.buffer = LinkedReplayBuffer(capacity)
         self._policy, self._signals, self._horizon = policy, signals, settings.time_horizon
         extrinsic = settings.reward_signals.get("extrinsic", RewardSignal(strength=0))
@@ -90,7 +79,7 @@ class Experience:
     @property
     def seen(self) -> Seen:
         """What the schedule goes by."""
-        return Seen(self.rarity.value, self.endings.latest.item())
+        return Seen(self.rarity.value, self.events.count.item() > 0, self.events.latest_end.item())
 
     def add(self, trajectories: Trajectories) -> None:
         """Store trajectories."""
@@ -121,20 +110,21 @@ class Experience:
             trajectories.lengths,
             (trajectories.lengths == self._horizon) & ~trajectories.terminated,
         )
-        self._note_newest(size)
+        new = self._note_good_steps(size)
+        self.events.add(rewards, self.buffer.at("age", new[self.buffer.at("terminated", new)]) + 1)
 
     def load_state(self, state: Mapping[str, Array]) -> None:
         """Take a saved buffer."""
         self.buffer.load_state(state, self._policy.spec)
-        self._note_newest(self.buffer.size)
+        self._note_good_steps(self.buffer.size)
 
-    def _note_newest(self, newest: int) -> None:
+    def _note_good_steps(self, newest: int) -> Ints:
+        """Look at the newest steps, and return their serials."""
         buffer = self.buffer
         new = np.arange(max(buffer.oldest, buffer.total - newest), buffer.total)
         good = np.concatenate([self._good[self._good >= buffer.oldest], new[buffer.at("is_good", new)]])
         self._good = good[-_MOST_GOOD_STEPS:]
-        ages = buffer.at("age", new[buffer.at("terminated", new)])
-        self.endings.latest.clamp_(min=int(ages.max(initial=-1)) + 1)
+        return new
 
     def _draw(self, count: int, now: Schedule, rng: np.random.Generator) -> Ints:
         """Favour recent steps, whose actions are nearer the policy's, and those early in their episodes.

@@ -328,5 +328,5 @@ class Auto(Learner):
     def saved_parts(self) -> Mapping[str, Any]:
         """Return the networks. The optimizers start afresh."""
         names = "actor", "critics", "target", "variance", "alphas", "reward_signals"
-        seen = {name: getattr(self.experience, name) for name in ("rarity", "novelty", "endings")}
+        seen = {name: getattr(self.experience, name) for name in ("rarity", "novelty", "events")}
         return {name: getattr(self, name) for name in names} | seen

@@ -24,6 +24,8 @@ class Seen(NamedTuple):
 
     rarity: float = 0
     """`Rarity.value`."""
+    has_events: bool = False
+    """Whether it has ended an episode itself, or given a reward far from the usual."""
     latest_end: float = 0
     """The most decisions after which the game itself, and not a time limit, has ended an episode."""
 
@@ -62,7 +64,7 @@ class Schedule(NamedTuple):
     @classmethod
     def at(cls, config: AutoSettings, step: int, progress: float, seen: Seen) -> Schedule:
         """Return the values at a step."""
-        rarity = seen.rarity
+        rarity, has_events, latest_end = seen
         learning_rate = 2e-3 / math.sqrt(1 + step / 400_000)
         if config.learning_rate is not None:
             learning_rate = config.learning_rate
@@ -70,18 +72,18 @@ class Schedule(NamedTuple):
         maturity = (1 - rarity) * step / (step + 300_000)
         return cls(
             learning_rate=scheduled(learning_rate, config.learning_rate_schedule, progress),
-            actor_share=_between(0.4, 0.6, (step - 50_000) / 100_000),
+            actor_share=_between(0.4, 0.6 if has_events else 1, (step - 50_000) / 100_000),
             steps_per_update=config.steps_per_update or effort,
             n_step=config.n_step or round(_between(3, 8, rarity)),
-            horizon=max(FIRST_HORIZON, min(step / 750, seen.latest_end, LAST_HORIZON)),
-            variance_power=_between(0, 1, (step - 30_000) / 40_000),
+            horizon=max(FIRST_HORIZON, min(step / 750, latest_end, LAST_HORIZON)),
+            variance_power=_between(0, has_events, (step - 30_000) / 40_000),
             max_alpha=0.03 / (1 + (1 - rarity) * step / 100_000) + 0.2 * rarity,
             continuous_entropy=_between(-0.25, 0, rarity) - maturity,
             discrete_entropy=_between(0.6, 0.1, maturity),
-            noise_correlation=max(0.5, 0.8 * rarity),
+            noise_correlation=max(0.5 * has_events, 0.8 * rarity),
             # A game may have only penalties, so novelty must give way in the end.
             novelty_weight=0.25 * rarity * 0.5 ** (step / 300_000),
-            early_emphasis=_between(1, 0.3, step / 150_000),
+            early_emphasis=_between(1, 0.3, step / (150_000 if has_events else 400_000)),
             rare_share=0.25 * rarity,
             averaging_steps=min(step / 600, 200),
         )
