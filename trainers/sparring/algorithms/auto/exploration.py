@@ -16,7 +16,7 @@ COMMON_INTERVAL = 340
 """Good rewards are common if there is one in so many steps."""
 _BURST = 16  # good rewards within so many steps count as one
 _MEMORY_STEPS = 12_000
-_GRADED_SHARE, _GRADED_SEARCH_STEPS = 0.25, 40_000
+_GRADED_SHARE, _GRADED_SEARCH_STEPS = 0.25, 16_000
 _BITS, _THRESHOLD_STD = 14, 0.7
 
 
