@@ -19,7 +19,7 @@ from runs import UNSEEN_SEED
 
 import sparring
 
-SEEDS, AGENTS = (4, 5, 6), 16
+AGENTS = 16
 
 
 class Task(NamedTuple):
@@ -42,6 +42,7 @@ TASKS = {
     "Hopper": Task("Hopper-v5", 300_000, 16),
     "HalfCheetah": Task("HalfCheetah-v5", 300_000, 16),
     "BipedalWalker": Task("BipedalWalker-v3", 500_000, 16),
+    "MountainCarContinuous": Task("MountainCarContinuous-v0", 60_000, 16),
     "hummingbird": Task("hummingbird", 400_000),
     "push": Task("push", 1_000_000, 256),
     "kart": Task("kart", 100_000, 16),
@@ -104,13 +105,14 @@ def main() -> None:
     )
     parser.add_argument("--only", choices=TASKS, nargs="+", default=list(TASKS))
     parser.add_argument("--player", choices=("auto", "shipped", "random"), default="auto")
+    parser.add_argument("--seeds", type=int, nargs="+", default=(4, 5, 6))
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
     print("| Task | Median | Seeds | Steps/s | Warnings |\n|---|---|---|---|---|")
     with multiprocessing.get_context("spawn").Pool(args.jobs) as pool:
-        results = pool.imap(score, [(name, seed, args.player) for name in args.only for seed in SEEDS])
+        results = pool.imap(score, [(name, seed, args.player) for name in args.only for seed in args.seeds])
         for name in args.only:
-            returns, rates, warnings = zip(*(next(results) for _ in SEEDS), strict=True)
+            returns, rates, warnings = zip(*(next(results) for _ in args.seeds), strict=True)
             cells = f"{statistics.median(returns):,.2f}", ", ".join(f"{each:,.2f}" for each in returns)
             codes = ", ".join(code for each in warnings for code in each)
             print(f"| {name} | {' | '.join(cells)} | {statistics.median(rates):,.0f} | {codes} |", flush=True)

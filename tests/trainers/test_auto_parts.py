@@ -220,15 +220,16 @@ def test_a_good_reward_is_told_by_the_usual_one(rewards, good):
 def test_rarity_follows_how_often_good_rewards_come(interval, expected):
     rarity = Rarity()
     for block in np.split(np.arange(1, 51_201) % interval == 0, 200):
-        rarity.add(block.astype(np.float32), block)
+        rarity.add(block.astype(np.float32), block, np.zeros(len(block)))
     assert rarity.value == pytest.approx(expected, abs=0.03)
 
 
-@pytest.mark.parametrize(("spread", "expected"), [(0, 1), (1, 0)], ids=["a cost of time", "a distance"])
-def test_the_search_for_a_prize_ends_only_if_the_costs_are_a_guide(spread, expected):
+@pytest.mark.parametrize(("distance", "effort", "expected"), [(0, 0, 1), (1, 0, 0), (0, 1, 0.5)])
+def test_the_search_for_a_prize_ends_soon_only_if_the_costs_are_a_guide(distance, effort, expected):
     rarity, rng = Rarity(), np.random.default_rng(0)
-    for _ in range(100):
-        rarity.add(-1 - spread * rng.random(1000), np.zeros(1000, bool))
+    for _ in range(24):
+        distances, efforts = rng.random((2, 1000))
+        rarity.add(-1 - distance * distances - effort * efforts, np.zeros(1000, bool), efforts)
     assert rarity.value == expected
 
 

@@ -1,11 +1,15 @@
 """Trains Unity ML-Agents agents, in place of `mlagents-learn`."""
 
 import importlib
+import importlib.util
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sparring.api import evaluate, load_policy, train
+
+if importlib.util.find_spec("sparring_bridge") is None:
+    raise ImportError("Uninstalling sparring-bridge took files that Sparring shares. Install Sparring again.")
 
 __version__ = metadata.version("sparring")
 __all__ = ["evaluate", "load_policy", "train"]

@@ -86,7 +86,8 @@ class Experience:
         transitions, size = self._signals.transitions(trajectories), trajectories.size
         rewards = self._strength * (trajectories.rewards + trajectories.group_rewards)
         is_good = good_steps(rewards, transitions.terminated)
-        self.rarity.add(rewards, is_good | (self._strength == 0))  # then there is nothing to search for
+        efforts = np.square(transitions.actions[:, : self._policy.spec.actions.continuous]).sum(axis=1)
+        self.rarity.add(rewards, is_good | (self._strength == 0), efforts)  # at 0 there is nothing to seek
         assert trajectories.outlived is not None
         arrivals = (
             self._policy.normalize(each.features()) for each in transitions.next_observations.chunks()

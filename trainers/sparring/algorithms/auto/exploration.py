@@ -16,7 +16,8 @@ COMMON_INTERVAL = 340
 """Good rewards are common if there is one in so many steps."""
 _BURST = 16  # good rewards within so many steps count as one
 _MEMORY_STEPS = 12_000
-_GRADED_SHARE, _GRADED_SEARCH_STEPS = 0.25, 16_000
+_GRADED_SHARE, _GRADED_SEARCH_STEPS = 0.25, 12_000
+_EFFORT_CORRELATION, _EFFORT_PATIENCE = 0.8, 4
 _BITS, _THRESHOLD_STD = 14, 0.7
 
 
@@ -41,17 +42,21 @@ class Rarity(nn.Module):
         for name in "rate", "steps", "graded_steps":
             self.register_buffer(name, torch.zeros(1))
 
-    def add(self, rewards: Floats, is_good: Bools) -> None:
-        """Take the rewards [N] of trajectories that lie end to end, and their `good_steps`."""
+    def add(self, rewards: Floats, is_good: Bools, efforts: Floats) -> None:
+        """Take, each [N], the rewards of trajectories end to end, `good_steps` and the actions' squares."""
         self.steps.add_(len(is_good)).clamp_(max=max(_MEMORY_STEPS, len(is_good)))
         bursts = len(np.unique(is_good.nonzero()[0] // _BURST))
         self.rate += (bursts - self.rate * len(is_good)) / self.steps
-        # Costs that differ from step to step may be all there is, as with a distance to the target. Or they
-        # are for effort, and a prize is still to be found. So the search goes on, but only for a while.
+        # Costs that differ from step to step may be all there is, as with a distance to the target. So the
+        # search goes on only for a while. If they are for effort, a prize is more likely still to be found.
         if self.rate.item():
             self.graded_steps.zero_()
         elif np.mean(rewards > 0.99 * np.median(rewards)) > _GRADED_SHARE:
-            self.graded_steps += len(rewards)
+            costs, efforts = (each - each.mean(dtype=np.float64) for each in (-rewards, efforts))
+            is_effort = costs @ efforts > _EFFORT_CORRELATION * np.linalg.norm(costs) * np.linalg.norm(
+                efforts
+            )
+            self.graded_steps += len(rewards) / (_EFFORT_PATIENCE if is_effort else 1)
 
     @property
     def value(self) -> float:
