@@ -1,7 +1,7 @@
 """Steps and seconds to a score with no config: `sparring learn` beside `mlagents-learn`, over the wire.
 
-Each game has 16 agents and takes 8 ms a step. For Linux and macOS. It takes over an hour, so each run's
-curve is kept in FOLDER, and a second call carries on.
+Each game has 16 agents and takes 8 ms a step. For Linux and macOS. It takes about an hour with one job, so
+each run's curve is kept in FOLDER, and a second call carries on.
 
 python benchmarks/time_to_score.py FOLDER --official-python PATH/TO/python --picture docs/time_to_score.png
 """
@@ -10,13 +10,14 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import itertools
 import json
+import math
 import os
 import statistics
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -27,16 +28,17 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 GAMES = {"hummingbird": ("Hummingbird", 40), "kart": ("Kart", 40), "push": ("PushBlock", 0.8)}
 """Each one's behavior, and the return in training to reach."""
 TRAINERS = {"sparring": "tab:orange", "mlagents-learn": "tab:blue"}
-SEEDS, AGENTS, GAME_SECONDS = (1, 2, 3), 16, 0.008
+SEEDS, AGENTS, GAME_SECONDS = (4, 5, 6), 16, 0.008
 MAX_STEPS = 500_000  # where mlagents-learn stops by default
+PATIENCE = 5  # mlagents-learn is stopped after so many times the seconds that Sparring took
 SUMMARY_FREQ = 16_000  # one episode of each hummingbird
 
 Curve = list[tuple[int, float, float]]
 """Steps, seconds since the command was given, and return."""
 
 
-def train(trainer: str, official_python: str, game: str, seed: int) -> Curve:
-    """Train until the score or `MAX_STEPS`. The config changes only how often each trainer reports."""
+def train(trainer: str, official_python: str, game: str, seed: int, most_seconds: float) -> Curve:
+    """Train until the score or a limit. The config changes only how often each trainer reports."""
     behavior, score = GAMES[game]
     with tempfile.TemporaryDirectory() as name:
         folder, mock = Path(name), f"waiting_game:{game.title()}8ms"
@@ -57,11 +59,11 @@ def train(trainer: str, official_python: str, game: str, seed: int) -> Curve:
         ):
             while process.returncode is None:
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(5)
+                    process.wait(2)
                 with contextlib.suppress(KeyError, DirectoryDeletedError):  # before the first summary
                     points = events.Reload().Scalars("Environment/Cumulative Reward")
                     curve = [(each.step, each.wall_time - started, each.value) for each in points]
-                if arrival(curve, score):
+                if arrival(curve, score) or (curve and curve[-1][1] > most_seconds):
                     for each in [*psutil.Process(process.pid).children(recursive=True), process]:
                         each.kill()
                     return curve
@@ -112,16 +114,27 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--official-python", required=True, help="the Python that has mlagents 1.1.0")
     parser.add_argument("--picture", type=Path, help="the .png to write")
+    parser.add_argument("--jobs", type=int, default=1, help="runs at a time; each needs about one core")
     args = parser.parse_args()
     args.folder.mkdir(exist_ok=True)
     os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parent)  # where the builds find their game
     curves: dict[tuple[str, str], list[Curve]] = {}
-    for game, trainer in itertools.product(GAMES, TRAINERS):
-        for seed in SEEDS:
-            if not (path := args.folder / f"{game}-{trainer}-{seed}.json").exists():
-                path.write_text(json.dumps(train(trainer, args.official_python, game, seed)), "utf-8")
-            curves.setdefault((game, trainer), []).append(json.loads(path.read_text("utf-8")))
-        print_row(game, trainer, curves[game, trainer])
+
+    def curve_of(game: str, trainer: str, seed: int) -> Curve:
+        if not (path := args.folder / f"{game}-{trainer}-{seed}.json").exists():
+            ours = [
+                (arrival(each, GAMES[game][1]) or each[-1])[1] for each in curves.get((game, "sparring"), ())
+            ]
+            limit = PATIENCE * statistics.median(ours) if trainer != "sparring" else math.inf
+            path.write_text(json.dumps(train(trainer, args.official_python, game, seed, limit)), "utf-8")
+        return json.loads(path.read_text("utf-8"))
+
+    for trainer in TRAINERS:
+        with ThreadPoolExecutor(args.jobs) as pool:
+            runs = {game: [pool.submit(curve_of, game, trainer, seed) for seed in SEEDS] for game in GAMES}
+        for game, each in runs.items():
+            curves[game, trainer] = [run.result() for run in each]
+            print_row(game, trainer, curves[game, trainer])
     if args.picture:
         draw(curves, args.picture)
 

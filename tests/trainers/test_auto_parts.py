@@ -224,7 +224,7 @@ def test_rarity_follows_how_often_good_rewards_come(interval, expected):
     assert rarity.value == pytest.approx(expected, abs=0.03)
 
 
-@pytest.mark.parametrize(("distance", "effort", "expected"), [(0, 0, 1), (1, 0, 0), (0, 1, 0.5)])
+@pytest.mark.parametrize(("distance", "effort", "expected"), [(0, 0, 1), (1, 0, 0), (0, 1, 0.875)])
 def test_the_search_for_a_prize_ends_soon_only_if_the_costs_are_a_guide(distance, effort, expected):
     rarity, rng = Rarity(), np.random.default_rng(0)
     for _ in range(24):

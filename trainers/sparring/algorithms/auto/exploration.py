@@ -61,7 +61,7 @@ class Rarity(nn.Module):
     @property
     def value(self) -> float:
         """From 0, when good rewards are common or none seem to exist, to 1."""
-        hope = max(0.0, 1 - self.graded_steps.item() / _GRADED_SEARCH_STEPS)
+        hope = max(0.0, 1 - (self.graded_steps.item() / _GRADED_SEARCH_STEPS) ** 3)
         return hope * max(0.0, 1 - COMMON_INTERVAL * self.rate.item())
 
 
