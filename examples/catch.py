@@ -1,4 +1,4 @@
-"""A mock of one's own. From this folder: sparring learn --mock catch:Catch --set max_steps=1e5."""
+"""A mock of one's own. From this folder: sparring learn --mock catch.py --set max_steps=30000."""
 
 from __future__ import annotations
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import sparring
 
-GAME = "reach"  # or your own mock, as "my_module:MyGame"
+GAME = "reach"  # or your own mock, as "my_game.py"
 
 
 def test_the_agent_learns(tmp_path: Path) -> None:

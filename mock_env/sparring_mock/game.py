@@ -37,8 +37,8 @@ class Game(ABC):
     area_option: ClassVar[str] = "agents"
     """The option that a trainer's `num_areas` sets, as Unity's Training Area Replicator would."""
     default_config: ClassVar[str] = "default"
-    painter: ClassVar[str | None] = None
-    """Its `Painter` as `module:Class`, so that playing loads no drawing code."""
+    painter: ClassVar[type | str | None] = None
+    """Its `Painter`. Named as `module:Class`, it is loaded only for drawing."""
 
     contracts: Mapping[str, Contract]
     """By behavior name; set in `__init__`."""

@@ -49,13 +49,15 @@ def load_own_game(name: str) -> type[Game]:
     if class_name is None:
         return _only_game(module, name)
     if not _is_game(game := getattr(module, class_name, None)):
-        raise GameError(f"Cannot load the game '{name}': it has no subclass of sparring_mock.Game by that name.")
+        raise GameError(
+            f"Cannot load the game '{name}': it has no subclass of sparring_mock.Game by that name."
+        )
     return game  # type: ignore[return-value]
 
 
 def _import_file(path: Path) -> ModuleType:
-    # Named for its whole path, since its own name may be another module's, as that of random.py is.
-    name = f"sparring_own_game_{zlib.crc32(os.fsencode(path))}"
+    # Its own name may be another module's, as that of random.py is. A file that was edited is run anew.
+    name = f"sparring_own_game_{zlib.crc32(os.fsencode(path) + path.read_bytes())}"
     if name not in sys.modules:
         loader = importlib.machinery.SourceFileLoader(name, str(path))
         spec = importlib.util.spec_from_loader(name, loader)

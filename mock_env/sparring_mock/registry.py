@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import importlib
-import sys
+import os
+import pkgutil
 from collections.abc import Mapping
-from pathlib import Path
 
 import pydantic
 
-from sparring_bridge.errors import SparringError, suggest
+from sparring_bridge.errors import suggest
 from sparring_mock.game import Game
+from sparring_mock.loading import GameError, load_own_game, names_own_game
 from sparring_mock.mistakes import plant
 
 # Named as text, so that listing the games imports none of them.
@@ -39,25 +39,15 @@ GAMES = {
 }
 
 
-class GameError(SparringError):
-    """A game that does not exist, or options that it does not take."""
-
-
 def find_game(name: str) -> type[Game]:
-    """Return a shipped game, or one named as `module:Class`, which may lie in the current folder."""
-    target = GAMES.get(name.lower(), name)
-    if ":" not in target:
-        raise GameError(f"There is no mock game '{name}'. {suggest(name, GAMES)}")
-    if name.lower() not in GAMES and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    module, _, attribute = target.partition(":")
-    try:
-        game = getattr(importlib.import_module(module), attribute)
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise GameError(f"Cannot load the game '{name}': {error}.") from None
-    if not (isinstance(game, type) and issubclass(game, Game)):
-        raise GameError(f"'{name}' is not a subclass of sparring_mock.Game.")
-    return game
+    """Return a shipped game, or a user's: `game.py`, `game.py:Class` or `module:Class`."""
+    if name.lower() in GAMES:
+        return pkgutil.resolve_name(GAMES[name.lower()])
+    if names_own_game(name):
+        return load_own_game(name)
+    is_file = os.path.isfile(f"{name}.py")  # noqa: PTH113, since Path raises for a name that is too long
+    advice = f"For your own, give {name}.py." if is_file else suggest(name, GAMES)
+    raise GameError(f"There is no mock game '{name}'. {advice}")
 
 
 def make_game(

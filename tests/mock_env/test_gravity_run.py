@@ -8,7 +8,7 @@ from sparring_bridge.formats.tables import TableError
 from sparring_bridge.side_channel.samplers import Constant
 from sparring_mock import GameEnvironment, make_game
 from sparring_mock.games.gravity_run.patterns import generate_patterns, read_patterns
-from sparring_mock.registry import GameError
+from sparring_mock.loading import GameError
 from tests.support.data import real
 from tests.support.plain_games import PlainGravityRun, plain_pattern
 from tests.support.playing import choices, compare_with_plain, first_returns

@@ -2,14 +2,17 @@
 
 import dataclasses
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from examples.catch import CONTRACT, Catch
+from examples.coins import Coins
 from sparring_bridge import Actions
 from sparring_mock import BatchedGame, Sensor, check_game
-from sparring_mock.registry import GAMES, GameError, find_game
+from sparring_mock.loading import GameError
+from sparring_mock.registry import GAMES, find_game, make_game
 from tests.support.commands import sets, sparring
 from tests.support.data import ROOT
 
@@ -28,6 +31,63 @@ def test_the_example_is_checked_and_learned_from_its_own_folder(monkeypatch, tmp
         "learn", "--mock=catch:Catch", "--seed=1", f"--results-dir={tmp_path}", "--json", *settings
     )
     assert result.json["behaviors"]["Catch"]["mean_return"] > 0.5
+
+
+@pytest.fixture
+def own_file(monkeypatch, tmp_path):
+    """Return a writer of files, each of which begins as the example does."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+
+    def write(name, more="", start=(ROOT / "examples/catch.py").read_text("utf-8")):  # noqa: B008
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(start + more, "utf-8-sig", newline="\r\n")
+        return name
+
+    return write
+
+
+@pytest.mark.parametrize("name", ["game.py", "my games/Mein Spiel.PY", "random.py"])
+def test_a_game_is_found_by_its_file_whatever_that_is_called(own_file, name):
+    assert find_game(own_file(name)).__name__ == "Catch"
+    assert find_game(f"{Path(name).absolute()}:Catch") is find_game(name)
+    assert hasattr(sys.modules["random"], "randint")
+
+
+def test_a_files_game_trains_resumes_and_imports_its_neighbours(own_file):
+    own_file("games/catch_rules.py", start="WIDTH = 1")
+    mock = f"--mock={own_file('games/game.py', 'import catch_rules')}"
+    assert sparring("learn", mock, *sets(max_steps=100)).code == 0
+    resumed = sparring("learn", "--resume", "--json", *sets(max_steps=600))
+    assert resumed.json["behaviors"]["Catch"]["steps"] >= 600
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "message"),
+    [
+        ("", "gone.py", "there is no file .*gone.py"),
+        ("", "game", "For your own, give game.py"),
+        ("", "game.py:Other", "no subclass of sparring_mock.Game by that name"),
+        ("class Hard(Catch): pass", "game.py", "Give game.py:Catch or game.py:Hard"),
+        ("del Catch", "game.py", "has no game"),
+        ("speed = sped", "game.py", r"'sped' is not defined \(game.py, line 50\)"),
+        ("def", "game.py", r"\(game.py, line 50\)"),
+    ],
+)
+def test_a_file_that_gives_no_game_says_why(own_file, text, name, message):
+    own_file("game.py", text)
+    with pytest.raises(GameError, match=message):
+        find_game(name)
+
+
+def test_the_example_with_rays_stacks_them_and_is_cut_off_by_max_step():
+    assert check_game(Coins, {"agents": 4}, steps=120) is None
+    game = make_game(Coins, {"agents": 1})
+    (first,) = game.start().values()
+    assert first.observations[0].shape == (1, 56) and not first.observations[0][0, :28].any()
+    game.coins[:] = 99
+    ends = [next(iter(game.step({}).values())).interrupted.any() for _ in range(100)]
+    assert ends == [False] * 99 + [True]
 
 
 class Unseeded(Catch):

@@ -3,7 +3,7 @@ import pytest
 
 from sparring_mock import make_game
 from sparring_mock.games.snake.game import head_for_the_food
-from sparring_mock.registry import GameError
+from sparring_mock.loading import GameError
 from tests.support.plain_games import PlainSnake
 from tests.support.playing import choices, compare_with_plain, first_returns
 

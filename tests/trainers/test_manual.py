@@ -14,7 +14,8 @@ from tests.support.data import ROOT, real
 from tests.support.hub import hub as hub
 from tests.support.players import as_csv, seconds, shaking, write_clips
 
-PAGES = {path.stem: path for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
+PAGES = {path.stem: path for path in [*sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("*.md"))]}
+PAGES["contents"] = ROOT / "docs/README.md"
 SHORT = "--set=max_steps=3000"
 
 
@@ -42,6 +43,10 @@ def needs_more_than_this_machine(words):
     )
 
 
+def runnable_commands(page):
+    return [words for words in commands(page) if not needs_more_than_this_machine(words)]
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_its_flags_exist_its_configs_load_and_its_links_lead_somewhere(page, monkeypatch):
     for config in blocks(page, "yaml"):
@@ -67,8 +72,8 @@ def test_its_programs_run(page):
 
 def bring_what_the_reader_would_have(page, monkeypatch):
     if page == "own-game":
-        shutil.copy(ROOT / "examples/catch.py", ".")
-        monkeypatch.syspath_prepend(".")
+        for name in "catch.py", "coins.py":
+            shutil.copy(ROOT / "examples" / name, ".")
     elif page == "learners":
         for name in "NeuralNetwork.txt", "patterns.csv":
             shutil.copy(real(f"gravity-run/{name}"), ".")
@@ -85,13 +90,11 @@ def bring_what_the_reader_would_have(page, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+@pytest.mark.parametrize("page", [page for page in PAGES if runnable_commands(page)])
 @pytest.mark.usefixtures("hub")  # so that no page's commands can reach the real one
 def test_its_commands_run_with_fewer_steps(page, monkeypatch):
     bring_what_the_reader_would_have(page, monkeypatch)
-    runnable = [words for words in commands(page) if not needs_more_than_this_machine(words)]
-    assert runnable
-    for words in runnable:
+    for words in runnable_commands(page):
         if "local" in words:  # as a process of its own, so that Ray leaves nothing in this one
             with Trainer(*words[1:], SHORT) as trainer:
                 assert trainer.finish().code == 0
@@ -105,6 +108,7 @@ def test_its_commands_run_with_fewer_steps(page, monkeypatch):
             "sweep": ["--trials=2", SHORT, "--set=summary_freq=1500"],
             "watch": ["--seconds=1"],
             "eval": ["--episodes=2"],
+            "check": ["--steps=100"],
         }
         outcome = sparring(*(words[:-2] if ">" in words else words), *shorter.get(words[0], []))
         assert outcome.code == 0, (words, outcome.err)

@@ -13,7 +13,8 @@ from sparring_bridge.core.survey import SceneStats
 from sparring_mock.checking.differences import behavior_differences
 from sparring_mock.contract import Contract
 from sparring_mock.game import Entries, Game
-from sparring_mock.registry import GameError, make_game
+from sparring_mock.loading import GameError
+from sparring_mock.registry import make_game
 
 _KINDS = {"ids": "int64", "rewards": "float32", "done": "bool", "interrupted": "bool"}
 _KINDS |= {"group_ids": "int64", "group_rewards": "float32"}

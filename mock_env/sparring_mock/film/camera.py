@@ -45,7 +45,8 @@ class Camera(GameEnvironment):
         self._dials: Callable[[Canvas, float], None] | None = None  # of that agent's last decision
         self._painter: Painter | None = None
         if game.painter and isinstance(game, BatchedGame):
-            self._painter = pkgutil.resolve_name(game.painter)(game)
+            kind = pkgutil.resolve_name(game.painter) if isinstance(game.painter, str) else game.painter
+            self._painter = kind(game)
             game.on_advance = self._film_advance
 
     @property

@@ -43,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
         "sparring mock", description="Be the Unity player, for any trainer.", allow_abbrev=False
     )
     add = parser.add_argument
-    add("game", metavar="GAME", help=f"{', '.join(GAMES)}, or module:Class")
+    add("game", metavar="GAME", help=f"{', '.join(GAMES)}, or your own game.py")
     add("--mlagents-port", type=int, default=EDITOR_PORT, metavar="N", help="default: 5004, the editor's")
     add(
         "--option",

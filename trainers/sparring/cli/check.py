@@ -34,7 +34,7 @@ _IN_A_CONTRACT = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the game, and where to play."""
-    parser.add_argument("game", nargs="?", metavar="GAME", help=f"{', '.join(GAMES)}, or module:Class")
+    parser.add_argument("game", nargs="?", metavar="GAME", help=f"{', '.join(GAMES)}, or your own game.py")
     parser.add_argument(
         "--steps",
         type=int,

@@ -65,7 +65,9 @@ def add_environment_flags(
     parser: argparse.ArgumentParser, *, takes_gym: bool = True, takes_editor: bool = True
 ) -> None:
     """Add the flags that choose a mock or a task, or say where to wait for the editor."""
-    parser.add_argument("--mock", metavar="GAME", help=f"play a mock in this process: {', '.join(GAMES)}")
+    parser.add_argument(
+        "--mock", metavar="GAME", help=f"play a mock in this process: your own game.py, or {', '.join(GAMES)}"
+    )
     parser.set_defaults(gym=None, listen=LOOPBACK)
     if takes_gym:
         parser.add_argument(

@@ -93,7 +93,9 @@ class Worker:
         with contextlib.suppress(OSError):
             os.chdir(config.folder)
             logs = config.logs
-        return GuardedEnvironment(open_environment(config.env_spec, config.settings, logs, config.share))
+        return GuardedEnvironment(
+            open_environment(config.env_spec, config.settings, logs, config.share), logs_faults=False
+        )
 
     def play(self, request: RolloutRequest, *weights: bytes) -> bytes:
         """Return a pickled `Rollout`. Given its thousands of small arrays, Ray would store each by itself.

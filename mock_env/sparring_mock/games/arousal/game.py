@@ -18,7 +18,7 @@ from sparring_mock.batched import BatchedGame
 from sparring_mock.contract import Bounds, Contract, Sensor
 from sparring_mock.game import MAX_AGENTS, GameOptions
 from sparring_mock.games.arousal.people import generate_takes
-from sparring_mock.registry import GameError
+from sparring_mock.loading import GameError
 
 ACCURACY = "Arousal/Accuracy"
 """A stat: the share of each 100 episodes that had a hit."""

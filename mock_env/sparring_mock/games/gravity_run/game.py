@@ -16,7 +16,7 @@ from sparring_mock.contract import FLAG, SHARE, Bounds, Contract, Sensor
 from sparring_mock.game import MAX_AGENTS, GameOptions, Heuristic
 from sparring_mock.games.gravity_run.patterns import Patterns, generate_patterns, read_patterns
 from sparring_mock.games.gravity_run.track import COURSE_PATTERNS, Track
-from sparring_mock.registry import GameError
+from sparring_mock.loading import GameError
 
 PHYSICS_STEP = 0.02
 MAX_STEP = 15_000

@@ -19,7 +19,7 @@ from sparring_mock.games.hummingbird.generate import generate_island
 from sparring_mock.games.hummingbird.geometry import clamp, dot, length, quaternion, rotation
 from sparring_mock.games.hummingbird.island import read_island
 from sparring_mock.games.hummingbird.rays import RayCaster
-from sparring_mock.registry import GameError
+from sparring_mock.loading import GameError
 
 
 def _rays(name: str, per_direction: int) -> Sensor:

@@ -12,7 +12,7 @@ from sparring_bridge.arrays import Bools, Floats, Ints
 from sparring_mock.batched import BatchedGame
 from sparring_mock.contract import Contract, Sensor
 from sparring_mock.game import MAX_AGENTS, GameOptions
-from sparring_mock.registry import GameError
+from sparring_mock.loading import GameError
 
 _FORBIDDEN_PENALTY = 10.0
 

@@ -15,7 +15,7 @@ from sparring_mock.batched import BatchedGame
 from sparring_mock.contract import FLAG, SHARE, Bounds, Contract, Sensor
 from sparring_mock.game import MAX_AGENTS, GameOptions, Heuristic
 from sparring_mock.games.snake.room import RoomFinder
-from sparring_mock.registry import GameError
+from sparring_mock.loading import GameError
 
 _REWARD = 10.0
 _STEPS_PER_CELL = 100

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sparring_bridge.arrays import Ints
+from sparring_mock.loading import GameError
 
 
 class RoomFinder:
@@ -16,8 +17,10 @@ class RoomFinder:
 
     def __init__(self, boards: Ints, offsets: Ints) -> None:
         """`boards` is [agents, rows, columns], and `offsets` [4] is a step under each heading."""
-        from scipy import ndimage  # slow to load, and only the rich observation needs it
-
+        try:
+            from scipy import ndimage  # slow to load, and only the rich observation needs it
+        except ImportError:
+            raise GameError("Snake's observation=rich needs SciPy: pip install scipy") from None
         self._label = ndimage.label
         self._boards, self._cells, self._offsets = boards, boards.reshape(-1), offsets
         self._bounds = np.zeros(len(boards), np.int64)  # the least room that is left around each head
