@@ -1,4 +1,4 @@
-"""Games that the diagnosis was not designed on: one to plant mistakes in, and sound ones that look odd."""
+"""Games that the diagnosis was not designed on: some to plant mistakes in, and sound ones that look odd."""
 
 from typing import Literal
 
@@ -44,6 +44,70 @@ class Parking(BatchedGame):
         position, yaw, bay = self.position[agents], self.yaw[agents], self.bay[agents]
         rays = RAYS.cast(position, np.degrees(yaw), WALLS + Colliders.boxes("bay", bay[:, None], 1))
         return [rays, np.column_stack([position / 8, np.sin(yaw), np.cos(yaw), self.speed[agents], bay / 8])]
+
+
+class Flappy(BatchedGame):
+    """Flap through a gap. A flap sets the speed, so that changes as much in a step as in an episode."""
+
+    class Options(GameOptions):
+        agents: int = 32
+        shares_pipes: bool = False  # all birds fly in one world, whose pipes come on a timer
+        sees_ground: bool = False  # it also sees a position on flat ground, in metres
+
+    def __init__(self, options, seed):
+        size = 4 + 3 * options.sees_ground
+        contract = Contract("Bird", (Sensor(f"VectorSensor_size{size}", (size,)),), ActionSpec(0, (2,)))
+        super().__init__(options, seed, contract, options.agents)
+        self.height, self.speed, self.gap = np.zeros((3, self.agents))
+        self.distance = np.full(self.agents, 10)
+
+    def begin(self, agents):
+        self.height[agents], self.speed[agents] = 0, 0
+        if not self.options.shares_pipes:
+            self.distance[agents], self.gap[agents] = 10, self.rng.uniform(-2, 2, len(agents))
+
+    def advance(self, actions):
+        self.speed = np.where(actions.discrete[:, 0] == 1, 0.25, self.speed - 0.2)
+        self.height += self.speed
+        self.distance -= 1
+        at_pipe = self.distance == 0
+        crashed = (np.abs(self.height) > 5) | (at_pipe & (np.abs(self.height - self.gap) > 1.2))
+        self.distance[at_pipe], self.gap[at_pipe] = 10, self.rng.uniform(-2, 2, at_pipe.sum())
+        return 1.0 * (at_pipe & ~crashed), crashed
+
+    def observe(self, agents):
+        seen = [self.height / 5, self.distance / 10, self.gap / 5, self.speed]
+        if self.options.sees_ground:
+            seen += [self.rng.uniform(-4, 4, self.agents), np.full(self.agents, 0.5), 2 * self.gap]
+        return [np.column_stack(seen)[agents]]
+
+
+class Roller(BatchedGame):
+    """After Unity's tutorial: the ball always starts in the middle, and episodes are short."""
+
+    class Options(GameOptions):
+        agents: int = 32
+        pays_late: bool = False  # a win is paid with the next episode's first action
+
+    def __init__(self, options, seed):
+        contract = Contract("Roller", (Sensor("VectorSensor_size6", (6,)),), ActionSpec(2))
+        super().__init__(options, seed, contract, options.agents)
+        self.position, self.velocity, self.target = np.zeros((3, self.agents, 2))
+        self.owed = np.zeros(self.agents)
+
+    def begin(self, agents):
+        self.position[agents], self.velocity[agents] = 0, 0
+        self.target[agents] = self.rng.uniform(-4, 4, (len(agents), 2))
+
+    def advance(self, actions):
+        self.velocity += actions.continuous
+        self.position += 0.5 * self.velocity
+        won = np.hypot(*(self.target - self.position).T) < 1.42
+        rewards, self.owed = self.owed if self.options.pays_late else 1.0 * won, 1.0 * won
+        return rewards, won | (np.abs(self.position).max(axis=1) > 5)
+
+    def observe(self, agents):
+        return [np.hstack([self.target, self.position, self.velocity])[agents]]
 
 
 Oddity = Literal[

@@ -10,12 +10,14 @@ from sparring.diagnosis.behavior import BehaviorDiagnosis
 from sparring.diagnosis.causes import by_cause
 from sparring.diagnosis.evidence.episodes import PENALTY, PLAIN, REWARD, TIME_LIMIT
 from sparring.diagnosis.setup import Setup
+from sparring.diagnosis.symptom import Symptom
+from sparring.diagnosis.trend import Curve
 from sparring.rollout.episodes import EpisodeTracker, split_repeated_agents
 from sparring_bridge import Actions, SparringError, Steps
 from sparring_bridge.formats.demos import read_demo
 from sparring_mock import make_game
 from tests.support.data import real
-from tests.support.odd_games import Odd, Oddity, Parking
+from tests.support.odd_games import Flappy, Odd, Oddity, Parking, Roller
 
 PLAIN_TRAINER = Setup()
 
@@ -47,6 +49,7 @@ PLANTED = [
     (Parking, "observation-scale:2,3", 2000, "Values 2 to 3 of"),
     (Parking, "world-coordinates:0,5", 20_000, "Values 0, 5 of"),
     (Parking, "hidden-state:4", 10_000, "values 0 to"),
+    (Flappy, "hidden-state:3", 10_000, "value 0 of"),
     (Parking, "wild-values:20", 3000, "Value 0 of sensor 'VectorSensor_size7' leapt to 1,000,000"),
     (Parking, "reward-scale", 5000, "Single rewards reach"),
     ("reach", "rare-reward", 80_000, "None of the last"),
@@ -55,6 +58,7 @@ PLANTED = [
     ("match", "reward-after-end", 2000, "at the start of an episode"),
     (Parking, "state-not-reset:speed", 20_000, "Value 4 of"),
     (Parking, "state-not-reset:position", 20_000, ""),
+    (Flappy, "state-not-reset:speed", 10_000, "Value 3 of"),
     ("cartpole", "state-not-reset", 5000, "so does each of its next"),
     (Parking, "ends-twice", 20_000, "right after a longer one"),
     (Parking, "shared-reset", 30_000, "jump as if it had been reset"),
@@ -84,7 +88,7 @@ def test_a_sound_game_that_looks_odd_gets_no_warning(oddity):
     assert not warnings(play(Odd, 20_000 if oddity == "wide" else 90_000, oddity=oddity))
 
 
-@pytest.mark.parametrize("game", [Parking, "endure", "match", "recall", "xor", "snake"])
+@pytest.mark.parametrize("game", [Parking, Flappy, Roller, "endure", "match", "recall", "xor", "snake"])
 def test_nor_do_bandits_quizzes_and_plain_games(game):
     assert not warnings(play(game, 45_000, agents=128))
 
@@ -108,10 +112,72 @@ def test_a_jump_at_a_fixed_point_of_each_episode_is_no_shared_reset():
     assert "shared-reset" not in [each.code for each in diagnosis.symptoms()]
 
 
+def test_nor_is_a_timer_that_all_agents_share():
+    assert "shared-reset" not in warnings(play(Flappy, 20_000, shares_pipes=True))
+
+
+def test_the_height_of_flat_ground_is_only_a_note():
+    (symptom,) = play(Flappy, 33_000, sees_ground=True, agents=128).symptoms()
+    assert (symptom.code, symptom.level) == ("constant-observation", "note") and "Value 5" in symptom.problem
+
+
+def test_a_reward_that_is_one_action_late_is_named_in_short_episodes_long_after_the_first():
+    assert list(warnings(play(Roller, 30_000, pays_late=True))) == ["reward-after-end"]
+
+
+def test_a_throttle_is_not_dead_because_the_speed_is_never_set():
+    found = warnings(play("kart", 25_000, mistake="constant-observation:0", agents=32))
+    assert "dead-action" not in found
+
+
+@pytest.mark.parametrize(("pay", "level"), [(0, "warning"), (1, "note")])
+def test_a_branch_that_is_always_masked_is_named(pay, level):
+    def mask(steps):
+        return steps._replace(allowed=steps.allowed & [True, False], rewards=0 * steps.rewards + pay)
+
+    def act(steps, drawn):
+        return drawn._replace(discrete=0 * drawn.discrete)
+
+    found = {each.code: each for each in play(Flappy, 25_000, act=act, edit=mask, agents=128).symptoms()}
+    assert found["dead-action"].level == level and "always masked" in found["dead-action"].problem
+
+
+@pytest.mark.parametrize("is_mended", [False, True])
+def test_a_missed_reset_stands_when_the_value_stops_moving_and_falls_when_it_is_mended(is_mended):
+    diagnosis = play(Roller, 3000, mistake="state-not-reset:velocity")
+    assert "state-not-reset" in warnings(diagnosis)
+    for resets in diagnosis.evidence.resets.by_ending.values():
+        for seen in resets[1:]:
+            seen[:, 4:] = resets.agents[:, None]  # each agent has reached a speed that it keeps
+        resets.restart[:, 4:] *= not is_mended
+    assert ("state-not-reset" in warnings(diagnosis)) != is_mended
+
+
+def test_a_trend_is_not_drawn_through_one_burst_of_episodes():
+    curve = Curve()
+    for burst, score in enumerate([-4, 10, 45]):
+        for index in range(6):
+            curve.add(11_000 * burst + 500 * index, score + (-1) ** index)
+    assert curve.trend().is_rising
+
+
 def test_what_a_trainer_copes_with_is_only_a_note():
     copes = Setup(normalizes=True, scales_rewards=True)
     found = play("reach", 3000, copes, mistake="observation-scale+reward-scale").symptoms()
     assert {each.code: each.level for each in found} == {"observation-scale": "note", "reward-scale": "note"}
+
+
+def test_a_missing_speed_is_named_although_the_policy_makes_it_mostly_predictable():
+    def act(steps, drawn):
+        return drawn._replace(continuous=drawn.continuous + 0.1 * steps.observations[0][:, :2])
+
+    assert list(warnings(play(Roller, 10_000, act=act, mistake="hidden-state:4,5"))) == ["hidden-state"]
+
+
+def test_what_follows_from_episodes_that_all_end_at_once_is_only_noted():
+    cause = Symptom("state-not-reset", "warning", "", "", is_total=True)
+    others = [Symptom(code, "warning", "", "") for code in ("observation-scale", "updates-too-large")]
+    assert [each.level for each in by_cause([cause, *others])] == ["warning", "note", "note"]
 
 
 def test_an_agent_with_memory_has_no_hidden_state():

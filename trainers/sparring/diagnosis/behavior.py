@@ -10,7 +10,7 @@ from sparring.diagnosis.checks.constant_values import constant_values
 from sparring.diagnosis.checks.dead_actions import dead_actions
 from sparring.diagnosis.checks.endings import ending_pays, endless_episodes
 from sparring.diagnosis.checks.hidden_state import LEAST_ROWS, hidden_state
-from sparring.diagnosis.checks.missed_resets import missed_resets
+from sparring.diagnosis.checks.missed_resets import MissedResets
 from sparring.diagnosis.checks.rewards import rare_reward, reward_after_end, reward_scale
 from sparring.diagnosis.checks.shared_resets import SharedResets
 from sparring.diagnosis.checks.value_sizes import observation_scale, spikes
@@ -30,7 +30,7 @@ class BehaviorDiagnosis:
     def __init__(self, spec: BehaviorSpec, setup: Setup) -> None:
         self.evidence = Evidence(spec, setup, self._study)
         self.effects = ActionEffects(spec.actions, self.evidence.features.width)
-        self._shared_resets = SharedResets()
+        self._missed_resets, self._shared_resets = MissedResets(), SharedResets()
         self._scale: list[Symptom] = []
         self._spikes: list[Symptom] = []
         self._hidden_state: list[Symptom] = []
@@ -52,7 +52,7 @@ class BehaviorDiagnosis:
             self._shared_resets.add(evidence, sample)
             # A policy that has settled makes its own motion predictable, so the first samples show it best.
             if self._samples < 2 or (self._hidden_state and self._samples % _SAMPLES_BETWEEN_FITS == 0):
-                self._hidden_state = list(hidden_state(evidence, sample))
+                self._hidden_state = list(hidden_state(evidence, sample, was_found=bool(self._hidden_state)))
                 self.has_fitted_motion |= int(sample.follows.sum()) >= LEAST_ROWS
         self._samples += 1
 
@@ -70,7 +70,7 @@ class BehaviorDiagnosis:
                 *self._scale,
                 *self._spikes,
                 *self._hidden_state,
-                *missed_resets(evidence, self.effects.controlled),
+                *self._missed_resets.symptoms(evidence, self.effects.controlled),
                 *self._shared_resets.symptoms(),
                 *reward_after_end(evidence),
                 *reward_scale(evidence),

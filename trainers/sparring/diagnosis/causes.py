@@ -14,7 +14,7 @@ _CONSEQUENCES = {  # a cause is listed before any that it can explain
     "reward-after-end": ("rare-reward", "ending-pays", "teams", "dead-action", "lesson-stuck"),
     "state-not-reset": (
         *("world-coordinates", "dead-action", "ending-pays", "rare-reward", "constant-observation"),
-        *("blind-sensor", "lesson-stuck"),
+        *("blind-sensor", "lesson-stuck", "observation-scale", *_UPDATES),
     ),
     "world-coordinates": _UPDATES,
     "reward-scale": (*_UPDATES, "wild-values"),

@@ -67,7 +67,9 @@ class Curve:
         steps, values = self.points()
         if len(steps) < _LEAST_POINTS:
             return None
-        count = max(int((steps >= steps[-1] - _RECENT_SHARE * np.ptp(steps)).sum()), 4)
+        back = (steps[-1] - steps) / np.ptp(steps)
+        # Long episodes end in bursts, and a line through one burst says nothing of the trend.
+        count = max(int((back <= _RECENT_SHARE).sum()), int((back < _RECENT_SHARE / 2).sum()) + 1, 4)
         x, y = steps[-count:] - steps[-count:].mean(), values[-count:] - values[-count:].mean()
         slope, span = x @ y / (x @ x), float(np.ptp(x))
         noise = float(np.sqrt(((y - slope * x) ** 2).sum() / (count - 2)))

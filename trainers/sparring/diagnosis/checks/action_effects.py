@@ -55,7 +55,7 @@ class _Transitions(NamedTuple):
     rows: Ints  # [T], in the sample
     controls: Floats  # [T, C]: what came before the action
     contexts: Floats  # [T, K]: what an effect may depend on
-    outcomes: Floats  # [T, J]: each observation's change at once and a little later, then rewards and the end
+    outcomes: Floats  # [T, J]: changes at once and a little later, the motion in both, rewards and the end
     placebos: Floats  # [T, P]: what the action cannot have caused
 
 
@@ -78,6 +78,12 @@ def _less_own_past(changes: Floats, *pasts: Floats) -> Floats:
     return changes
 
 
+def _motion(changes: Floats) -> Floats:
+    """Return [T]: how much all observations move. A throttle shows there, even if no speed is observed."""
+    sizes = np.minimum(np.abs(changes), 1)  # a respawn is no motion
+    return sizes @ np.ones(sizes.shape[1], np.float32)
+
+
 def _transitions(sample: Sample, columns: Ints, spec: ActionSpec) -> _Transitions:
     follows, seen, places = sample.follows, sample.features[:, columns], np.arange(len(sample.ages))
     # A row whose predecessor is missing from the sample lacks the last action, which this one may repeat.
@@ -97,16 +103,17 @@ def _transitions(sample: Sample, columns: Ints, spec: ActionSpec) -> _Transition
         narrowed(past_actions, 64),
         narrowed(masks, 16),
     ]
-    controls.append(standardized(np.column_stack([has_past, sample.rewards[rows]])))
+    controls.append(standardized(np.column_stack([has_past, sample.rewards[rows], _motion(trend)])))
     contexts = [narrowed(now, 24), curved(state, 16, 2), narrowed(standardized(seen[starts]), 4)]
 
     changes = [standardized(seen[np.minimum(rows + span, stops)] - seen[rows]) for span in (1, _LATER)]
+    motions = standardized(np.column_stack([_motion(each) for each in changes]))
     if len(columns) > 24:
         changes = [_less_own_past(each, now, trend) for each in changes]
     totals = np.cumsum(sample.rewards)
     results = [totals[np.minimum(rows + span, stops)] - totals[rows] for span in _REWARD_SPANS]
     results.append((sample.endings[rows + 1] != OPEN) & (sample.endings[rows + 1] != TIME_LIMIT))
-    outcomes = np.hstack([*changes, standardized(np.column_stack(results))])
+    outcomes = np.hstack([*changes, motions, standardized(np.column_stack(results))])
     placebos = np.hstack([curved(state, 8, 3), curved(narrowed(trend, 24), 8, 4)])
     return _Transitions(rows, np.hstack(controls), np.hstack(contexts), outcomes, placebos)
 

@@ -15,6 +15,7 @@ PATIENCE = 64_000
 """Decisions for which a value must have been still."""
 _LEAST_EPISODES = 10
 _RARE_FLAG = 0.02
+_SCALED_SPAN, _MOST_OBLONG = 2.5, 4  # a little over that of ±1; an area's length over its width
 
 
 def _is_like_its_neighbours(value: float, neighbours: Floats) -> bool:
@@ -48,6 +49,13 @@ def _may_be_rare(low: Floats, is_constant: Bools, values: Floats) -> Bools:
     return rare
 
 
+def _is_like_a_height(low: Floats, high: Floats) -> Bools:
+    """Mark the slots that could be a position's y on flat ground: not 0, between an x and a z in metres."""
+    spans = np.pad(high - low, 1)
+    narrower, wider = np.minimum(spans[:-2], spans[2:]), np.maximum(spans[:-2], spans[2:])
+    return (low != 0) & (narrower > _SCALED_SPAN) & (wider < _MOST_OBLONG * narrower)
+
+
 def constant_values(evidence: Evidence) -> Iterator[Symptom]:
     """Warn of values that never changed. Those that may only be rare, or set by a lesson, get a note."""
     features, setup, episodes = evidence.features, evidence.setup, evidence.episodes
@@ -64,6 +72,7 @@ def constant_values(evidence: Evidence) -> Iterator[Symptom]:
         rows = np.flatnonzero(evidence.sample.endings == OPEN)[:: len(evidence.sample.ages) // 1000 + 1]
         is_excused = _may_be_rare(low, is_constant, evidence.sample.features[rows][:, columns])
         is_excused |= (low != 0) & (setup.has_parameters or episodes.begun < _LEAST_EPISODES)
+        is_excused |= _is_like_a_height(low, high)
         is_excused |= evidence.spec.sensors[index].is_goal
         for is_sure, chosen in (True, is_constant & ~is_excused), (False, is_constant & is_excused):
             found[is_sure] += [(index, chosen, low, high)] if chosen.any() else []
@@ -85,7 +94,8 @@ def constant_values(evidence: Evidence) -> Iterator[Symptom]:
     fix += (
         " A value that is fixed by design, such as the height on flat ground, does no harm."
         if found[True]
-        else " It may well be sound: a case that has not come up yet, padding, or a setting of this lesson."
+        else " It may well be sound: the height on flat ground, a case that has not come up yet, padding, or "
+        "a setting of this lesson."
     )
     title = f"How far each value of {features.name_sensor(index)} has varied"
     series = {"highest less lowest": high - low}

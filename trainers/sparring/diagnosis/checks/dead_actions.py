@@ -52,6 +52,28 @@ def untested_actions(effects: ActionEffects) -> list[str]:
     )
 
 
+def _always_masked(evidence: Evidence) -> Iterator[Symptom]:
+    """A choice may be locked until the agent has come far, so this is a note while anything else pays."""
+    spec = evidence.spec.actions
+    counts = [int(evidence.was_allowed[each].sum()) for each in spec.branch_slices]
+    if not (closed := [index for index, size in enumerate(spec.branches) if counts[index] == 1 < size]):
+        return
+    problem = (
+        f"{sentence(listed([f'discrete branch {each}' for each in closed]))} had only one choice in "
+        f"{evidence.decisions:,} decisions: the others were always masked."
+    )
+    fix = (
+        "In WriteDiscreteActionMask, check the branch and the condition: SetActionEnabled(branch, choice, "
+        "false) forbids a choice. It is sound if the agent has yet to unlock them."
+    )
+    series = {"choices": counts}
+    picture = bars(
+        "Choices that were ever allowed", ("branch", "choices"), range(len(counts)), series, closed
+    )
+    is_sure = not evidence.episodes.gains and evidence.decisions >= _ENOUGH
+    yield Symptom("dead-action", level_of(is_sure), problem, fix, picture)
+
+
 def dead_actions(evidence: Evidence, effects: ActionEffects) -> Iterator[Symptom]:
     """Name continuous actions and whole branches that do nothing, and choices that do the same as another."""
     if not evidence.has_waited(_PATIENCE):
@@ -70,6 +92,7 @@ def dead_actions(evidence: Evidence, effects: ActionEffects) -> Iterator[Symptom
             twins += [f"choices {listed(each)} of discrete branch {branch}" for each in _alike_choices(quiet)]
             silent += [each for each in quiet if each.other is not None]
     if not (names or twins):
+        yield from _always_masked(evidence)
         return
     decisions = max(effects.trials[each].decisions for each in silent)
     problems = [f"{sentence(listed(names))} changed no observation and no reward"] if names else []

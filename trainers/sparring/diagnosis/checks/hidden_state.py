@@ -16,7 +16,9 @@ from sparring_bridge.arrays import Floats
 
 LEAST_ROWS, _MOST_ROWS, _MOST_SLOTS, _MOST_MULTIPLIED = 800, 2000, 64, 12
 _UNEXPLAINED = 0.3  # of a change's variance, by one observation
-_SOME_LEFT, _LITTLE_LEFT, _NOTHING_LEFT = 0.3, 0.2, 0.015  # of that, by three
+_SOME_LEFT, _LITTLE_LEFT, _A_TRACE_LEFT, _NOTHING_LEFT = 0.3, 0.2, 0.03, 0.015  # of that, by three
+_BARELY_UNEXPLAINED = 0.1  # enough if three leave a trace: with a fixed start, the place hints at the speed
+_STILL_UNEXPLAINED = 0.01  # enough once it was found, since a settled policy makes its own motion predictable
 
 
 def _products(values: Floats) -> Floats:
@@ -25,7 +27,7 @@ def _products(values: Floats) -> Floats:
     return values[:, first] * values[:, second]
 
 
-def hidden_state(evidence: Evidence, sample: Sample) -> Iterator[Symptom]:
+def hidden_state(evidence: Evidence, sample: Sample, *, was_found: bool = False) -> Iterator[Symptom]:
     """Predict each value's next change from one observation, and then from the last three.
 
     History also helps where the game is merely too curved for the fit. Then the observation has speeds in it,
@@ -52,10 +54,17 @@ def hidden_state(evidence: Evidence, sample: Sample) -> Iterator[Symptom]:
     if present.shape[1] < own.shape[1] + 96 < len(rows) // 2:  # narrowing may have lost the very speed
         present = np.hstack([present, own])
     past = np.hstack([*history, narrowed(standardized(actions[rows - 1]), 16)])
+    # A jump sets the speed anew, so whether the last change goes on depends on the choice.
+    choices = actions[rows, evidence.spec.actions.continuous :]
+    if choices.shape[1] * len(slots) <= _MOST_SLOTS:
+        past = np.hstack([past, (choices[:, :, None] * history[0][:, None]).reshape(len(rows), -1)])
     left = residuals(present, np.hstack([target, past]))
     from_one = (left[:, : len(slots)] ** 2).mean(axis=0)
     from_three = (residuals(left[:, len(slots) :], left[:, : len(slots)]) ** 2).mean(axis=0)
-    if not (is_hidden := (from_one > _UNEXPLAINED) & (from_three < _SOME_LEFT * from_one)).any():
+    least = _STILL_UNEXPLAINED if was_found else _BARELY_UNEXPLAINED
+    is_hidden = (from_one > _UNEXPLAINED) & (from_three < _SOME_LEFT * from_one)
+    is_hidden |= (from_one > least) & (from_three < _A_TRACE_LEFT * from_one)
+    if not is_hidden.any():
         return
     problem = (
         f"The agent cannot see how fast {features.name(slots[is_hidden])} change. One observation predicts "
@@ -74,9 +83,8 @@ def hidden_state(evidence: Evidence, sample: Sample) -> Iterator[Symptom]:
     left_over = np.where(is_hidden, from_three / (from_one + 1e-9), 1)
     # An agent with rays or a camera may get by on those, so its evidence must be the stronger.
     has_only_these = len(features.plain_sensors) == len(features.frames)
-    is_sure = (left_over < _NOTHING_LEFT).mean() >= 0.4 or (
-        has_only_these and (left_over < _LITTLE_LEFT).mean() > 0.5
-    )
+    is_sure = (left_over < (_A_TRACE_LEFT if has_only_these else _NOTHING_LEFT)).mean() >= 0.4
+    is_sure |= has_only_these and (left_over < _LITTLE_LEFT).mean() > 0.5
     is_sure &= max(features.frames) == 1
     yield Symptom(
         "hidden-state", level_of(is_sure), problem, fix, picture, frozenset(slots[is_hidden].tolist())

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sparring.diagnosis.evidence.episodes import PLAIN, REWARD, TIME_LIMIT
-from sparring.diagnosis.evidence.resets import FORCED
+from sparring.diagnosis.evidence.episodes import OPEN, PLAIN, REWARD, TIME_LIMIT
+from sparring.diagnosis.evidence.resets import FORCED, Resets
 from sparring.diagnosis.evidence.stream import Evidence
 from sparring.diagnosis.regression import correlations
 from sparring.diagnosis.symptom import Symptom, bars, level_of, lines, sentence
@@ -16,6 +16,8 @@ from sparring_bridge.arrays import Bools
 _CODE = "state-not-reset"
 LEAST_RESETS = 16
 _MOST_GAP = 0.35  # of the way that a value moves in an episode
+_NEARLY_ALL = 0.98
+_MOST_LAST_STEP = 2  # ordinary steps
 _LEAST_SINGLE_STEPS = 20
 _WHICH = {REWARD: " that ended on a reward", FORCED: " that check cut short"}
 
@@ -52,7 +54,25 @@ def _single_steps(evidence: Evidence) -> Symptom | None:
     return Symptom(_CODE, "warning", problem, fix, picture, is_total=(recent <= 1).mean() > 0.9)
 
 
-def _carried_over(evidence: Evidence, controlled: Bools) -> Symptom | None:
+def _is_unchanged(resets: Resets) -> Bools:
+    return (resets.restart == resets.end).mean(axis=0) > _NEARLY_ALL
+
+
+def _is_kept_exactly(evidence: Evidence, resets: Resets) -> Bools:
+    """Mark the columns that a reset leaves as they were, after a last step like any other.
+
+    This finds what changes as much in a step as in an episode: a jump's speed, or anything in short episodes.
+    """
+    is_same = _is_unchanged(resets)
+    if evidence.sample is None or not is_same.any():
+        return np.zeros_like(is_same)
+    rows = np.flatnonzero(evidence.sample.follows & (evidence.sample.endings == OPEN))
+    rows, seen = rows[:: len(rows) // 500 + 1], evidence.sample.features
+    in_a_step = np.abs(seen[rows] - seen[rows - 1]).sum(axis=0) / max(len(rows), 1)
+    return is_same & (np.abs(resets.end - resets.before).mean(axis=0) < _MOST_LAST_STEP * in_a_step)
+
+
+def _carried_over(evidence: Evidence, controlled: Bools, found: frozenset[int]) -> Symptom | None:
     # Many games, Unity's own tutorial among them, play on after a win and reset only after a failure.
     logs = evidence.resets.by_ending
     kinds = [
@@ -64,10 +84,16 @@ def _carried_over(evidence: Evidence, controlled: Bools) -> Symptom | None:
     columns = features.columns([*features.plain_sensors, *features.ray_sizes])
     start, before, end, restart = (each[:, columns] for each in resets[1:])
     # If a script resets the scene before it calls EndEpisode, the last observation is of the new episode.
-    end = np.where(np.abs(end - before).mean(axis=0) < 0.6 * np.abs(end - start).mean(axis=0), end, before)
+    is_smooth = np.abs(end - before).mean(axis=0) < 0.6 * np.abs(end - start).mean(axis=0)
+    is_kept = _is_kept_exactly(evidence, resets)[columns]
+    end = np.where(is_smooth | is_kept, end, before)
     way, gap = np.abs(end - start).mean(axis=0), np.abs(restart - end).mean(axis=0)
     is_carried = (gap < _MOST_GAP * way) & ((end != start).sum(axis=0) >= LEAST_RESETS // 2)
-    is_carried &= correlations(before, restart) > max(0.5, min(0.9, 3.5 / len(start) ** 0.5))
+    beyond_chance = min(0.9, 3.5 / len(start) ** 0.5)
+    is_carried &= correlations(before, restart) > np.maximum(beyond_chance, 0.5 * ~is_kept)
+    # What is never reset may run up against a limit and stay there, so that an episode no longer moves it.
+    is_frozen = _is_unchanged(resets)[columns] & (np.ptp(restart, axis=0) > 0)
+    is_carried |= is_frozen & np.isin(columns, list(found))
     is_plain = np.isin(columns, features.columns(features.plain_sensors))
     # One ray may see something that rightly stays, such as another agent.
     if (is_carried & ~is_plain).sum() <= 0.5 * ((way > 0) & ~is_plain).sum():
@@ -99,7 +125,15 @@ def _carried_over(evidence: Evidence, controlled: Bools) -> Symptom | None:
     return Symptom(_CODE, level_of(is_sure), problem, fix, picture, named, is_total=is_stuck)
 
 
-def missed_resets(evidence: Evidence, controlled: Bools) -> Iterator[Symptom]:
-    """`controlled` marks the observations that the agent's actions move."""
-    if symptom := _single_steps(evidence) or _carried_over(evidence, controlled):
-        yield symptom
+class MissedResets:
+    """Remembers which values it has warned of, since they need less evidence to stand."""
+
+    def __init__(self) -> None:
+        self._found: frozenset[int] = frozenset()
+
+    def symptoms(self, evidence: Evidence, controlled: Bools) -> Iterator[Symptom]:
+        """`controlled` marks the observations that the agent's actions move."""
+        symptom = _single_steps(evidence) or _carried_over(evidence, controlled, self._found)
+        self._found = symptom.columns if symptom and symptom.level == "warning" else frozenset()
+        if symptom:
+            yield symptom

@@ -54,9 +54,9 @@ def reward_scale(evidence: Evidence) -> Iterator[Symptom]:
     yield Symptom("reward-scale", level_of(not is_handled), problem, fix, picture)
 
 
-def _late_rewards(log: EpisodeLog, episodes: Episodes, opening: Floats, controls: Bools) -> Symptom | None:
+def _late_rewards(steps: Floats, episodes: Episodes, opening: Floats, controls: Bools) -> Symptom | None:
     """`opening` is a reward from the start of each episode. `controls` marks those that no event preceded."""
-    steps = log.step_rewards if len(log.step_rewards) else np.zeros(1)
+    steps = steps if len(steps) else np.zeros(1)
     is_after_event = episodes.previous_endings > TIME_LIMIT
     # The steps between a reset and the next decision rightly earn their usual rewards.
     is_large = np.abs(opening) > 2 * np.quantile(np.abs(steps[:: len(steps) // 500 + 1]), 0.9) + 1e-9
@@ -83,17 +83,34 @@ def _late_rewards(log: EpisodeLog, episodes: Episodes, opening: Floats, controls
     return None
 
 
+def _late_by_a_step(log: EpisodeLog) -> Symptom | None:
+    """A first action may rightly earn a bonus, but then also where no episode ended before it.
+
+    Once no recent episode is such a control, the first ones must have shown the same.
+    """
+    later_steps = log.step_rewards[~log.is_first_step]
+    steps = later_steps if len(later_steps) else log.step_rewards
+
+    def late_in(episodes: Episodes) -> Symptom | None:
+        controls = episodes.previous_endings <= TIME_LIMIT
+        return _late_rewards(steps, episodes, episodes.first_rewards, controls)
+
+    def has_controls(episodes: Episodes) -> bool:
+        controls = episodes.previous_endings <= TIME_LIMIT
+        share = (episodes.first_rewards[~controls] != log.usual_reward).sum() / max((~controls).sum(), 1)
+        return bool(controls.sum() >= 8 and share * controls.sum() >= _LEAST_LATE_REWARDS)
+
+    is_testable = has_controls(log.recent) or (has_controls(log.early) and late_in(log.early))
+    return late_in(log.recent) if is_testable else None
+
+
 def reward_after_end(evidence: Evidence) -> Iterator[Symptom]:
     """Unity sends such a reward with the next episode's first observation; if delayed, with its second."""
     log, episodes = evidence.episodes, evidence.episodes.recent
     if np.count_nonzero(episodes.previous_endings > TIME_LIMIT) < _LEAST_LATE_REWARDS:
         return
-    symptom = _late_rewards(log, episodes, episodes.unearned, episodes.previous_endings == TIME_LIMIT)
-    # A first action may rightly earn a bonus, but then also where no episode ended before it.
-    if not symptom and np.count_nonzero(controls := episodes.previous_endings <= TIME_LIMIT) >= 8:
-        share = (episodes.first_rewards[~controls] != log.usual_reward).mean()
-        if share * controls.sum() >= _LEAST_LATE_REWARDS:
-            symptom = _late_rewards(log, episodes, episodes.first_rewards, controls)
+    controls = episodes.previous_endings == TIME_LIMIT
+    symptom = _late_rewards(log.step_rewards, episodes, episodes.unearned, controls) or _late_by_a_step(log)
     if symptom:
         yield symptom
 

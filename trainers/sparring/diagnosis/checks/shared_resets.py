@@ -20,6 +20,7 @@ _RESET_RATIO = 2.5  # a slot shows resets if they move it so many times as far a
 _MOST_JUMPS = 0.3  # as a share of steps; beyond it, jumping is how the game moves
 _MOST_ENDS, _MOST_AGENTS = 1000, 256
 _LEAST_SHARE, _LEAST_ENDS, _SIGNIFICANCE = 0.5, 3, 1e-7
+_LEAST_PERIOD = 5  # messages
 _KEPT = 0.9  # of the counts at each sample, so that a mended game is cleared
 
 
@@ -41,6 +42,19 @@ def _is_scheduled(ages: Ints, owners: Ints, jumps: Bools) -> Bools:
         np.bincount(by_age, each)[by_age] - np.bincount(own, each)[own] for each in (None, jumps)
     )
     return jumped > np.maximum(_MOST_JUMPS * steps, 1)
+
+
+def _is_on_the_clock(messages: Ints, jumps: Bools) -> Bools:
+    """Mark the steps at which most agents jump, if those come at even intervals, as from a spawner's timer.
+
+    Agents also tend to fail just then, when the obstacle that they share arrives.
+    """
+    moments, at = np.unique(messages, return_inverse=True)
+    is_common = np.bincount(at, jumps) > 0.5 * np.bincount(at)
+    gaps = np.diff(moments[is_common])
+    if len(gaps) < 2 or (period := np.median(gaps)) < _LEAST_PERIOD:
+        return np.zeros_like(jumps)
+    return is_common[at] & ((np.abs(gaps - period) <= 1).mean() > 0.75)
 
 
 class SharedResets:
@@ -89,6 +103,7 @@ class SharedResets:
         plays_on &= sample.messages[rows[found] - 1] < moments
         plays_on &= agents >> SOURCE_SHIFT == sample.agents[ends, None] >> SOURCE_SHIFT
         plays_on &= ~_is_scheduled(sample.ages[rows], owners[rows], jumps)[found]
+        plays_on &= ~_is_on_the_clock(sample.messages[rows], jumps)[found]
         # The members of a group share one world by design.
         plays_on &= (sample.groups[ends, None] == 0) | (
             sample.groups[ends, None] != sample.groups[rows[found]]

@@ -64,6 +64,8 @@ class EpisodeLog:
         """Episodes after none, a longer one and one of a single step, by whether they had a single step."""
         self.step_rewards: Floats = np.zeros(0)
         """Recent rewards from within episodes."""
+        self.is_first_step: Bools = np.zeros(0, np.bool_)
+        """Which of those an episode's first action earned."""
         self.usual_reward = 0.0
         self.largest_rewards: Floats = np.zeros(3)
         """The three of greatest size so far, greatest last."""
@@ -132,8 +134,9 @@ class EpisodeLog:
 
     def _add_rewards(self, entries: Entries, ages: Ints) -> None:
         rewards = entries.rewards
-        if len(within := rewards[(ages > 0) & ~entries.done]):
-            self.step_rewards = np.append(self.step_rewards, within)[-_MOST_REWARDS:]
+        if (within := (ages > 0) & ~entries.done).any():
+            self.step_rewards = np.append(self.step_rewards, rewards[within])[-_MOST_REWARDS:]
+            self.is_first_step = np.append(self.is_first_step, ages[within] == 1)[-_MOST_REWARDS:]
             self.usual_reward = float(np.median(self.step_rewards[:: len(self.step_rewards) // 500 + 1]))
         if len(gains := entries.times[(rewards > 0) & (ages > 0)]):
             self.gains, self.last_gain = self.gains + len(gains), int(gains.max())

@@ -31,6 +31,8 @@ class Evidence:
         """The latest."""
         self.decisions = self.time = self._messages = 0
         """`time` counts entries, which include the ends of episodes."""
+        self.was_allowed = np.zeros(spec.actions.choices, np.bool_)
+        """The choices that the masks have ever left open."""
         self.is_over = False
         self._steps: list[Steps] = []
         self._actions: list[Actions] = []
@@ -68,6 +70,8 @@ class Evidence:
         )
         # Old packages send zeros with an episode's end, which would hide that a value is constant.
         self.ranges.add([each[~steps.done] if steps.done.any() else each for each in steps.observations])
+        if not self.was_allowed.all():
+            self.was_allowed |= steps.allowed[~steps.done].any(axis=0)
 
         # Agents with neighbouring ids tend to share a training area, so the lowest ids are followed.
         firsts = np.append(np.flatnonzero(agents[1:] != agents[:-1]) + 1, len(agents))
