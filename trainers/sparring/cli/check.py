@@ -142,7 +142,9 @@ def describe(result: dict[str, Any]) -> str:
         lines.append(f"  actions:   {ActionSpec(own['continuous_actions'], tuple(own['discrete_branches']))}")
         length = f", of {own['mean_length']:,.1f} decisions on average" if own["episodes"] else ""
         idle = (
-            "" if own["idle_reward"] is None else f"; doing nothing earns {own['idle_reward']:.3g} a decision"
+            ""
+            if own["idle_reward"] is None
+            else f"; all actions at 0 earn {own['idle_reward']:.3g} a decision"
         )
         lines += [
             f"  rewards:   {_span(own['reward_range'])}{idle}",

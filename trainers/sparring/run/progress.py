@@ -130,7 +130,7 @@ class Progress:
         rate, left = self._pace(name, standing)
         score = f"return {_score(standing.mean_return)} ({episodes} episodes)"
         if standing.mean_return is None:
-            score = "no return yet, as earlier episodes are still open" if episodes else "no episode ended"
+            score = "no return until the longer episodes have ended" if episodes else "no episode ended"
         parts = [f"{name}: step {_steps(standing)}", score, *more]
         parts += [f"random play {_score(standing.random_return)}"] * (standing.random_return is not None)
         parts += standing.figures
