@@ -220,17 +220,20 @@ def test_a_good_reward_is_told_by_the_usual_one(rewards, good):
 def test_rarity_follows_how_often_good_rewards_come(interval, expected):
     rarity = Rarity()
     for block in np.split(np.arange(1, 51_201) % interval == 0, 200):
-        rarity.add(block.astype(np.float32), block, np.zeros(len(block)))
+        rarity.add(block.astype(np.float32), block, np.zeros((len(block), 0)))
     assert rarity.value == pytest.approx(expected, abs=0.03)
 
 
-@pytest.mark.parametrize(("distance", "effort", "expected"), [(0, 0, 1), (1, 0, 0), (0, 1, 0.875)])
+@pytest.mark.parametrize(("distance", "effort", "expected"), [(0, 0, 1), (1, 0, 0), (1, 1, 0), (0, 1, 0.875)])
 def test_the_search_for_a_prize_ends_soon_only_if_the_costs_are_a_guide(distance, effort, expected):
     rarity, rng = Rarity(), np.random.default_rng(0)
     for _ in range(24):
-        distances, efforts = rng.random((2, 1000))
-        rarity.add(-1 - distance * distances - effort * efforts, np.zeros(1000, bool), efforts)
-    assert rarity.value == expected
+        actions = rng.uniform(-1, 1, (1000, 2))
+        costs = 1 + distance * rng.random(1000) + effort * np.square(actions).sum(axis=1)
+        rarity.add(-costs, np.zeros(1000, bool), actions)
+    assert rarity.value == expected and rarity.is_effort.item() == (effort > distance)
+    rarity.add(np.ones(1), np.ones(1, bool), np.zeros((1, 2)))
+    assert not rarity.is_effort.item()
 
 
 def test_held_noise_is_as_wide_as_fresh_noise_and_four_times_the_models():

@@ -114,7 +114,7 @@ SEEDED = [
     ),
     (BIRD, {"actions": ActionSpec(3)}, "3 continuous actions, not 5", "Continuous Actions to 5"),
     (BIRD, vector(lambda o: o * ([1] * 9 + [200])), "value 9 of 'VectorSensor_size10' ran from", "the scale"),
-    (BIRD, {"max_step": 500}, "after 100 decisions, and should after 1000", "Max Step to 5000"),
+    (BIRD, {"max_step": 500}, "100 decisions. It should be cut after 1000", "Max Step to 5000"),
     (
         RUNNER,
         {"sensors": lambda p: [("VectorSensor_size8", p[0][1][:, :8])]},
@@ -159,7 +159,12 @@ SEEDED = [
         "at most 0.02",
         "Decision Period to 5",
     ),
-    ("snake", {"entries": lambda s: s._replace(interrupted=s.done)}, "should after never", "Max Step to 0"),
+    (
+        "snake",
+        {"entries": lambda s: s._replace(interrupted=s.done)},
+        "should have no time limit",
+        "Max Step to 0",
+    ),
     ("cartpole", {"entries": lambda s: s.decisions()}, "no episode ended", "EndEpisode"),
     (
         "reach",

@@ -141,11 +141,11 @@ def _episode_faults(contract: Contract, seen: SceneStats, baseline: BaselineStat
         f"The agent's script: set Max Step to {contract.max_step}. {period}",
         contract.max_step / contract.decision_period,
     )
-    wanted = f"{limit:g}" if limit else "never"
+    wanted = f"It should be cut after {limit:g}" if limit else "It should have no time limit"
     if early := [length for length, cut in seen.lengths if cut and (not limit or abs(length - limit) > 1)]:
-        yield f"a time limit cut an episode after {early[0]} decisions, and should after {wanted}.", fix
+        yield f"a time limit cut an episode after {early[0]} decisions. {wanted}.", fix
     elif limit and seen.longest > limit + 1:
-        yield f"an episode went on for {seen.longest} decisions, and should be cut after {wanted}.", fix
+        yield f"an episode went on for {seen.longest} decisions. {wanted}.", fix
     elif baseline and baseline.ends_episodes and not seen.episodes:
         yield "no episode ended, where the mock's all do.", "The agent's script: call EndEpisode."
 

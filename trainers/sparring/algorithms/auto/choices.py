@@ -33,13 +33,13 @@ def first_choices(settings: BehaviorSettings, capacity: int) -> list[str]:
     if extrinsic and not ahead:
         horizon = FIRST_HORIZON if extrinsic.gamma is None else 1 / (1 - extrinsic.gamma)
         ahead = f"about {horizon:,.0f} decisions"
-    effort = f"{config.steps_per_update:g}, as the config says" if config.steps_per_update else ""
-    effort = effort or f"{FIRST_STEPS_PER_UPDATE} at first and {LAST_STEPS_PER_UPDATE} later"
+    effort = f"{config.steps_per_update:g} steps, as the config says" if config.steps_per_update else ""
+    effort = effort or f"{FIRST_STEPS_PER_UPDATE} steps at first, and in every {LAST_STEPS_PER_UPDATE} later"
     return [
-        f"It replays its last {capacity:,} steps, to need few of them, with {max(1, network.num_layers)} "
-        f"layers of {network.hidden_units}. It scales {scaled} itself"
+        f"It keeps its last {capacity:,} steps, and learns from each many times. Its networks have "
+        f"{max(1, network.num_layers)} layers of {network.hidden_units}. It scales {scaled} itself"
         + (f", and looks ahead {ahead}." if ahead else "."),
-        f"Game steps for each gradient step: {effort}.",
+        f"It adjusts the networks once in every {effort}.",
         f"It ends at max_steps, {settings.max_steps:,}."
         if settings.has_max_steps
         else "It ends when the return has stopped rising, as there is no max_steps. Ctrl-C saves sooner.",

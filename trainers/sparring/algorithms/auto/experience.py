@@ -79,15 +79,18 @@ class Experience:
     @property
     def seen(self) -> Seen:
         """What the schedule goes by."""
-        return Seen(self.rarity.value, self.events.count.item() > 0, self.events.latest_end.item())
+        rarity, events = self.rarity, self.events
+        return Seen(
+            rarity.value, events.count.item() > 0, events.latest_end.item(), rarity.is_effort.item() > 0
+        )
 
     def add(self, trajectories: Trajectories) -> None:
         """Store trajectories."""
         transitions, size = self._signals.transitions(trajectories), trajectories.size
         rewards = self._strength * (trajectories.rewards + trajectories.group_rewards)
         is_good = good_steps(rewards, transitions.terminated)
-        efforts = np.square(transitions.actions[:, : self._policy.spec.actions.continuous]).sum(axis=1)
-        self.rarity.add(rewards, is_good | (self._strength == 0), efforts)  # at 0 there is nothing to seek
+        continuous = transitions.actions[:, : self._policy.spec.actions.continuous]
+        self.rarity.add(rewards, is_good | (self._strength == 0), continuous)  # at 0, nothing is sought
         assert trajectories.outlived is not None
         arrivals = (
             self._policy.normalize(each.features()) for each in transitions.next_observations.chunks()

@@ -17,7 +17,7 @@ COMMON_INTERVAL = 340
 _BURST = 16  # good rewards within so many steps count as one
 _MEMORY_STEPS = 12_000
 _GRADED_SHARE, _GRADED_SEARCH_STEPS = 0.25, 12_000
-_EFFORT_CORRELATION, _EFFORT_PATIENCE = 0.8, 4
+_EFFORT_CORRELATION, _EFFORT_PATIENCE = 0.99, 4
 _BITS, _THRESHOLD_STD = 14, 0.7
 
 
@@ -30,20 +30,31 @@ def good_steps(rewards: Floats, terminated: Bools) -> Bools:
     return (rewards > 0) | (usual > 0) | (terminated & (usual < 0) & (rewards >= usual))
 
 
+def _are_for_effort(costs: Floats, actions: Floats) -> bool:
+    """Whether costs [N] are little but the size of the actions, or its square."""
+    costs, *sizes = (
+        each - each.mean(dtype=np.float64)
+        for each in (costs, np.abs(actions).sum(axis=1), np.square(actions).sum(axis=1))
+    )
+    least = _EFFORT_CORRELATION * np.linalg.norm(costs)
+    return any(costs @ size > least * np.linalg.norm(size) for size in sizes)
+
+
 class Rarity(nn.Module):
     """Follows how often a good reward comes. A module, so that checkpoints hold it."""
 
     rate: Tensor
     steps: Tensor
     graded_steps: Tensor
+    is_effort: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        for name in "rate", "steps", "graded_steps":
+        for name in "rate", "steps", "graded_steps", "is_effort":
             self.register_buffer(name, torch.zeros(1))
 
-    def add(self, rewards: Floats, is_good: Bools, efforts: Floats) -> None:
-        """Take, each [N], the rewards of trajectories end to end, `good_steps` and the actions' squares."""
+    def add(self, rewards: Floats, is_good: Bools, actions: Floats) -> None:
+        """Take N steps that lie end to end: rewards, `good_steps` and continuous actions [N, continuous]."""
         self.steps.add_(len(is_good)).clamp_(max=max(_MEMORY_STEPS, len(is_good)))
         bursts = len(np.unique(is_good.nonzero()[0] // _BURST))
         self.rate += (bursts - self.rate * len(is_good)) / self.steps
@@ -51,12 +62,10 @@ class Rarity(nn.Module):
         # search goes on only for a while. If they are for effort, a prize is more likely still to be found.
         if self.rate.item():
             self.graded_steps.zero_()
+            self.is_effort.zero_()
         elif np.mean(rewards > 0.99 * np.median(rewards)) > _GRADED_SHARE:
-            costs, efforts = (each - each.mean(dtype=np.float64) for each in (-rewards, efforts))
-            is_effort = costs @ efforts > _EFFORT_CORRELATION * np.linalg.norm(costs) * np.linalg.norm(
-                efforts
-            )
-            self.graded_steps += len(rewards) / (_EFFORT_PATIENCE if is_effort else 1)
+            self.is_effort.fill_(_are_for_effort(-rewards, actions))
+            self.graded_steps += len(rewards) / (_EFFORT_PATIENCE if self.is_effort.item() else 1)
 
     @property
     def value(self) -> float:

@@ -117,7 +117,10 @@ class Auto(Learner):
         values = values * inverse_weights(variances, now.variance_power / 2)
         # Until the game has given any reward, novelty is all there is to seek.
         weights = (self.critics.scale > 0).float()
-        weights[-1] = torch.where(weights[0] > 0, now.novelty_weight, 1.0)
+        novelty_weight = max(now.novelty_weight, 1 - now.reward_weight)
+        weights = torch.cat(
+            [now.reward_weight * weights[:-1], torch.where(weights[:1] > 0, novelty_weight, 1.0)]
+        )
         alphas = self.alphas.log_alpha.exp()
         loss = -(values[0].mean(dim=0) @ weights + entropies @ alphas + _BARRIER * alphas[1] * barrier)
         self.alphas.tune(entropies, batch.action_masks, now)

@@ -28,6 +28,7 @@ class Seen(NamedTuple):
     """Whether it has ended an episode itself, or given a reward far from the usual."""
     latest_end: float = 0
     """The most decisions after which the game itself, and not a time limit, has ended an episode."""
+    has_only_effort_costs: bool = False
 
 
 def _between(first: float, last: float, share: float) -> float:
@@ -53,6 +54,8 @@ class Schedule(NamedTuple):
     discrete_entropy: float
     """The target for a branch, as a share of the most that its allowed choices can have."""
     noise_correlation: float
+    reward_weight: float
+    """Below 1 only while the game has done nothing but charge for effort, which teaches keeping still."""
     novelty_weight: float
     early_emphasis: float
     """From 0 to 1: how much a minibatch favours the start of episodes."""
@@ -64,7 +67,7 @@ class Schedule(NamedTuple):
     @classmethod
     def at(cls, config: AutoSettings, step: int, progress: float, seen: Seen) -> Schedule:
         """Return the values at a step."""
-        rarity, has_events, latest_end = seen
+        rarity, has_events, latest_end, has_only_effort_costs = seen
         learning_rate = 2e-3 / math.sqrt(1 + step / 400_000)
         if config.learning_rate is not None:
             learning_rate = config.learning_rate
@@ -81,6 +84,7 @@ class Schedule(NamedTuple):
             continuous_entropy=_between(-0.25, 0, rarity) - maturity,
             discrete_entropy=_between(0.6, 0.1, maturity),
             noise_correlation=max(0.5 * has_events, 0.8 * rarity),
+            reward_weight=1 - rarity * has_only_effort_costs,
             # A game may have only penalties, so novelty must give way in the end.
             novelty_weight=0.25 * rarity * 0.5 ** (step / 300_000),
             early_emphasis=_between(1, 0.3, step / (150_000 if has_events else 400_000)),
