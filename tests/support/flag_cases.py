@@ -129,6 +129,7 @@ CASES = {
         "write_config": (CHECK, "--write-config c.yaml"),
         "mock": (CHECK, "--mock xor"),
         "option": (CHECK, "--option agents=2"),
+        "mute": (f"{CHECK} --option mistake=reward-scale", "--mute reward-scale"),
         **for_unity("check", "listen"),
     },
     "export": {

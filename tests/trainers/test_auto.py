@@ -179,6 +179,7 @@ def test_a_behavior_inherits_only_what_the_defaults_of_another_type_wrote():
         own = load_settings(Path("c.yaml"))[0].behaviors["A"]
         assert (own.has_max_steps, own.time_horizon, own.network_settings.normalize) == expected
         assert own.summary_freq == 7
+        assert own.reward_signals["extrinsic"].gamma == (0.99 if own.trainer_type == "ppo" else None)
 
 
 @pytest.mark.parametrize(

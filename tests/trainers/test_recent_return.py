@@ -87,7 +87,7 @@ def test_early_wins_mislead_neither_the_figures_nor_a_lesson():
     assert max(history[RECENT_RETURN].values) < 0.5 and outcome.json["lessons"] == {"x": 1}
     assert (race["mean_return"], race["best_return"]) == pytest.approx((0.3, 0.3), abs=0.12)
     assert history[RECENT_RETURN].values[-1] == pytest.approx(race["mean_return"])
-    lines = re.findall(r"return (\S+) \(\d+ episodes\)(?: \| best (\S+))?", outcome.err)
+    lines = re.findall(r"return (\S+) \(\d+ episodes\)(?:.* \| best (\S+))?", outcome.err)
     assert lines and all(float(best) >= float(latest) for latest, best in lines)
 
 

@@ -257,6 +257,8 @@ def _inherit(defaults: BehaviorSettings, written: Any, block: Table) -> Table:
         for key in kind.behavior_defaults | other.behavior_defaults:
             if find(written, [key]) is None:
                 del inherited[key]
+        if find(written, ["reward_signals", "extrinsic", "gamma"]) is None:
+            inherited["reward_signals"].get("extrinsic", {}).pop("gamma", None)
     return _lay_over(inherited, block)
 
 
