@@ -204,7 +204,7 @@ def learn(tmp_path_factory):
 
     learn.warnings = warnings
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sparring.api._write_report", lambda folder: None)  # half of a tiny run's time
+        patch.setattr("sparring.report.live.report_page", lambda *_: b"")  # half of a tiny run's time
         patch.setitem(ENCODERS._classes, "other", OtherEncoder)
         yield learn
 

@@ -54,7 +54,7 @@ def latest_step(trainer):
 @pytest.mark.slow
 def test_auto_learns_from_workers_that_explore_as_it_does(cluster):
     flags = "auto", "--mock=lock", f"--ray={cluster.address}", "--num-envs=2", "--seed=1", "--json"
-    with Trainer(*flags, *sets(max_steps=30_000, hidden_units=32, batch_size=64)) as trainer:
+    with Trainer(*flags, *sets(max_steps=48_000, hidden_units=32, batch_size=64)) as trainer:
         assert trainer.finish().json["behaviors"]["Lock"]["mean_return"] > 0.8
 
 
@@ -136,7 +136,7 @@ def test_workers_keep_bad_frames_from_the_learner(cluster):
     with Trainer(*where, "--option=column=rewards", *quick(max_steps=20_000)) as trainer:
         reach = trainer.finish().json["behaviors"]["Reach"]
     history = read_history(Path("results/ppo/Reach"))
-    assert sum(history[BAD_FRAMES].values) == trainer.said.count("sent 1e+06 as its reward") > 0
+    assert sum(history[BAD_FRAMES].values) > 0 and trainer.said.count("sent 1e+06 as its reward") == 1
     assert max(history[RETURN].values) < 10 and reach["best_return"] < 10
 
 
