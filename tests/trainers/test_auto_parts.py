@@ -271,3 +271,16 @@ def test_the_clock_takes_the_games_time_from_waits_that_no_learner_shortened():
         clock.add_wait(60 if count in (0, 320) else 0.01 if clock.is_measuring else 0)  # a start, and a pause
         clock.begin_step()
     assert clock.spare_seconds == pytest.approx(0.009)
+
+
+@pytest.mark.parametrize("extras", [0, 1, 6])
+def test_once_the_spare_time_is_over_no_extra_gradient_step_holds_up_the_game(extras):
+    learner = learner_for(SPEC, trainer_type="auto", hyperparameters={"buffer_init_steps": 1})
+    buffer, actions = TrajectoryBuffer(SPEC, 2, with_survivors=True), Actions.zeros(20, SPEC.actions)
+    for time in range(3):
+        for trajectories in buffer.add(message(range(20), [time] * 20), actions, actions._asdict())[0]:
+            learner.add_trajectories(trajectories)
+    learner.has_spare_time, owed = True, 4  # 40 steps at one for every 12, rounded up
+    for _ in learner.stages(0, lambda: False):
+        learner.has_spare_time = learner.critic_optimizer.steps < owed + extras
+    assert learner.critic_optimizer.steps == owed + extras

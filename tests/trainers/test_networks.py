@@ -129,7 +129,7 @@ def test_a_critics_memory_runs_on_across_horizons_and_buffers():
 
 
 @pytest.mark.parametrize("actions", ACTIONS)
-@pytest.mark.parametrize("trainer_type", ["ppo", "sac"])
+@pytest.mark.parametrize("trainer_type", ["ppo", "sac", "auto"])
 def test_a_few_agents_get_the_same_from_numpy_as_from_torch_also_after_the_weights_change(
     actions, trainer_type, monkeypatch
 ):

@@ -7,6 +7,7 @@ this module. `benchmarks/fast_paths.py` measures what each gains.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -22,27 +23,28 @@ from sparring.networks.body import NetworkBody
 from sparring.networks.critic import Critic
 from sparring.networks.distribution import LOG_SQRT_2PI
 from sparring.networks.encoder import SensorEncoder
-from sparring.networks.layers import Linear, Mlp, Swish, to_array
+from sparring.networks.layers import VARIANCE_FLOOR, LayerNorm, Linear, Mlp, Swish, to_array
 from sparring_bridge.arrays import Bools, Floats, Ints
 
 NUMPY_ACTING = WRITTEN_OUT_GRADIENTS = True
 """Switches, for the benchmark and the tests."""
 _MOST_WORK = 2**18  # multiply-adds in one product. Above it NumPy wakes threads, which would fight torch's.
-_KNOWN_MODULES = {Actor, Critic, NetworkBody, SensorEncoder, Mlp, Linear, Swish}
+_KNOWN_MODULES = {Actor, Critic, NetworkBody, SensorEncoder, Mlp, Linear, LayerNorm, Swish}
 
 
-def _plain_layers(network: nn.Module) -> list[Linear]:
+def _plain_layers(network: nn.Module, *, layer_norm: bool = False) -> list[Linear]:
     """Return the hidden layers of a network that is only those, each followed by swish, and its heads."""
     if not isinstance(network, (Actor, Critic)) or not network.body.mlp:
         return []
     containers = nn.ModuleList, nn.ModuleDict
     layers, encoder = list(network.body.mlp.layers), network.body.encoder
+    kinds = [Linear, LayerNorm, Swish] if layer_norm else [Linear, Swish]
     is_plain = (
         all(type(each) in _KNOWN_MODULES or isinstance(each, containers) for each in network.modules())
-        and list(map(type, layers)) == [Linear, Swish] * (len(layers) // 2)
+        and list(map(type, layers)) == kinds * (len(layers) // len(kinds))
         and not list(encoder.parameters())
     )
-    return layers[::2] if is_plain else []
+    return layers[:: len(kinds)] if is_plain else []
 
 
 class NumpyActor:
@@ -55,9 +57,10 @@ class NumpyActor:
         def arrays(layer: Linear | None) -> Any:
             return layer and (to_array(layer.weight).T, to_array(layer.bias))
 
-        self._layers = list(
-            map(arrays, _plain_layers(actor) if NUMPY_ACTING and actor.log_std.is_cpu else [])
-        )
+        self._layer_norm = any(type(each) is LayerNorm for each in actor.modules())
+        layers = _plain_layers(actor, layer_norm=self._layer_norm)
+        self._layers = list(map(arrays, layers if NUMPY_ACTING and actor.log_std.is_cpu else []))
+        self._temperature = actor.temperature
         self._mean, self._log_std_head, self._logits = map(
             arrays, (actor.mean, actor.log_std_head, actor.logits)
         )
@@ -85,6 +88,9 @@ class NumpyActor:
         for weights, bias in self._layers:
             values = values @ weights
             values += bias
+            if self._layer_norm:
+                values -= values.mean(axis=1, keepdims=True)
+                values /= np.sqrt(np.square(values).mean(axis=1, keepdims=True) + VARIANCE_FLOOR)
             values *= 0.5
             values += values * np.tanh(values)  # swish, in a form that cannot overflow
         continuous, log_probs, entropy = normal, [], 0.0
@@ -95,11 +101,14 @@ class NumpyActor:
                 log_std = (values @ self._log_std_head[0] + self._log_std_head[1]).clip(
                     MIN_LOG_STD, MAX_LOG_STD
                 )
+            if self._temperature != 1:
+                log_std = log_std + math.log(self._temperature)
             continuous = values @ self._mean[0] + self._mean[1] + np.exp(log_std) * normal
             log_probs.append(-0.5 * normal * normal - (log_std + LOG_SQRT_2PI))
             entropy += float(log_std.sum()) / log_std.size + 0.5 + LOG_SQRT_2PI
         if self._logits:
-            logits = np.where(action_masks, values @ self._logits[0] + self._logits[1], np.float32(FORBIDDEN))
+            logits = (values @ self._logits[0] + self._logits[1]) / self._temperature
+            logits = np.where(action_masks, logits, np.float32(FORBIDDEN))
             for index, columns in enumerate(self._branches):
                 branch = logits[:, columns] - logits[:, columns].max(axis=1, keepdims=True)
                 branch -= np.log(np.exp(branch).sum(axis=1, keepdims=True))

@@ -12,7 +12,7 @@ from torch.nn import functional
 from sparring.export.graph import Graph
 from sparring_bridge.arrays import Array, Floats
 
-_VARIANCE_FLOOR = 1e-5
+VARIANCE_FLOOR = 1e-5
 FIRST_BIAS_STD = 0.5
 """Before a `LayerNorm`. With no bias it would hide the size of the inputs, and keep only their direction."""
 
@@ -117,7 +117,7 @@ class Mlp(nn.Module):
 
 def layer_norm(values: Tensor) -> Tensor:
     """Give the last axis mean 0 and variance 1."""
-    return functional.layer_norm(values, values.shape[-1:], eps=_VARIANCE_FLOOR)
+    return functional.layer_norm(values, values.shape[-1:], eps=VARIANCE_FLOOR)
 
 
 def export_layer_norm(graph: Graph, values: str) -> str:
@@ -125,5 +125,5 @@ def export_layer_norm(graph: Graph, values: str) -> str:
     centred = graph.node("Sub", values, graph.node("ReduceMean", values, axes=[1], keepdims=1))
     variance = graph.node("ReduceMean", graph.node("Mul", centred, centred), axes=[1], keepdims=1)
     return graph.node(
-        "Div", centred, graph.node("Sqrt", graph.node("Add", variance, graph.constant(_VARIANCE_FLOOR)))
+        "Div", centred, graph.node("Sqrt", graph.node("Add", variance, graph.constant(VARIANCE_FLOOR)))
     )

@@ -236,20 +236,27 @@ class Auto(Learner):
         due = self._steps_owed
         most = 0 if config.steps_per_update else trajectories.size / FEWEST_STEPS_PER_UPDATE
         steps: list[list[Stats]] = []
-        while not stopping() and (
-            self._steps_owed > 0 or (self.has_spare_time and len(steps) < most and not self.is_ready)
-        ):
+
+        def goes_on() -> bool:
+            """Asked before every stage, since the game must not wait for a step that is only an extra."""
+            return self._steps_owed > 0 or (self.has_spare_time and len(steps) < most and not self.is_ready)
+
+        while not stopping() and goes_on():
             yield
             with threads(self._threads):
-                minibatches = self.minibatches(now)
+                minibatches = self.minibatches(now) if goes_on() else []
+            before = len(steps)
             for minibatch in minibatches:
                 yield
+                if not goes_on():
+                    break
                 with threads(self._threads):
                     steps.append(self.gradient_step(minibatch, now))
-            self._steps_owed -= len(minibatches) * (self._steps_owed > 0)
+            taken = len(steps) - before
+            self._steps_owed -= taken * (self._steps_owed > 0)
             if not (self.actor_optimizer.is_finite() and self.critic_optimizer.is_finite()):
                 raise non_finite_error(trajectories, self.spec)
-            share = len(minibatches) / (len(minibatches) + now.averaging_steps)
+            share = taken / (taken + now.averaging_steps) if taken else 0
             polyak_update(self.policy.actor.parameters(), self.actor.parameters(), share)
         if not steps:
             return {}
