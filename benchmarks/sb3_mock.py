@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
-from sparring_bridge.farama.scene import action_space, observation_space, unpack
+from sparring_bridge.farama.spaces import action_space, observation_space, unpack
 from sparring_mock import make_game
 
 
