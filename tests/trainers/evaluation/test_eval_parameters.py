@@ -8,7 +8,7 @@ from sparring.evaluation.evaluator import Evaluation
 from sparring.evaluation.policies import RandomPolicy
 from sparring_bridge.side_channel.built_in import Aggregation, Stat
 from tests.support.commands import sparring
-from tests.trainers.test_bad_frames import Script
+from tests.trainers.rollout.test_bad_frames import Script
 
 LESSONS = """\
 environment_parameters:
