@@ -59,12 +59,16 @@ def test_it_resumes_whole_with_no_other_argument_and_exports_the_model_that_it_h
     np.testing.assert_allclose(play(Path("new.onnx"), before.header.spec), had, atol=1e-5)
     assert not broken_rules(load_model(Path("new.onnx")), packages_for(before.header.spec, "standard"))
 
+    with safetensors.safe_open(folder / "checkpoint.safetensors", "numpy") as file:
+        had_checksum = "crc32" in json.loads(file.metadata()["sparring"])
     config = yaml.safe_load((RUN / "configuration.yaml").read_bytes())
     model = (RUN / f"{stored['behavior']}.onnx").read_bytes()
     outcome = sparring("learn", "--resume", "--run-id=old", "--json")
     assert outcome.json["behaviors"][stored["behavior"]]["steps"] == stored["step"]
     assert outcome.json["seed"] == config["env_settings"]["seed"] and "fills anew" not in outcome.err
-    assert (RUN / f"before-resume/{stored['behavior']}.onnx").read_bytes() == model
+    np.testing.assert_allclose(play(RUN / f"{stored['behavior']}.onnx", before.header.spec), had, atol=1e-5)
+    if not had_checksum:  # damage could go unseen, so the model may be all that is whole
+        assert (RUN / f"before-resume/{stored['behavior']}.onnx").read_bytes() == model
     after = latest(stored)  # as the live learner saved it: networks, optimiser and opponents
     assert after.header.serial > before.header.serial
     np.testing.assert_equal(after.arrays, before.arrays)
