@@ -39,6 +39,10 @@ class Finding:
         more = f"More: docs/doesnt-learn.md#{self.code}"
         return f"'{self.behavior}' [{self.code}]: {self.problem}\n    {self.fix}\n    {more}"
 
+    def as_data(self) -> dict[str, str]:
+        """Return the keys that `--json` has."""
+        return {key: getattr(self, key) for key in ("code", "level", "behavior", "problem", "fix")}
+
     def __str__(self) -> str:
         return f"{self.level.capitalize()}: {self.text}"
 
