@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sparring.algorithms.auto.critics import TwinCritics
 from sparring.algorithms.auto.events import Events
 from sparring.algorithms.auto.exploration import Rarity, good_steps
-from sparring.algorithms.auto.schedule import Schedule, Seen
+from sparring.algorithms.auto.schedule import Age, Schedule, Seen
 from sparring.algorithms.auto.variance import ErrorVariance, inverse_weights
 from sparring.networks.adam import Adam
 from sparring.networks.normalizer import ScaleFreeNormalizer
@@ -45,7 +45,7 @@ def experience_of(messages, device="cpu", capacity=None, horizon=2, gamma=0.5, *
 
 def drawn(learner, n_step):
     """By each observation: the own and the group's return, their discounts, and where the steps led."""
-    now = Schedule.at(learner.hyperparameters, 0, 0, Seen())._replace(n_step=n_step)
+    now = Schedule.at(learner.hyperparameters, Age(), 0, Seen())._replace(n_step=n_step)
     sample = learner.experience.sample(512, now, np.random.default_rng(0))
     led_to = sample.next_observations.features()[sample.sequences.last_rows if sample.sequences else ..., 0]
     rows = np.column_stack([sample.returns[:, :2], sample.discounts[:, :2], led_to]).tolist()
@@ -85,7 +85,7 @@ def test_it_looks_further_ahead_only_if_the_game_ends_episodes_late(
     messages.append(message([7], [length], done=True, interrupted=is_time_limit))
     learner, resumed = (experience_of(each, horizon=64, gamma=gamma) for each in (messages, []))
     resumed.load_state(learner.state())
-    now = Schedule.at(learner.hyperparameters, step, 0, resumed.experience.seen)._replace(n_step=1)
+    now = Schedule.at(learner.hyperparameters, Age(step, step), 0, resumed.experience.seen)._replace(n_step=1)
     sample = learner.experience.sample(64, now, np.random.default_rng(0))
     assert sample.discounts[:, 0].max() == pytest.approx(expected)
 
@@ -150,7 +150,7 @@ def test_a_path_never_leaves_its_episode_however_agents_take_turns_and_the_ring_
 
 def test_an_update_leaves_no_tensor_on_the_cpu():
     learner = experience_of([message([7], [time], rewards=time) for time in range(9)], "meta")
-    now = Schedule.at(learner.hyperparameters, 0, 0, Seen(rarity=0.5))
+    now = Schedule.at(learner.hyperparameters, Age(), 0, Seen(rarity=0.5))
     stats = [learner.gradient_step(batch, now) for batch in learner.minibatches(now)]
     assert all(value.is_meta for step in stats for part in step for value in part.values())
 

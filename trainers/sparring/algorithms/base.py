@@ -10,13 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sparring.algorithms.loading import carry_over, changed_extensions, require_layout
+from sparring.algorithms.traits import Traits
 from sparring.networks.state import State, load_module, module_state, nest, part_of
 from sparring.policies.actor_policy import ActorPolicy
 from sparring.policies.base import Decider, Policy, Resources
+from sparring.rollout.capacity import step_bytes
 from sparring.rollout.features import sensor_columns
 from sparring.rollout.trajectories import Trajectories
 from sparring.settings import BehaviorSettings
-from sparring.settings.hyperparameters import Hyperparameters
+from sparring.settings.hyperparameters import BatchSettings, Hyperparameters
 from sparring.settings.trainer_types import TRAINER_TYPES
 from sparring_bridge import BehaviorSpec, Environment
 from sparring_bridge.arrays import Array, Floats
@@ -59,8 +62,37 @@ class Learner(ABC):
         self.spec, self.settings, self.resources = spec, settings, resources
         self.hyperparameters: Any = settings.hyperparameters
         self.policy: Any = self.policy_type(spec, settings, resources)
+        self.traits = self.traits_for(spec, settings)
         self.choices: list[tuple[int, str]] = []
         """What it has chosen by itself, each as a step and a sentence. The run shows and records them."""
+
+    @classmethod
+    def traits_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> Traits:
+        """Return its `traits`. This needs no networks, so that a run can be planned before it starts."""
+        config = settings.hyperparameters
+        traits = Traits(
+            uses_torch=config.uses_torch,
+            learning_rate_decays=getattr(config, "learning_rate_schedule", None) == "linear",
+            searches=bool(settings.reward_signals.keys() - {"extrinsic"} or settings.behavioral_cloning),
+        )
+        if not isinstance(config, BatchSettings):
+            return traits
+        held = min(cls.buffer_size_for(spec, settings), settings.max_steps)
+        first_update_setting = "buffer_init_steps" if config.replays else "buffer_size"
+        return traits._replace(
+            rollout_size=None if config.replays else config.buffer_size,
+            buffer_bytes=held * step_bytes(spec, settings),
+            saves_replay_buffer=getattr(config, "save_replay_buffer", False),
+            first_update_steps=getattr(config, first_update_setting, 0),
+            first_update_setting=first_update_setting,
+            learning_rate=config.learning_rate,
+            batch_size=config.batch_size,
+        )
+
+    @classmethod
+    def buffer_size_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> int:
+        """Return how many steps it holds."""
+        return getattr(settings.hyperparameters, "buffer_size", 0)
 
     @abstractmethod
     def add_trajectories(self, trajectories: Trajectories) -> None:
@@ -83,6 +115,12 @@ class Learner(ABC):
         yield from ()
         return self.update(progress, stopping)
 
+    def forget_experience(self) -> None:  # noqa: B027
+        """Stop learning from the steps so far, since the game has changed. The networks stay.
+
+        Never called during an update.
+        """
+
     def saved_parts(self) -> Mapping[str, Any]:
         """Return, by name, what a checkpoint must hold besides the policy.
 
@@ -104,6 +142,27 @@ class Learner(ABC):
                 load_module(part, part_of(state, name))
             else:
                 part.load_state(part_of(state, name))
+
+    def load_checkpoint(self, state: Mapping[str, Array], settings: BehaviorSettings, step: int) -> None:
+        """Take the `state` of a learner that had trained for so many steps, under these settings.
+
+        Reward signals and cloning may have changed since. Any other misfit raises `LayoutError`.
+        """
+        own = self.state()
+        if changed := changed_extensions(settings, self.settings):
+            heads = self.value_heads(settings), self.value_heads(self.settings)
+            state = carry_over(state, own, changed, heads, self.value_head_axes())
+        require_layout(state, own, self.growing)
+        self.load_state(state)
+
+    @staticmethod
+    def value_heads(settings: BehaviorSettings) -> list[str]:
+        """Name its critics' outputs, in their order."""
+        return sorted(settings.reward_signals)
+
+    def value_head_axes(self) -> dict[str, int]:
+        """Return the arrays of its state that have a block for each value head, and along which axis."""
+        return {key: 0 for key in self.state() if ".value_heads." in key}
 
     @property
     def exploration_policy(self) -> Decider:
@@ -135,6 +194,11 @@ def make_learner(spec: BehaviorSpec, settings: BehaviorSettings, resources: Reso
 def make_policy(spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> Policy:
     """Return a new policy of the settings' trainer type, with no learner."""
     return TRAINER_TYPES.load(settings.trainer_type).policy_type(spec, settings, resources)
+
+
+def traits_of(spec: BehaviorSpec, settings: BehaviorSettings) -> Traits:
+    """Return the traits that a learner of these settings would have."""
+    return TRAINER_TYPES.load(settings.trainer_type).traits_for(spec, settings)
 
 
 def finish(stages: Stages) -> dict[str, float]:

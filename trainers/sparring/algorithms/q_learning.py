@@ -34,18 +34,37 @@ def first_columns(actions: ActionSpec) -> Ints:
     return np.array([branch.start for branch in actions.branch_slices], np.int64)
 
 
+class QSchedule:
+    """The chance of a random choice, and the learning rate. Both start again when the game changes."""
+
+    def __init__(self, settings: QLearningSettings) -> None:
+        self._settings, self._first_epsilon = settings, settings.exploration_initial_eps
+        self.progress = self._start = 0.0  # shares of `max_steps`
+
+    def restart(self) -> None:
+        """Fit the schedule into the steps that are left."""
+        config = self._settings
+        self._start = self.progress if self.progress < 1 else self._start
+        # Halfway, since what it has learned still leads it to much of the game that chance would not.
+        self._first_epsilon = (config.exploration_initial_eps + config.exploration_final_eps) / 2
+
+    def share(self, progress: float) -> float:
+        """Turn a share of `max_steps` into a share of the schedule."""
+        return (progress - self._start) / (1 - self._start)
+
+    @property
+    def epsilon(self) -> float:
+        """The chance of a random choice."""
+        config = self._settings
+        share = self.share(self.progress) / config.exploration_fraction if config.exploration_fraction else 1
+        return scheduled(self._first_epsilon, "linear", share, config.exploration_final_eps)
+
+
 class EpsilonGreedy(StatelessDecider):
     """In each branch, takes an allowed choice at random with some chance. It outputs the `discrete` ones."""
 
-    def __init__(self, policy: GreedyPolicy, settings: QLearningSettings, rng: np.random.Generator) -> None:
-        self.spec, self.policy, self._settings, self._rng = policy.spec, policy, settings, rng
-        self.chance = settings.exploration_initial_eps
-
-    def set_progress(self, progress: float) -> None:
-        """Set the chance for a share of `max_steps`."""
-        config = self._settings
-        share = progress / config.exploration_fraction if config.exploration_fraction else 1
-        self.chance = scheduled(config.exploration_initial_eps, "linear", share, config.exploration_final_eps)
+    def __init__(self, policy: GreedyPolicy, chance: float, rng: np.random.Generator) -> None:
+        self.spec, self.policy, self.chance, self._rng = policy.spec, policy, chance, rng
 
     def act(self, steps: Steps) -> Decision:
         """Answer entries that all ask for a decision."""

@@ -9,10 +9,12 @@ import numpy as np
 from sparring.algorithms.base import Learner, non_finite_error
 from sparring.algorithms.q_learning import (
     EpsilonGreedy,
+    QSchedule,
     first_columns,
     n_step_transitions,
     require_choices,
 )
+from sparring.algorithms.traits import Traits
 from sparring.export.graph import ActionNodes, Graph
 from sparring.networks.state import State
 from sparring.policies.base import Resources
@@ -186,17 +188,29 @@ class QTable(Learner):
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
         super().__init__(spec, settings, resources)
         self._signal = settings.reward_signals["extrinsic"]
-        self._exploration_policy = EpsilonGreedy(self.policy, self.hyperparameters, resources.rng)
+        self._schedule = QSchedule(self.hyperparameters)
+        self._epsilon_greedy = EpsilonGreedy(self.policy, self._schedule.epsilon, resources.rng)
         self._new_trajectories: list[Trajectories] = []
+
+    @classmethod
+    def traits_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> Traits:
+        """A table holds values of any size."""
+        return super().traits_for(spec, settings)._replace(scales_rewards=True)
 
     @property
     def exploration_policy(self) -> EpsilonGreedy:
         """The policy, with random actions mixed in."""
-        return self._exploration_policy
+        return self._epsilon_greedy
 
     def set_progress(self, progress: float) -> None:
         """Explore less as the run goes on."""
-        self._exploration_policy.set_progress(progress)
+        self._schedule.progress = progress
+        self._epsilon_greedy.chance = self._schedule.epsilon
+
+    def forget_experience(self) -> None:
+        """Explore again, and learn at the first rate."""
+        self._new_trajectories = []
+        self._schedule.restart()
 
     def add_trajectories(self, trajectories: Trajectories) -> None:
         """Give new states their rows. Done here, a refusal leaves a table that can still be saved."""
@@ -217,7 +231,7 @@ class QTable(Learner):
             Trajectories.concatenate(self._new_trajectories),
             [],
         )
-        rate = scheduled(config.learning_rate, config.learning_rate_schedule, progress)
+        rate = scheduled(config.learning_rate, config.learning_rate_schedule, self._schedule.share(progress))
         with np.errstate(all="ignore"):
             loss = self.td_update(
                 n_step_transitions(trajectories, self.policy.spec.actions, config.n_step, self._signal), rate

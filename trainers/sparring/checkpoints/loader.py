@@ -7,6 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TypeAlias
 
+from sparring.algorithms.base import traits_of
 from sparring.checkpoints.folder import RunError, RunFolder
 from sparring.checkpoints.format import (
     Checkpoint,
@@ -263,16 +264,24 @@ class CheckpointLoader:
 
     def replay_state(self, name: str, settings: BehaviorSettings) -> dict[str, Array] | None:
         """Return the replay buffer of a resumed behavior that saves it."""
-        if not (self.is_resumed(name) and getattr(settings.hyperparameters, "save_replay_buffer", False)):
+        start = self._starts.get(name) if self.resumes else None
+        if not (isinstance(start, Checkpoint) and traits_of(start.header.spec, settings).saves_replay_buffer):
             return None
         if not (path := self._folder.files_of(name).replay).exists():
             log.warning("There is no %s, so the buffer fills anew.", path)
             return None
         try:
-            return read_checkpoint(path).arrays
+            replay = read_checkpoint(path)
         except DamagedCheckpointError:
             log.warning("%s is damaged, so the buffer fills anew.", path)
             return None
+        if replay.header.step != start.step:  # the run was killed, and the game may have changed in between
+            steps = f"{replay.header.step:,}", f"{start.step:,}"
+            log.warning(
+                "%s is from step %s, and the run is at step %s, so the buffer fills anew.", path, *steps
+            )
+            return None
+        return replay.arrays
 
     def best_of(self, name: str) -> Header | None:
         """Return the record that a resumed behavior has to beat."""

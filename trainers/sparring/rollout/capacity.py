@@ -29,15 +29,19 @@ def machine_memory() -> int:
     return total
 
 
+def step_bytes(spec: BehaviorSpec, settings: BehaviorSettings, sample: Sequence[Floats] | None = None) -> int:
+    """Return the size of one step in a buffer. `sample` is the game's first observations, if it has begun."""
+    lstm, actions = settings.network_settings.memory, spec.actions
+    size = observation_bytes(spec, sample) + 8 * (actions.continuous + actions.choices)
+    return size + 32 + (4 * lstm.memory_size if lstm else 0)  # rewards, row numbers and an LSTM's state
+
+
 def require_capacity(
     spec: BehaviorSpec, settings: BehaviorSettings, sample: Sequence[Floats], buffer_size: int
 ) -> None:
     """Raise `UnsuitedError` if the buffer would outgrow memory. `sample` is the game's first observations."""
-    lstm, actions, max_steps = settings.network_settings.memory, spec.actions, settings.max_steps
-    step_bytes = observation_bytes(spec, sample) + 8 * (actions.continuous + actions.choices)
-    step_bytes += 32 + (4 * lstm.memory_size if lstm else 0)  # rewards, row numbers and an LSTM's state
-    memory = machine_memory()
-    if buffer_size <= (fitting := int(_USABLE_SHARE * memory / step_bytes)):
+    size, memory, max_steps = step_bytes(spec, settings, sample), machine_memory(), settings.max_steps
+    if buffer_size <= (fitting := int(_USABLE_SHARE * memory / size)):
         # Open trajectories count too, but only a warning is due: episodes may well be shorter than this.
         agents, horizon = len(sample[0]), settings.time_horizon
         if min(buffer_size + agents * horizon, agents * max_steps) > fitting:
@@ -49,8 +53,8 @@ def require_capacity(
         return
     rounded = int(str(fitting)[:2].ljust(len(str(fitting)), "0"))
     problem = (
-        f"buffer_size is {buffer_size:,} steps of {step_bytes:,} bytes, or "
-        f"{buffer_size * step_bytes / 1e9:,.1f} GB, and this machine has {memory / 1e9:,.1f} GB of memory. "
+        f"buffer_size is {buffer_size:,} steps of {size:,} bytes, or "
+        f"{buffer_size * size / 1e9:,.1f} GB, and this machine has {memory / 1e9:,.1f} GB of memory. "
         f"A buffer_size of {rounded} would fit."
     )
     if max_steps > fitting:

@@ -14,6 +14,7 @@ from sparring.settings import NetworkSettings
 from sparring_bridge import ActionSpec
 
 TWINS = 2
+_STATISTICS = "mean", "mean_square", "scale", "largest_scale"  # of each head's targets
 _ACTION_GAIN = 2  # gives actions about the spread of the normalised observations beside them
 _SCALE_RATE = 0.025
 _LEAST_SCALE = 0.2  # as a share of the largest so far. Where rewards cease, the weights would else explode.
@@ -48,7 +49,7 @@ class TwinCritics(nn.Module):
             for arrays in (weights, biases)
         )
         self._heads, self._actions = heads, actions
-        for name in "mean", "mean_square", "scale", "largest_scale":  # of each head's targets
+        for name in _STATISTICS:
             self.register_buffer(name, torch.zeros(heads))
         self.register_buffer("count", torch.zeros(1))
         chances = np.repeat(1 / np.array(actions.branches, np.float32), actions.branches or 0)
@@ -91,6 +92,16 @@ class TwinCritics(nn.Module):
         """Undo `normalize`."""
         return torch.addcmul(self.mean, values, self.scale)
 
+    def head_axes(self) -> dict[str, int]:
+        """Return the arrays that have a block for each head, and along which axis."""
+        last = len(self.weights) - 1
+        return {f"weights.{last}": 2, f"biases.{last}": 2} | dict.fromkeys(_STATISTICS, 0)
+
+    def forget_scale(self) -> None:
+        """Let the next targets alone set the mean and the spread."""
+        self.count.zero_()
+        self.largest_scale.zero_()
+
     @torch.no_grad()
     def rescale(self, targets: Tensor) -> None:
         """Follow the mean and spread of targets [B, H]. The last layer changes so that no Q-value does."""
@@ -101,6 +112,7 @@ class TwinCritics(nn.Module):
         variance = torch.maximum(self.mean_square - self.mean.square(), _LEAST_VARIANCE * self.mean_square)
         variance[:-1] = variance[:-1].sum()
         torch.maximum(self.largest_scale, variance.sqrt(), out=self.largest_scale)
+        self.largest_scale[:-1] = self.largest_scale[:-1].max()  # a resume may have added a head
         torch.maximum(variance.sqrt(), _LEAST_SCALE * self.largest_scale, out=self.scale)
         factor = torch.where(self.scale > 0, old_scale / self.scale, 0)[:, None]
         weight, bias = (each[-1].unflatten(2, (self._heads, -1)) for each in (self.weights, self.biases))

@@ -16,9 +16,10 @@ from sparring.algorithms.auto.critics import TWINS, TwinCritics
 from sparring.algorithms.auto.entropy import EntropyCoefficients
 from sparring.algorithms.auto.experience import Experience, Sample
 from sparring.algorithms.auto.policy import AutoPolicy
-from sparring.algorithms.auto.schedule import FEWEST_STEPS_PER_UPDATE, FIRST_HORIZON, Schedule
+from sparring.algorithms.auto.schedule import FEWEST_STEPS_PER_UPDATE, FIRST_HORIZON, Age, Schedule
 from sparring.algorithms.auto.variance import ErrorVariance, inverse_weights
 from sparring.algorithms.base import Learner, Stages, finish, mean_stats, non_finite_error
+from sparring.algorithms.traits import Traits
 from sparring.imitation.behavioral_cloning import BehavioralCloning
 from sparring.networks.adam import polyak_update
 from sparring.networks.devices import threads, threads_for, work_of
@@ -27,8 +28,8 @@ from sparring.networks.soap import Soap
 from sparring.networks.state import State
 from sparring.policies.base import Resources
 from sparring.reward_signals.combined import RewardSignals
-from sparring.rollout.capacity import require_capacity
-from sparring.rollout.observations import VALUES_AT_ONCE, observation_bytes
+from sparring.rollout.capacity import require_capacity, step_bytes
+from sparring.rollout.observations import VALUES_AT_ONCE
 from sparring.rollout.trajectories import Trajectories
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import AutoSettings
@@ -39,6 +40,7 @@ _STEPS_PER_BLOCK = 256  # new steps that start an update
 _MINIBATCHES_AT_ONCE = 4  # whose targets are worked out together
 _MOST_STEPS_KEPT, _MOST_BYTES_KEPT, _MOST_BYTES_SAVED = 300_000, 2**31, 2**26
 _MOST_REFILL = 20_000
+_REFILL_AFTER_CHANGE = 0.25  # of the usual one: less of what it knows is worth keeping
 _BARRIER = 0.1  # the worth of the choices' mean log-probability, in alphas
 _CLONING_WEIGHT = 0.2  # beside Q-values whose spread is 1
 _MOST_TARGET = 50  # in spreads of the Q-values
@@ -73,7 +75,7 @@ class Auto(Learner):
         self.actor.temperature, body = 1, self.actor.body
         self.reward_signals = RewardSignals(self.policy, settings, resources)
         self.needs_terminal_observations = self.reward_signals.needs_terminal_observations
-        inputs, heads = body.encoder.width + body.width * bool(body.lstm), len(settings.reward_signals) + 2
+        inputs, heads = body.encoder.width + body.width * bool(body.lstm), len(self.value_heads(settings))
         self.critics = TwinCritics(inputs, spec.actions, heads, settings.network_settings, rng)
         self.target = copy.deepcopy(self.critics.to(resources.device)).requires_grad_(False)
         self.variance = ErrorVariance(settings.network_settings.hidden_units).to(resources.device)
@@ -85,16 +87,30 @@ class Auto(Learner):
         self.critic_optimizer = Soap(of_critics, config.max_grad_norm)
         self.alphas = EntropyCoefficients(spec.actions).to(resources.device)
         self._cloning = BehavioralCloning(trained, self.actor_optimizer, rng)
-        self._step_bytes = observation_bytes(spec) + 4 * self.policy.memory_size + 64
-        self._capacity = config.buffer_size or min(_MOST_STEPS_KEPT, _MOST_BYTES_KEPT // self._step_bytes)
-        self.experience = Experience(self.policy, self.reward_signals, rng, settings, self._capacity)
+        self._step_bytes, self._capacity = step_bytes(spec, settings), self.buffer_size_for(spec, settings)
+        self._empty_buffer()
         self._threads = threads_for(
             config.batch_size * (work_of(self.actor) + work_of(self.critics)), resources.threads
         )
-        self._learning_starts, self._step, self._steps_owed = config.buffer_init_steps, 0, 0.0
-        self._new_trajectories: list[Trajectories] = []
-        self._new_steps = 0
+        self._learning_starts, self._step, self.age = config.buffer_init_steps, 0, Age()
         self.choices = [(0, each) for each in first_choices(settings, self._capacity)]
+
+    def _empty_buffer(self) -> None:
+        rng = self.resources.rng
+        self.experience = Experience(self.policy, self.reward_signals, rng, self.settings, self._capacity)
+        self._new_trajectories: list[Trajectories] = []
+        self._new_steps, self._steps_owed = 0, 0.0
+
+    @classmethod
+    def traits_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> Traits:
+        """It needs no help with the size of rewards, or with rare ones."""
+        return super().traits_for(spec, settings)._replace(scales_rewards=True, searches=True)
+
+    @classmethod
+    def buffer_size_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> int:
+        """Unless the config says, as many as fit in 2 GB."""
+        fitting = min(_MOST_STEPS_KEPT, _MOST_BYTES_KEPT // step_bytes(spec, settings))
+        return super().buffer_size_for(spec, settings) or fitting
 
     def critic_loss(self, states: Tensor, batch: Minibatch, now: Schedule) -> tuple[Tensor, Tensor, Stats]:
         """Return both critics' weighted squared error, each step's expected one [B, 1], and stats."""
@@ -228,7 +244,7 @@ class Auto(Learner):
         self._new_trajectories, self._new_steps = [], 0
         self.policy.update_normalization(trajectories.observations)
         self.experience.add(trajectories)
-        now = Schedule.at(config, self._step, progress, self.experience.seen)
+        now = Schedule.at(config, self.age, progress, self.experience.seen)
         self.policy.noise_correlation = now.noise_correlation
         if self.experience.buffer.size < min(self._learning_starts, self._capacity):
             return {}
@@ -252,11 +268,12 @@ class Auto(Learner):
                     break
                 with threads(self._threads):
                     steps.append(self.gradient_step(minibatch, now))
-            taken = len(steps) - before
+            if not (taken := len(steps) - before):
+                break
             self._steps_owed -= taken * (self._steps_owed > 0)
             if not (self.actor_optimizer.is_finite() and self.critic_optimizer.is_finite()):
                 raise non_finite_error(trajectories, self.spec)
-            share = taken / (taken + now.averaging_steps) if taken else 0
+            share = taken / (taken + now.averaging_steps)
             polyak_update(self.policy.actor.parameters(), self.actor.parameters(), share)
         if not steps:
             return {}
@@ -308,6 +325,7 @@ class Auto(Learner):
         """Keep trajectories for the next update."""
         self._new_trajectories.append(trajectories)
         self._new_steps += trajectories.size
+        self.age = Age(*(each + trajectories.size for each in self.age))
 
     @property
     def is_ready(self) -> bool:
@@ -315,10 +333,21 @@ class Auto(Learner):
         return self._new_steps >= _STEPS_PER_BLOCK
 
     def set_progress(self, progress: float) -> None:
-        """After resuming with no buffer, wait for more steps: trained networks would unlearn on a few."""
+        """Note the run's step, by which cloning ends."""
         self._step = round(progress * self.settings.max_steps)
-        if self.experience.buffer.size == self._new_steps == 0:
-            self._learning_starts = max(self._learning_starts, min(self._step // 10, _MOST_REFILL))
+
+    def forget_experience(self) -> None:
+        """Begin with an empty buffer, find out anew what the game is like, and explore more again."""
+        self._empty_buffer()
+        self._wait_for_refill(_REFILL_AFTER_CHANGE)
+        self.age = self.age._replace(in_this_game=0)
+        for critics in self.critics, self.target:
+            critics.forget_scale()
+
+    def _wait_for_refill(self, share: float) -> None:
+        """Trained networks would unlearn on a few steps, so they wait for more."""
+        steps = min(self.age.total // 10, self.settings.max_steps // 2, _MOST_REFILL)
+        self._learning_starts = max(self.hyperparameters.buffer_init_steps, round(share * steps))
 
     def require_suited(self, observations: Sequence[Floats]) -> None:
         """Refuse a buffer that will not fit in memory."""
@@ -334,6 +363,31 @@ class Auto(Learner):
     def load_replay_state(self, state: Mapping[str, Array]) -> None:
         """Take what `replay_state` returned."""
         self.experience.load_state(state)
+        self._wait_for_refill(0)
+
+    def state(self) -> State:
+        """Return the `saved_parts`, and the `age` [2]."""
+        return super().state() | {"age": np.array(self.age, np.int64)}
+
+    def load_state(self, state: Mapping[str, Array]) -> None:
+        """Take what `state` returned."""
+        super().load_state(state)
+        self.age = Age(*state["age"].tolist())
+        self._wait_for_refill(1)
+
+    def load_checkpoint(self, state: Mapping[str, Array], settings: BehaviorSettings, step: int) -> None:
+        """The first checkpoints of `auto` hold no age."""
+        super().load_checkpoint({"age": np.full(2, step, np.int64), **state}, settings, step)
+
+    @staticmethod
+    def value_heads(settings: BehaviorSettings) -> list[str]:
+        """Two heads of its own follow those of the config."""
+        return [*sorted(settings.reward_signals), "group", "novelty"]
+
+    def value_head_axes(self) -> dict[str, int]:
+        """Return those of both sets of critics."""
+        axes = self.critics.head_axes().items()
+        return {f"{part}.{key}": axis for part in ("critics", "target") for key, axis in axes}
 
     def saved_parts(self) -> Mapping[str, Any]:
         """Return the networks. The optimizers start afresh."""

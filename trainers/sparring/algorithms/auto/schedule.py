@@ -19,6 +19,14 @@ FIRST_HORIZON, LAST_HORIZON = 100, 200
 """How many decisions it looks ahead, which is 1 / (1 - gamma)."""
 
 
+class Age(NamedTuple):
+    """How many steps the networks have had, also in the run that this one was initialized from."""
+
+    total: int = 0
+    in_this_game: int = 0
+    """Since the game last changed. Exploring goes by this, so that it opens up again."""
+
+
 class Seen(NamedTuple):
     """What the game has shown of itself."""
 
@@ -65,14 +73,15 @@ class Schedule(NamedTuple):
     """How many gradient steps the policy that plays is a mean of."""
 
     @classmethod
-    def at(cls, config: AutoSettings, step: int, progress: float, seen: Seen) -> Schedule:
-        """Return the values at a step."""
+    def at(cls, config: AutoSettings, age: Age, progress: float, seen: Seen) -> Schedule:
+        """Return the values at an age."""
+        step, recent = age
         rarity, has_events, latest_end, has_only_effort_costs = seen
         learning_rate = 2e-3 / math.sqrt(1 + step / 400_000)
         if config.learning_rate is not None:
             learning_rate = config.learning_rate
-        effort = _between(FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE, step / 50_000)
-        maturity = (1 - rarity) * step / (step + 300_000)
+        effort = _between(FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE, recent / 50_000)
+        maturity = (1 - rarity) * recent / (recent + 300_000)
         return cls(
             learning_rate=scheduled(learning_rate, config.learning_rate_schedule, progress),
             actor_share=_between(0.4, 0.6 if has_events else 1, (step - 50_000) / 100_000),
@@ -80,14 +89,14 @@ class Schedule(NamedTuple):
             n_step=config.n_step or round(_between(3, 8, rarity)),
             horizon=max(FIRST_HORIZON, min(step / 750, latest_end, LAST_HORIZON)),
             variance_power=_between(0, has_events, (step - 30_000) / 40_000),
-            max_alpha=0.03 / (1 + (1 - rarity) * step / 100_000) + 0.2 * rarity,
+            max_alpha=0.03 / (1 + (1 - rarity) * recent / 100_000) + 0.2 * rarity,
             continuous_entropy=_between(-0.25, 0, rarity) - maturity,
             discrete_entropy=_between(0.6, 0.1, maturity),
             noise_correlation=max(0.5 * has_events, 0.8 * rarity),
             reward_weight=1 - rarity * has_only_effort_costs,
             # A game may have only penalties, so novelty must give way in the end.
-            novelty_weight=0.25 * rarity * 0.5 ** (step / 300_000),
+            novelty_weight=0.25 * rarity * 0.5 ** (recent / 300_000),
             early_emphasis=_between(1, 0.3, step / (150_000 if has_events else 400_000)),
             rare_share=0.25 * rarity,
-            averaging_steps=min(step / 600, 200),
+            averaging_steps=min(recent / 600, 200),
         )

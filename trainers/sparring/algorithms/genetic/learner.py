@@ -11,6 +11,7 @@ from sparring.algorithms.base import Learner
 from sparring.algorithms.genetic.breeding import Breeder
 from sparring.algorithms.genetic.policy import GenomePolicy
 from sparring.algorithms.genetic.trials import Trials
+from sparring.algorithms.traits import Traits
 from sparring.networks.state import State
 from sparring.policies.base import Resources
 from sparring.rollout.trajectories import Trajectories
@@ -46,6 +47,12 @@ class Genetic(Learner):
         self._breeder = Breeder(self.policy.topology, self.hyperparameters, self._rng)
         self._start(self._breeder.draw(), age=0)
         self.policy.genome = self.genomes[0].copy()
+
+    @classmethod
+    def traits_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> Traits:
+        """Only the order of returns counts. The first update comes after a generation's episodes."""
+        traits = super().traits_for(spec, settings)
+        return traits._replace(scales_rewards=True, first_update_setting="population_size")
 
     def _start(self, genomes: Floats, age: int) -> None:
         self.genomes, self._age = genomes, age  # generations since the population was drawn
@@ -131,6 +138,11 @@ class Genetic(Learner):
         self._progress, self._stats = progress, {}
         next(self._evolution)
         return {tag: float(value) for tag, value in self._stats.items()}
+
+    def forget_experience(self) -> None:
+        """Drop the round's results. The population plays again, and the champion must win a new trial."""
+        self._trials.cancel()
+        self._evolution, self.score, self.is_settled = self._evolve(), None, False
 
     def state(self) -> State:
         """Return the `genomes` [members, genes], elites first, and their `age` [1] in generations."""

@@ -38,6 +38,11 @@ class Trials(Decider):
         self.stalled_for = 0
         """Messages in a row in which episodes were wanted, and no agent was playing one."""
 
+    def cancel(self) -> None:
+        """End the round with the episodes that are under way."""
+        self._open -= len(self._queue)
+        self._queue = self._queue[:0]
+
     @property
     def is_done(self) -> bool:
         """Whether every episode of the round has been played."""

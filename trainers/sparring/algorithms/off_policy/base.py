@@ -32,7 +32,7 @@ _LEAST_GRADIENT_STEPS = (
 class OffPolicyLearner(Learner):
     """Takes a gradient step for every `steps_per_update` steps, once the buffer holds `buffer_init_steps`.
 
-    A run that is resumed without its buffer fills it that far again before it learns.
+    A run that has lost its buffer fills it that far again before it learns.
     """
 
     hyperparameters: ReplaySettings
@@ -41,8 +41,11 @@ class OffPolicyLearner(Learner):
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
         super().__init__(spec, settings, resources)
-        self.replay_buffer = ReplayBuffer(self.hyperparameters.buffer_size)
         self._learning_starts = self.hyperparameters.buffer_init_steps
+        self._empty_buffer()
+
+    def _empty_buffer(self) -> None:
+        self.replay_buffer = ReplayBuffer(self.hyperparameters.buffer_size)
         self._steps_owed = 0.0  # played, and not yet matched by gradient steps
         self._new_trajectories: list[Trajectories] = []
         self._new_steps = 0
@@ -69,6 +72,10 @@ class OffPolicyLearner(Learner):
         """Keep trajectories for the next update."""
         self._new_trajectories.append(trajectories)
         self._new_steps += trajectories.size
+
+    def forget_experience(self) -> None:
+        """Begin with an empty buffer."""
+        self._empty_buffer()
 
     @property
     def is_ready(self) -> bool:

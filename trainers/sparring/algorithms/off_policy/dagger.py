@@ -13,6 +13,7 @@ import numpy as np
 from torch import Tensor
 
 from sparring.algorithms.off_policy.base import OffPolicyLearner
+from sparring.algorithms.traits import Traits
 from sparring.networks.actor import ACTION_RANGE
 from sparring.networks.adam import Adam
 from sparring.networks.devices import work_of
@@ -37,6 +38,11 @@ class DAgger(OffPolicyLearner):
         super().__init__(spec, settings, resources)
         self.optimizer = Adam(self.policy.actor.parameters(), self.hyperparameters.max_grad_norm)
         self.work = work_of(self.policy.actor)
+
+    @classmethod
+    def traits_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> Traits:
+        """The teacher leads it."""
+        return super().traits_for(spec, settings)._replace(scales_rewards=True, searches=True)
 
     def to_replay(self, trajectories: Trajectories) -> ReplaySample:
         """Store the observations with the teacher's actions, in the actor's own units."""

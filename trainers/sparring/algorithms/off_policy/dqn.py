@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -11,11 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sparring.algorithms.off_policy.base import OffPolicyLearner
-from sparring.algorithms.q_learning import (
-    EpsilonGreedy,
-    n_step_transitions,
-    require_choices,
-)
+from sparring.algorithms.q_learning import EpsilonGreedy, QSchedule, n_step_transitions, require_choices
 from sparring.export.graph import FORBIDDEN, ActionNodes, Graph
 from sparring.networks.adam import Adam, polyak_update
 from sparring.networks.body import NetworkBody
@@ -76,7 +72,8 @@ class DQN(OffPolicyLearner):
         self.target = copy.deepcopy(self.policy.network)
         self.optimizer = Adam(self.policy.network.parameters(), self.hyperparameters.max_grad_norm)
         self.work = work_of(self.target)
-        self._epsilon_greedy = EpsilonGreedy(self.policy, self.hyperparameters, resources.rng)
+        self._schedule = QSchedule(self.hyperparameters)
+        self._epsilon_greedy = EpsilonGreedy(self.policy, self._schedule.epsilon, resources.rng)
         self._target_age = 0.0  # in steps played
 
     @property
@@ -86,7 +83,17 @@ class DQN(OffPolicyLearner):
 
     def set_progress(self, progress: float) -> None:
         """Explore less as the run goes on."""
-        self._epsilon_greedy.set_progress(progress)
+        self._schedule.progress = progress
+        self._epsilon_greedy.chance = self._schedule.epsilon
+
+    def forget_experience(self) -> None:
+        """Empty the buffer, and explore again."""
+        super().forget_experience()
+        self._schedule.restart()
+
+    def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
+        """Learn at the schedule's rate."""
+        return super().update(self._schedule.share(progress), stopping)
 
     def to_replay(self, trajectories: Trajectories) -> ReplaySample:
         """Store n-step transitions."""

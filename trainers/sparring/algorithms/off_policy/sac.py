@@ -95,7 +95,7 @@ class SAC(OffPolicyLearner):
         targets += [_BRANCH_ENTROPY * math.log(size) for size in actions.branches]  # type: ignore[misc]
         self._target_entropies = self.policy.tensor(np.array(targets, np.float32))
         self.work, self._signal_steps_owed = work_of(critics) + work_of(self.policy.actor), 0.0
-        self._learning_starts = max(self._learning_starts, config.batch_size)
+        self._wait_for_refill(0)
 
     def losses(self, batch: SacBatch) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """Return the actor's loss, that of the critics and the entropy coefficients, and stats."""
@@ -189,11 +189,19 @@ class SAC(OffPolicyLearner):
             stats |= self._cloning.update(self.settings, self.resources, progress, stopping)
         return stats
 
-    def set_progress(self, progress: float) -> None:
-        """After resuming with no buffer, wait for more steps: trained networks would unlearn on a few."""
-        if self.replay_buffer.size == self._new_steps == 0:
-            lost = min(progress * self.settings.max_steps, self.hyperparameters.buffer_size)
-            self._learning_starts = max(self._learning_starts, int(_REFILL * lost))
+    def load_checkpoint(self, state: Mapping[str, Array], settings: BehaviorSettings, step: int) -> None:
+        """Wait for more steps, unless the buffer follows: trained networks would unlearn on a few."""
+        super().load_checkpoint(state, settings, step)
+        self._wait_for_refill(min(step, self.settings.max_steps, self.hyperparameters.buffer_size))
+
+    def forget_experience(self) -> None:
+        """Empty the buffer, and wait as after a resume without one."""
+        self._wait_for_refill(self.replay_buffer.size)
+        super().forget_experience()
+
+    def _wait_for_refill(self, lost_steps: int) -> None:
+        config = self.hyperparameters
+        self._learning_starts = max(config.buffer_init_steps, config.batch_size, int(_REFILL * lost_steps))
 
     def to_replay(self, trajectories: Trajectories) -> ReplaySample:
         """Store transitions with the game's reward. Learned rewards are worked out as they are drawn."""
@@ -245,6 +253,7 @@ class SAC(OffPolicyLearner):
         """Take what `replay_state` returned. `sequence_length` may have been lowered since."""
         sizes = np.minimum(state["sequence_sizes"], self.policy.sequence_length)
         self.replay_buffer.load_state({**state, "sequence_sizes": sizes}, self.spec)
+        self._wait_for_refill(0)
 
     def saved_parts(self) -> Mapping[str, Any]:
         """Return the critics, the target, the optimizers and the learned reward signals."""
