@@ -57,6 +57,7 @@ def seconds_saving(behaviors: int) -> float:
             results_dir=results,
             autosave=1e9,
             max_steps=_STEPS,
+            trainer_type="ppo",
             buffer_size=2048,
             time_horizon=8,
             **intervals,

@@ -52,7 +52,7 @@ def builds(folder: Path, agents: int) -> None:
     even, uneven = (write_build(folder, GAME, f"agents={agents}", f"slow_seed={seed}") for seed in (-1, 1))
     cases, period = ((even, 2.2, 1), (even, 7.2, 8), (uneven, 7.2, 8)), 1000 * agents
     for place, own in {"locally": [], "on Ray": ["--ray=local"]}.items():
-        flags = f"--set=buffer_size={period}", *own
+        flags = "--set=trainer_type=ppo", f"--set=buffer_size={period}", *own
         rounds = [
             [
                 rate(folder, build, int(n * period), period, f"--num-envs={envs}", *flags)

@@ -50,7 +50,7 @@ def train(trainer: str, official_python: str, game: str, seed: int, most_seconds
         count = f"--option={'islands' if game == 'hummingbird' else 'agents'}={AGENTS}"
         build = sparring_output("mock", mock, count, "--write-build", folder).strip()
         command = [*SPARRING, "learn"] if own else [official_python, OFFICIAL_LAUNCHER]
-        command += [config, f"--env={build}", f"--seed={seed}", f"--base-port={free_port()}"]
+        command += [config, "--run-id=ppo", f"--env={build}", f"--seed={seed}", f"--base-port={free_port()}"]
         events = EventAccumulator(str(folder / "results" / "ppo" / behavior), {"scalars": 0})
         started, curve = config.stat().st_mtime, []
         with (

@@ -26,7 +26,14 @@ def test_the_example_is_checked_and_learned_from_its_own_folder(monkeypatch, tmp
     monkeypatch.chdir(ROOT / "examples")
     monkeypatch.setattr(sys, "path", sys.path[:])
     assert "Nothing looks wrong" in sparring("check", "--mock=catch:Catch", "--steps=100").out
-    settings = sets(max_steps=4e4, batch_size=256, buffer_size=2048, learning_rate=3e-3, hidden_units=32)
+    settings = sets(
+        trainer_type="ppo",
+        max_steps=4e4,
+        batch_size=256,
+        buffer_size=2048,
+        learning_rate=3e-3,
+        hidden_units=32,
+    )
     result = sparring(
         "learn", "--mock=catch:Catch", "--seed=1", f"--results-dir={tmp_path}", "--json", *settings
     )

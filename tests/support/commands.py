@@ -53,6 +53,7 @@ def sets(**settings):
 def quick(**changes):
     """Settings under which any probe game has several updates within a second."""
     small = {
+        "trainer_type": "ppo",
         "max_steps": 3000,
         "buffer_size": 512,
         "batch_size": 128,

@@ -5,7 +5,14 @@ from sparring_bridge import SparringError
 from sparring_mock.compat import MockEnvironment
 from tests.support.commands import sets, sparring
 
-SMALL = {"buffer_size": 1024, "batch_size": 128, "learning_rate": 0.003, "hidden_units": 32, "seed": 1}
+SMALL = {
+    "trainer_type": "ppo",
+    "buffer_size": 1024,
+    "batch_size": 128,
+    "learning_rate": 0.003,
+    "hidden_units": 32,
+    "seed": 1,
+}
 
 
 def test_callbacks_hear_the_run_and_can_stop_it():

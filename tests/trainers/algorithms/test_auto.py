@@ -68,7 +68,7 @@ def test_it_finds_a_reward_that_chance_never_would_and_says_and_records_what_it_
     behavior = behavior_of(outcome)
     assert played_return(behavior["model"], "lock") == 1
     assert behavior["choices"][-2:] == [SEARCHING, FOUND] and outcome.err.count(SEARCHING) == 1
-    status = json.loads(Path("results/ppo/run_logs/training_status.json").read_text("utf-8"))
+    status = json.loads(Path("results/unnamed/run_logs/training_status.json").read_text("utf-8"))
     assert [each["choice"] for each in status["Lock"]["choices"]] == behavior["choices"]
 
 
@@ -113,7 +113,10 @@ def test_units_do_not_change_what_it_learns():
 
 
 def test_one_seed_gives_one_model_and_a_resumed_run_keeps_its_networks_and_its_steps():
-    model, checkpoint = Path("results/ppo/Reach.onnx"), Path("results/ppo/Reach/checkpoint.safetensors")
+    model, checkpoint = (
+        Path("results/unnamed/Reach.onnx"),
+        Path("results/unnamed/Reach/checkpoint.safetensors"),
+    )
     learn("--mock=reach", max_steps=1600)
     first, before = model.read_bytes(), read_checkpoint(checkpoint)
     assert learn("--mock=reach", "--force", max_steps=1600).code == 0 and model.read_bytes() == first
@@ -136,40 +139,11 @@ def test_with_no_max_steps_it_ends_once_the_return_is_flat_and_can_be_resumed(mo
     first = behavior_of(outcome)
     assert outcome.json["finished"] and "has not improved since step" in outcome.err
     assert played_return(first["model"], "xor") == 1
-    stored = yaml.safe_load(Path("results/ppo/configuration.yaml").read_text("utf-8"))
+    stored = yaml.safe_load(Path("results/unnamed/configuration.yaml").read_text("utf-8"))
     assert stored["default_settings"]["max_steps"] is None
 
     second = behavior_of(sparring("learn", "--resume", "--json"))
     assert second["steps"] >= first["steps"] + 3000 and played_return(second["model"], "xor") == 1
-
-
-@pytest.mark.parametrize(
-    ("flags", "trainer_type"),
-    [
-        ([], "auto"),
-        (sets(learning_rate=0.01), "auto"),
-        (sets(trainer_type="sac"), "sac"),
-        (sets(beta=0.01), "ppo"),
-        (sets(**{"hyperparameters.buffer_size": 2048}), "ppo"),
-        (["empty.yaml"], "ppo"),
-    ],
-)
-def test_no_config_means_auto_unless_a_setting_is_for_ppo(flags, trainer_type):
-    Path("empty.yaml").write_text("default_settings: {}", "utf-8")
-    assert sparring("learn", "--mock=push", *flags, *sets(max_steps=10)).code == 0
-    assert (
-        load_settings(Path("results/ppo/configuration.yaml"))[0].default_settings.trainer_type == trainer_type
-    )
-
-
-@pytest.mark.parametrize(
-    "first", [sets(max_steps=10, trainer_type="ppo"), sets(max_steps=10)], ids=["ppo", "auto"]
-)
-def test_with_no_config_a_run_starts_from_another_of_either_type(first):
-    assert sparring("learn", "--mock=push", *first).code == 0
-    assert (
-        sparring("learn", "--mock=push", "--initialize-from=ppo", "--run-id=b", *sets(max_steps=10)).code == 0
-    )
 
 
 def test_a_behavior_inherits_only_what_the_defaults_of_another_type_wrote():
@@ -216,6 +190,6 @@ def test_it_learns_more_from_each_step_of_a_slow_game_unless_the_config_says_how
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     build = write_build(Path("build"), "tests.support.games:SlowReach", [])
     outcome = learn("--env", build, "--base-port=0", max_steps=3000, summary_freq=1000, **settings)
-    effort = read_history(Path("results/ppo/Reach"))["Policy/Steps per Update"].values[-1]
+    effort = read_history(Path("results/unnamed/Reach"))["Policy/Steps per Update"].values[-1]
     assert (SLOW_GAME in behavior_of(outcome)["choices"]) == (not settings)
     assert effort > 10 if settings else effort < 6

@@ -214,7 +214,7 @@ def test_mixed_masked_actions_evolve_on_badly_scaled_inputs():
 def test_a_runner_evolves_on_generated_patterns_that_lasts_on_the_original_ones():
     patterns = f"patterns={real('gravity-run/patterns.csv')}"
     assert trained_return("gravity-run", max_steps=5e5, episodes_per_member=1, champion_episodes=8) > 150
-    assert played_return("results/ppo/GravityRun.onnx", "gravity-run", patterns) > 150
+    assert played_return("results/unnamed/GravityRun.onnx", "gravity-run", patterns) > 150
 
 
 @pytest.mark.slow

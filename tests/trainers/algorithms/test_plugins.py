@@ -21,7 +21,7 @@ from tests.support.data import ROOT
 from tests.support.learners import played_return, trained_return
 
 PLUGIN = ROOT / "examples" / "plugin"
-CHECKPOINT = Path("results/ppo/Match/checkpoint.safetensors")
+CHECKPOINT = Path("results/unnamed/Match/checkpoint.safetensors")
 
 
 @pytest.fixture
@@ -52,7 +52,8 @@ def test_the_example_trains_resumes_and_exports(installed):
     later = read_checkpoint(CHECKPOINT)
     assert later.arrays["learner.optimizer.steps"] == later.header.updates > first.header.updates > 0
     assert (
-        sparring("export", "results/ppo", "-o", "m.onnx").code == 0 and played_return("m.onnx", "match") > 0.9
+        sparring("export", "results/unnamed", "-o", "m.onnx").code == 0
+        and played_return("m.onnx", "match") > 0.9
     )
     assert len((PLUGIN / "sparring_reinforce.py").read_text("utf-8").splitlines()) < 100
 
@@ -87,7 +88,7 @@ def test_pip_installs_the_example(tmp_path):
         *sets(trainer_type="reinforce", max_steps=600),
     ]
     subprocess.run(command, check=True, env={**os.environ, "PYTHONPATH": str(tmp_path / "site")})
-    assert Path("results/ppo/Match.onnx").exists()
+    assert Path("results/unnamed/Match.onnx").exists()
 
 
 def test_each_built_in_type_reads_the_settings_that_its_class_declares():

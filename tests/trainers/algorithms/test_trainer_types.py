@@ -23,7 +23,7 @@ SMALL = {
     "genetic": {"population_size": 12, "champion_episodes": 4, "normalize": "true"},
     "taught": {"hidden_units": 16, "normalize": "true", "buffer_init_steps": 200, "steps_per_update": 32},
 }
-CHECKPOINT = Path("results/ppo/CartPole/checkpoint.safetensors")
+CHECKPOINT = Path("results/unnamed/CartPole/checkpoint.safetensors")
 
 
 def config(trainer_type, **changes):
@@ -38,10 +38,10 @@ def test_a_run_saves_resumes_and_exports(trainer_type):
         return sparring("learn", *config(trainer_type, **changes), "--mock=cartpole", *flags).json
 
     learn()
-    first, model = read_checkpoint(CHECKPOINT), Path("results/ppo/CartPole.onnx").read_bytes()
+    first, model = read_checkpoint(CHECKPOINT), Path("results/unnamed/CartPole.onnx").read_bytes()
     assert first.header.updates > 0
     assert (
-        sparring("export", "results/ppo", "-o", "again.onnx").code == 0
+        sparring("export", "results/unnamed", "-o", "again.onnx").code == 0
         and Path("again.onnx").read_bytes() == model
     )
 
@@ -54,10 +54,10 @@ def test_a_run_saves_resumes_and_exports(trainer_type):
     assert read_checkpoint(CHECKPOINT).header.updates > first.header.updates
     before = contents(Path("results"))
     assert learn("--resume", "--inference", max_steps=500)["finished"] and contents(Path("results")) == before
-    assert learn("--initialize-from=ppo", "--run-id=second")["finished"]
+    assert learn("--initialize-from=unnamed", "--run-id=second")["finished"]
 
     learn("--force")
-    assert Path("results/ppo/CartPole.onnx").read_bytes() == model  # one seed gives one result
+    assert Path("results/unnamed/CartPole.onnx").read_bytes() == model  # one seed gives one result
 
 
 @pytest.mark.parametrize(
@@ -105,8 +105,8 @@ def test_it_trains_over_the_wire_and_its_model_keeps_to_the_contract(trainer_typ
     ],
 )
 def test_a_trainer_that_does_not_suit_says_why_before_it_touches_anything(game, settings, words):
-    Path("results/ppo").mkdir(parents=True)
-    Path("results/ppo/configuration.yaml").write_text("an earlier run", "utf-8")
+    Path("results/unnamed").mkdir(parents=True)
+    Path("results/unnamed/configuration.yaml").write_text("an earlier run", "utf-8")
     before = contents(Path("results"))
     refusal = sparring("learn", f"--mock={game}", "--force", *sets(**settings)).refusal
     assert words in refusal and "Training" not in refusal and contents(Path("results")) == before
@@ -183,7 +183,7 @@ def test_the_taught_snake_eats_nine_tenths_of_what_its_teacher_does():
 
 def test_a_model_can_teach():
     assert trained_return("xor", config="genetic", max_steps=2e4) == 1
-    shutil.copy("results/ppo/Xor.onnx", "teacher.onnx")
+    shutil.copy("results/unnamed/Xor.onnx", "teacher.onnx")
     assert trained_return("xor", trainer_type="taught", teacher="teacher.onnx", max_steps=5000) == 1
 
 

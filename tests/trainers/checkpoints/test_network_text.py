@@ -116,10 +116,10 @@ def test_a_champion_is_written_back_exactly(mark, kept, absent):
     sparring(
         "learn", "genetic", "--mock=xor", "--seed=1", *sets(max_steps=3000, num_layers=2, activation="relu")
     )
-    assert sparring("export", "results/ppo", "-o", "out.txt", f"--decimal-mark={mark}").code == 0
+    assert sparring("export", "results/unnamed", "-o", "out.txt", f"--decimal-mark={mark}").code == 0
     text, arrays = (
         Path("out.txt").read_text("utf-8"),
-        read_checkpoint(Path("results/ppo/Xor/checkpoint.safetensors")).arrays,
+        read_checkpoint(Path("results/unnamed/Xor/checkpoint.safetensors")).arrays,
     )
     assert (
         text.split()[:8] == ["2", "2", "14", "1", "2", "0", "1", "1"] and kept in text and absent not in text
@@ -143,7 +143,7 @@ def test_a_run_starts_from_the_file(how):
 def test_the_authors_file_starts_the_default_config():
     start = f"--initialize-from={real('gravity-run/NeuralNetwork.txt')}"
     assert sparring("learn", "--mock=gravity-run", start, "--set=max_steps=1").code == 0
-    assert sparring("export", "results/ppo", "-o", "out.txt").code == 0
+    assert sparring("export", "results/unnamed", "-o", "out.txt").code == 0
     author = read_network(real("gravity-run/NeuralNetwork.txt"))
     assert np.array_equal(read_network(Path("out.txt")).genome, author.genome)
 
@@ -158,5 +158,5 @@ def test_what_the_file_cannot_hold_or_does_not_fit_is_refused():
     )
     for config, game, words in ("dqn", "xor", "trained by dqn"), ("genetic", "reach", "not one branch"):
         sparring("learn", config, f"--mock={game}", "--force", "--set=max_steps=1")
-        assert words in sparring("export", "results/ppo", "-o", "out.txt").refusal
+        assert words in sparring("export", "results/unnamed", "-o", "out.txt").refusal
     assert not Path("out.txt").exists()

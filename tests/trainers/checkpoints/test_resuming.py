@@ -271,7 +271,7 @@ def test_the_command_that_began_with_an_init_path_resumes_where_it_stopped(steps
 @pytest.mark.parametrize("init_path", ["null", "B-24.safetensors"])
 def test_a_behavior_that_the_earlier_run_lacks_starts_untrained(init_path):
     flags = "learn", "--mock=tests.support.games:Cast", "--set=hidden_units=4"
-    sparring(*flags, "--option=keys=B:0", "--set=max_steps=24")
+    sparring(*flags, "--option=keys=B:0", "--set=max_steps=24", "--run-id=ppo")
     start = "--initialize-from=ppo", "--run-id=b", f"--set=init_path={init_path}", "--set=max_steps=1"
     outcome = sparring(*flags, "--option=keys=A:0,B:0", *start)
     assert outcome.code == 0 and "behavior 'A', so that one starts untrained" in outcome.err

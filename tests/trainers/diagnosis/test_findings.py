@@ -73,7 +73,13 @@ def test_the_file_is_there_for_each_summary_with_the_shares_of_endings():
         seen.append((FILE.exists(), [value for tag, value in scalars.items() if "/Ended " in tag]))
 
     train(
-        mock="kart", max_steps=2000, summary_freq=1000, buffer_size=512, batch_size=128, on_summary=on_summary
+        mock="kart",
+        trainer_type="ppo",
+        max_steps=2000,
+        summary_freq=1000,
+        buffer_size=512,
+        batch_size=128,
+        on_summary=on_summary,
     )
     assert seen[:2] == [(True, [0, 0, 1])] * 2
 

@@ -99,5 +99,5 @@ def test_a_bird_cloned_from_one_trained_in_unity_scores_at_least_half_as_much():
     taught = record("hummingbird", "--episodes=32", "--option=islands=32", model=teacher).json["mean_return"]
     assert sparring("learn", "--seed=1", *sets(trainer_type="offline", data="a.demo", num_epoch=10)).code == 0
     flags = "--mock=hummingbird", "--episodes=32", "--option=islands=32", "--seed=2", "--json"
-    cloned = sparring("eval", "results/ppo/a.onnx", *flags).json["mean_return"]
+    cloned = sparring("eval", "results/unnamed/a.onnx", *flags).json["mean_return"]
     assert taught > 35 and cloned >= taught / 2

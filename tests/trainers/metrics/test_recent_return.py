@@ -145,7 +145,14 @@ def test_every_behavior_is_saved_whatever_raises(hook, error):
         if len(calls) > (40 if hook == "stopping" else 0):
             raise error
 
-    settings = {"buffer_size": 64, "batch_size": 4, "hidden_units": 8, "summary_freq": 100, "max_steps": 2000}
+    settings = {
+        "trainer_type": "ppo",
+        "buffer_size": 64,
+        "batch_size": 4,
+        "hidden_units": 8,
+        "summary_freq": 100,
+        "max_steps": 2000,
+    }
     with pytest.raises(error):
         api.train(mock="tests.support.games:Cast", options={"keys": "A:0,B:0"}, **settings, **{hook: fail})
     assert all(read_checkpoint(Path(f"results/ppo/{name}/checkpoint.safetensors")).step for name in "AB")

@@ -94,16 +94,16 @@ def test_a_tree_is_printed_as_rules():
     word, first, second = ("yes", "hide", "flee") if "cover is yes" in printed else ("no", "flee", "hide")
     expected = "if health > 55:|  action = attack|else:|"
     expected += f"  if cover is {word}:|    action = {first}|  else:|    action = {second}"
-    assert rules == expected.split("|") and Path("results/ppo/t/tree.txt").read_text("utf-8") in printed
+    assert rules == expected.split("|") and Path("results/unnamed/t/tree.txt").read_text("utf-8") in printed
 
 
 def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_model():
     write_table(jitter=1)
     fit(model="tree")
-    clean = Path("results/ppo/t.onnx").read_bytes()
+    clean = Path("results/unnamed/t.onnx").read_bytes()
     text = Path("t.csv").read_text("utf-8").replace(",", ";").replace(".", ",").replace("hide", "Hide", 9)
     Path("t.csv").write_bytes(("\ufeffGuards\n\n" + text + "\n;;;;\n").replace("\n", "\r\n").encode())
-    assert fit("--force", model="tree").code == 0 and Path("results/ppo/t.onnx").read_bytes() == clean
+    assert fit("--force", model="tree").code == 0 and Path("results/unnamed/t.onnx").read_bytes() == clean
 
 
 def test_whole_episodes_are_held_out():
@@ -162,6 +162,6 @@ def test_a_tree_fitted_to_snakes_heuristic_scores_nine_tenths_as_much():
     )
     assert sparring("learn", "--seed=1", *sets(trainer_type="offline", data="s.demo", model="tree")).code == 0
     teacher, tree = (
-        sparring("eval", each, *flags).json["mean_return"] for each in ("heuristic", "results/ppo/s.onnx")
+        sparring("eval", each, *flags).json["mean_return"] for each in ("heuristic", "results/unnamed/s.onnx")
     )
     assert tree >= 0.9 * teacher > 0

@@ -13,7 +13,7 @@ from sparring.report import live
 from tests.support.reports import Page, write_run
 from tests.support.wire import wait_until
 
-REPORT = Path("results/ppo/report.html")
+REPORT = Path("results/unnamed/report.html")
 SMALL = {"mock": "xor", "trainer_type": "q_table", "max_steps": 1500, "summary_freq": 500}
 
 
@@ -79,7 +79,7 @@ def test_the_game_does_not_wait_for_a_slow_disk(monkeypatch):
 
 
 def test_a_silent_run_still_shows_that_it_lives_and_a_dear_page_is_written_less_often(monkeypatch):
-    write_run("ppo", [1])
+    write_run("unnamed", [1])
     clock, asked = iter(range(100)), []
     monkeypatch.setattr(live, "_HEARTBEAT_SECONDS", 0)
     monkeypatch.setattr(live, "CPU_SHARE", 0.01)

@@ -15,7 +15,7 @@ from tests.support.commands import contents, sets, sparring
 
 CHECKPOINT = Path("results/ppo/Reach/checkpoint.safetensors")
 LONG = {"mock": "reach", "max_steps": 1e6, "buffer_size": 256, "batch_size": 64, "hidden_units": 8}
-LONG |= {"time_horizon": 16, "summary_freq": 1000}
+LONG |= {"trainer_type": "ppo", "time_horizon": 16, "summary_freq": 1000}
 
 
 def is_in_an_update():
@@ -79,7 +79,12 @@ def test_a_program_that_ends_saves_its_run(ending):
 
 def test_a_fit_that_is_stopped_ends_at_once_and_replaces_nothing(monkeypatch):
     Path("t.csv").write_text("x,action\n" + "0,a\n1,b\n" * 10, "utf-8")
-    command = "learn", "--force", *sets(trainer_type="offline", data="t.csv", choices="action", model="tree")
+    command = (
+        "learn",
+        "--force",
+        "--run-id=ppo",
+        *sets(trainer_type="offline", data="t.csv", choices="action", model="tree"),
+    )
     assert sparring(*command).code == 0
     before, read, went_on = contents(Path()), fit.read_dataset, []
 
@@ -108,7 +113,7 @@ def report(*_):
     return True
 from sparring_mock.compat import MockEnvironment
 updates = []
-sparring.train(env=MockEnvironment("reach"), buffer_size=256, batch_size=64,
+sparring.train(env=MockEnvironment("reach"), trainer_type="ppo", buffer_size=256, batch_size=64,
     on_update=lambda *_: updates.append(0), stopping=lambda: bool(updates) and report())
 """
 

@@ -79,16 +79,16 @@ def test_the_example_writes_what_tensorboard_gets_also_across_a_resume(monkeypat
     install(monkeypatch, OWN + entry.replace('"', ""))
     monkeypatch.syspath_prepend(ROOT / "examples/plugin")
     assert "Stats also go to: csv." in learn().err and learn("--resume", max_steps=500).code == 0
-    with Path("results/ppo/run_logs/stats.csv").open(encoding="utf-8", newline="") as file:
+    with Path("results/unnamed/run_logs/stats.csv").open(encoding="utf-8", newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["tag"] == RETURN]
-    logged = read_history(Path("results/ppo/Probe"))[RETURN]
+    logged = read_history(Path("results/unnamed/Probe"))[RETURN]
     assert [int(row["step"]) for row in rows] == logged.steps.tolist() and logged.steps[-1] >= 500
     assert [float(row["value"]) for row in rows] == pytest.approx(logged.values, abs=1e-5)
 
 
 def test_a_writer_is_closed_after_the_save_and_never_made_for_a_refused_or_played_run(monkeypatch):
     install(monkeypatch, f"{OWN}mine = {HERE}:Recorder")
-    assert learn().code == 0 and HEARD[:3] == [100, 200, 300] and HEARD[-1] == ("ppo", False, True)
+    assert learn().code == 0 and HEARD[:3] == [100, 200, 300] and HEARD[-1] == ("unnamed", False, True)
     HEARD.clear()
     assert learn().refusal and learn("--resume", "--inference").code == 0 and not HEARD
 
@@ -125,7 +125,7 @@ def test_an_official_plugin_loads_if_it_can_be_imported_and_the_official_default
     default = "default = mlagents.plugins.stats_writer:get_default_stats_writers"
     install(monkeypatch, f"{OFFICIAL}{default}\ntheirs = {HERE}:official\nlacking = gone:writers")
     said = learn().err
-    assert HEARD[:2] == [(str(Path("results/ppo")), 300), ("Probe", 100, -1, True)]
+    assert HEARD[:2] == [(str(Path("results/unnamed")), 300), ("Probe", 100, -1, True)]
     assert "Stats also go to: theirs." in said and "'lacking' cannot be" in said and "'default'" not in said
 
 

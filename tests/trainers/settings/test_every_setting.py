@@ -190,7 +190,7 @@ def learn(tmp_path_factory):
             )
             if settings == {"--mock": PROBE, **BASE[kind]}:
                 (folder / f"{kind}.safetensors").write_bytes(
-                    Path("results/ppo/Probe/checkpoint.safetensors").read_bytes()
+                    next(Path("results").glob("*/Probe/checkpoint.safetensors")).read_bytes()
                 )
             return outcome, files_left()
 

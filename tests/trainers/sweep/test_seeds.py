@@ -19,7 +19,7 @@ from tests.support.walking import PROBE, notes
 from tests.support.wire import wait_until
 
 SMALL = sets(trainer_type="q_table", max_steps=200, summary_freq=100, time_horizon=2)
-RUN = Path("results/ppo")
+RUN = Path("results/unnamed")
 
 
 @pytest.fixture
@@ -65,12 +65,16 @@ def test_each_seed_is_the_run_that_its_seed_gives_and_the_report_groups_them(sta
     result = learn("--seeds=3", "--option=agents=2").json
     assert result["finished"] and result["seeds"] == [run["seed"] for run in result["runs"]] == [1, 2, 3]
     assert learn("--seed=2", "--option=agents=2", "--results-dir=alone").code == 0
-    assert weights(RUN / "seed-2") == weights(Path("alone/ppo")) != weights(RUN / "seed-1")
+    assert weights(RUN / "seed-2") == weights(Path("alone/unnamed")) != weights(RUN / "seed-1")
     (group,) = result["groups"]
-    assert group["name"] == "ppo" and group["runs"] == ["ppo/seed-1", "ppo/seed-2", "ppo/seed-3"]
+    assert group["name"] == "unnamed" and group["runs"] == [
+        "unnamed/seed-1",
+        "unnamed/seed-2",
+        "unnamed/seed-3",
+    ]
     page = Page(result["report"])
     assert "polygon" in page.tags and "script" not in page.tags and "Finished" in page.source
-    for name in "ppo", "results":
+    for name in "unnamed", "results":
         assert sparring("report", name, "-o", "r.html", "--json").json["groups"] == [group]
 
 
@@ -82,7 +86,7 @@ def test_resuming_needs_no_flags_skips_what_is_finished_and_can_add_seeds_or_ste
     result = api.train(resume=True, max_steps=400)
     assert all(run["behaviors"]["Probe"]["steps"] >= 400 for run in result["runs"])
     assert all("--resume" in words for words in started[3:]) and len(result["groups"]) == 1
-    assert "--initialize-from ppo/seed-5" in learn("--run-id=b", "--initialize-from=ppo").refusal
+    assert "--initialize-from unnamed/seed-5" in learn("--run-id=b", "--initialize-from=unnamed").refusal
     for flag in "--seeds=2", "--seed=1":
         assert "has the seeds 5, 7, 9" in sparring("learn", "--resume", flag).refusal
 
@@ -96,7 +100,10 @@ def test_a_mistake_is_told_once_and_touches_nothing_and_force_replaces_every_see
         assert learn(*flags).refusal and contents(RUN) == before
     assert learn("--seeds=2", "--force", "--option=agents=2").json["seeds"] == [1, 2]
     assert [path.name for path in contents(RUN / "seed-3")] == ["notes.txt"]
-    assert sparring("report", "ppo", "-o", "r.html", "--json").json["runs"] == ["ppo/seed-1", "ppo/seed-2"]
+    assert sparring("report", "unnamed", "-o", "r.html", "--json").json["runs"] == [
+        "unnamed/seed-1",
+        "unnamed/seed-2",
+    ]
 
 
 def test_a_seed_that_fails_costs_no_other_and_is_tried_again_from_the_same_start(started):

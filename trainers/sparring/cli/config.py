@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     for name, behavior in settings.behavior_blocks().items():
         if missing := unsupported_settings(behavior):
             log.warning("%s: %s does not support %s.", name, behavior.trainer_type, "; ".join(missing))
-    return settings.as_dict()
+    return settings.with_run_id(has_config=args.config is not None).as_dict()
 
 
 def describe(result: dict[str, Any]) -> str:

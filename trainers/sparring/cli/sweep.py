@@ -9,8 +9,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from sparring.checkpoints.folder import RunError, run_path
 from sparring.cli.flags import add_environment_flags, add_set_flag
 from sparring.files import write_whole
@@ -76,7 +74,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
             return {"trials": trials}
         best = folder.best_config
         chosen, _ = load_settings(folder.config, [*flags.set, *assignments(ranked[0]["values"])])
-        write_whole(best, yaml.safe_dump(chosen.as_dict(), sort_keys=False, encoding="utf-8"))
+        write_whole(best, chosen.with_run_id(has_config=True).as_run_file())
         paths = [search.run_of(each["number"]) for each in ranked[:_RUNS_IN_REPORT]]
         write_whole(folder.report, report_page([read_run(path, path.name) for path in paths]))
     return {"trials": trials, "best": ranked[0], "config": str(best), "report": str(folder.report)}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import logging
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,8 +15,6 @@ from sparring.export import ModelFormat
 from sparring.files import FileBatch, remove_files
 from sparring.run.summary import Summary
 from sparring.settings import BehaviorSettings, RunSettings
-
-log = logging.getLogger(__name__)
 
 AUTOSAVE_SECONDS = 60
 
@@ -88,24 +85,5 @@ class RunOptions:
 
 def with_seed(settings: RunSettings) -> RunSettings:
     """Draw the seed if none was given, so that it can be recorded."""
-    if settings.env_settings.seed != -1:
-        return settings
-    env = settings.env_settings.model_copy(update={"seed": secrets.randbelow(1_000_000)})
-    return settings.model_copy(update={"env_settings": env})
-
-
-def settle_start(settings: RunSettings, *, only_flag_initializes: bool = False) -> RunSettings:
-    """As in ML-Agents, resuming wins, unless only the config asks for it and a flag asks to initialize."""
-    choice = settings.checkpoint_settings
-    resume = choice.resume or choice.load_model
-    if resume and only_flag_initializes:
-        log.warning("The config's resume gives way to --initialize-from.")
-        resume = False
-    overruled = [name for name in ("initialize_from", "force") if resume and getattr(choice, name)]
-    overruled += ["force"] * (choice.inference and choice.force and not resume)
-    if overruled:
-        log.warning(
-            "%s: no effect when %s.", " and ".join(overruled), "resuming" if resume else "only playing"
-        )
-    changes = {"resume": resume, **{name: {"force": False}.get(name) for name in overruled}}
-    return settings.model_copy(update={"checkpoint_settings": choice.model_copy(update=changes)})
+    is_drawn = settings.env_settings.seed == -1
+    return settings.changed("env_settings", seed=secrets.randbelow(1_000_000)) if is_drawn else settings

@@ -15,9 +15,11 @@ from sparring.checkpoints.inventory import stored_settings
 from sparring.checkpoints.loader import require_resumable
 from sparring.checkpoints.record import RunRecord, read_record
 from sparring.checkpoints.status import was_last_trained_by_mlagents
+from sparring.checkpoints.text_network import is_text_network
 from sparring.environments.factory import EnvironmentSpec, find_config
-from sparring.run.options import AUTOSAVE_SECONDS, RunOptions, settle_start, with_seed
+from sparring.run.options import AUTOSAVE_SECONDS, RunOptions, with_seed
 from sparring.run.seeds_folder import SeedsFolder
+from sparring.run.start import run_id_to_resume, settle_start
 from sparring.settings import RunSettings, SettingsError, load_settings
 from sparring.settings.document import fold
 from sparring.settings.hyperparameters import AutoSettings, PpoSettings
@@ -59,15 +61,16 @@ def resolve(request: RunRequest) -> RunOptions:
         raise SettingsError(
             f"--autosave is {request.given.autosave_seconds}. Give a number of seconds, 0 or more."
         )
-    folder = _folder_to_resume(request) if request.config is None else None
-    if folder:
-        settings, notices, record = _as_it_was(request, folder)
+    typed = _typed_settings(request)
+    if request.config is None and (typed.resume or typed.load_model):
+        config = None
+        settings, notices, record = _as_it_was(request, typed)
     else:
-        (settings, notices), record = _load_new(request), request.given
+        config, record = find_config(request.given.mock, request.config), request.given
+        settings, notices = _load_new(request, typed, config)
     for notice in notices:
         log.warning("%s", notice)
-    initializes = "initialize_from" in request.flags and not {"resume", "load_model"} & request.flags.keys()
-    settings = settle_start(settings, only_flag_initializes=initializes)
+    settings = settle_start(settings, typed, config, has_config=request.config is not None)
     _mention_unused(request, settings.checkpoint_settings)
     _require_single_source(settings.checkpoint_settings)
     port = settings.env_settings.base_port if "base_port" in request.flags else record.editor_port
@@ -122,31 +125,43 @@ def _count_seeds(request: RunRequest, choice: CheckpointSettings) -> int | None:
     return None
 
 
-def _load_new(request: RunRequest) -> tuple[RunSettings, list[str]]:
-    config = find_config(request.given.mock, request.config)
-    if config != AUTO_CONFIG or request.config:
-        return load_settings(config, request.assignments, request.flags)
-    if reason := _reason_for_ppo(request):
-        log.info("No config was given, and %s, so every behavior has the default settings of ppo.", reason)
-        return load_settings(None, request.assignments, request.flags)
-    return load_settings(config, request.assignments, request.flags)
+def _load_new(request: RunRequest, typed: CheckpointSettings, config: Path) -> tuple[RunSettings, list[str]]:
+    assignments, notices = list(request.assignments), []
+    keys = [fold(each.partition("=")[0]) for each in assignments]
+    names_type = any("trainer_type" in fold(each) for each in assignments)
+    if config == AUTO_CONFIG and not (request.config or names_type):
+        trainer_type, reason = _implied_trainer_type(keys, typed)
+        if trainer_type != "auto":
+            assignments.append(f"trainer_type={trainer_type}")
+            notices.append(
+                f"This run trains with {trainer_type} and its default settings, and not with auto, since "
+                f"{reason}. If you mean that, add --set trainer_type={trainer_type}."
+            )
+    settings, others = load_settings(config, assignments, request.flags)
+    has_typed_build = "env_path" in request.flags or any(key.endswith("env_path") for key in keys)
+    if settings.env_settings.env_path and _kind_of_game(request.given) and not has_typed_build:
+        notices.append(f"{config} has an env_path, which gives way to the game that you named.")
+        settings = settings.changed("env_settings", env_path=None)
+    return settings, notices + others
 
 
-def _reason_for_ppo(request: RunRequest) -> str | None:
-    """Say why a request with no config cannot mean auto, if so."""
-    keys = [fold(each.partition("=")[0].rpartition(".")[2].strip()) for each in request.assignments]
-    if "trainer_type" in keys:
-        return None
-    # To auto, buffer_size is how much it remembers, and a value meant for ppo would be far too small.
-    ppo_keys = {"buffer_size", *(PpoSettings.model_fields.keys() - AutoSettings.model_fields.keys())}
-    if key := next((key for key in keys if key in ppo_keys), None):
-        return f"{key} is set"
-    choice = _checkpoint_settings(request)
-    if choice.initialize_from:
-        source = stored_settings(RunFolder(run_path(choice.results_dir, choice.initialize_from)))
-        if not source or all(each.trainer_type != "auto" for each in source.behavior_blocks().values()):
-            return f"'{choice.initialize_from}' is no run of auto"
-    return None
+def _implied_trainer_type(keys: Sequence[str], typed: CheckpointSettings) -> tuple[str, str]:
+    """Return the trainer type of a request that has no config, and the reason if that is not auto."""
+    ppo_keys = PpoSettings.model_fields.keys() - AutoSettings.model_fields.keys()
+    if any("behavioral_cloning" in key or key == "demo_path" for key in keys):
+        ppo_keys -= {"num_epoch"}  # cloning has one too
+    for key in keys:
+        if (name := key.rpartition("hyperparameters.")[2]) in ppo_keys:
+            return "ppo", f"only ppo has the setting {name}"
+    if "default_settings" in keys:
+        return "ppo", "default_settings was replaced by a block with no trainer_type"
+    if (source := typed.initialize_from) and is_text_network(Path(source)):
+        return "genetic", f"it starts from {source}"
+    stored = source and stored_settings(RunFolder(Path(typed.results_dir).expanduser() / source))
+    types = [block.trainer_type for block in stored.behavior_blocks().values()] if stored else ["auto"]
+    if "auto" in types:
+        return "auto", ""
+    return types[0] if len(set(types)) == 1 else "ppo", f"it starts from '{source}', which is no run of auto"
 
 
 def _mention_unused(request: RunRequest, choice: CheckpointSettings) -> None:
@@ -160,23 +175,18 @@ def _mention_unused(request: RunRequest, choice: CheckpointSettings) -> None:
             log.warning("%s has no effect with --inference, which writes nothing.", flag)
 
 
-def _checkpoint_settings(request: RunRequest) -> CheckpointSettings:
+def _typed_settings(request: RunRequest) -> CheckpointSettings:
     """Read only which runs are meant, since the other settings make sense only on top of theirs."""
     keys = {CheckpointSettings.title, *CheckpointSettings.model_fields}
     own = [each for each in request.assignments if fold(each.partition("=")[0].partition(".")[0]) in keys]
     return load_settings(None, own, request.flags)[0].checkpoint_settings
 
 
-def _folder_to_resume(request: RunRequest) -> RunFolder | None:
-    choice = _checkpoint_settings(request)
-    if not (choice.resume or choice.load_model):
-        return None
-    seeds = SeedsFolder(run_path(choice.results_dir, choice.run_id))
-    return seeds if seeds.holds_seeds() else RunFolder(seeds.path)
-
-
-def _as_it_was(request: RunRequest, folder: RunFolder) -> tuple[RunSettings, list[str], RunRecord]:
+def _as_it_was(request: RunRequest, typed: CheckpointSettings) -> tuple[RunSettings, list[str], RunRecord]:
     """Lay the request over the run's own configuration and record."""
+    run_id = typed.run_id if "run_id" in typed.model_fields_set else run_id_to_resume(typed.results_dir, None)
+    seeds = SeedsFolder(run_path(typed.results_dir, run_id))
+    folder = seeds if seeds.holds_seeds() else RunFolder(seeds.path)
     checkpoints = {} if isinstance(folder, SeedsFolder) else require_resumable(folder)
     try:
         stored = load_settings(folder.configuration)[0]
@@ -210,7 +220,7 @@ def _as_it_was(request: RunRequest, folder: RunFolder) -> tuple[RunSettings, lis
     changes: dict[str, Any] = {"ray_workers": None} if given.ray else {}
     changes |= {**given.model_dump(exclude_defaults=True), "options": options | given.options}
     log.info("Resuming with the settings of %s.", folder.configuration)
-    return settings, notices, record.model_copy(update=changes)
+    return settings.changed("checkpoint_settings", run_id=run_id), notices, record.model_copy(update=changes)
 
 
 def _kind_of_game(record: RunRecord) -> str | None:
@@ -238,8 +248,7 @@ def _with_history(options: RunOptions) -> RunOptions:
     stored, record = stored_settings(folder), read_record(folder)
     seed = stored.env_settings.seed if stored else -1
     if settings.env_settings.seed == -1:
-        env = settings.env_settings.model_copy(update={"seed": seed})
-        settings = settings.model_copy(update={"env_settings": env})
+        settings = settings.changed("env_settings", seed=seed)
     if stored and not choice.inference:
         spec, game = options.env_spec, {"mock", "gym", "options"}
         before = {**record.model_dump(include=game), **stored.as_dict(), CheckpointSettings.title: None}

@@ -29,7 +29,7 @@ class SeedsFolder(RunFolder):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._single_run = self.configuration
+        self.single_configuration = self.configuration
         self.configuration = self.logs / "seeds.yaml"
         self.seeds = self.logs / "seeds.json"
 
@@ -39,12 +39,12 @@ class SeedsFolder(RunFolder):
 
     def begun(self) -> list[int]:
         """Return the seeds that have a run here."""
-        names = (path.parent.name for path in self.path.glob(f"seed-*/{self._single_run.name}"))
+        names = (path.parent.name for path in self.path.glob(f"seed-*/{self.single_configuration.name}"))
         return sorted(int(match[1]) for name in names if (match := _SEED_FOLDER.fullmatch(name)))
 
     def holds_seeds(self) -> bool:
         """Whether `learn --seeds` has trained here."""
-        return self.configuration.is_file() and not self._single_run.is_file()
+        return self.configuration.is_file() and not self.single_configuration.is_file()
 
     def read_record(self) -> SeedsRecord:
         """Return which seeds there are, and which have finished."""

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from sparring.settings.behavior import BehaviorSettings, NetworkSettings, RewardSignal
-from sparring.settings.hyperparameters import BatchSettings, QLearningSettings
+from sparring.settings.hyperparameters import AutoSettings, BatchSettings, QLearningSettings
 from sparring.settings.run import RunSettings
 from sparring_bridge.errors import suggest
+
+_PPO_BUFFER_SIZE = 20_480  # the largest that configs for ppo commonly have
 
 
 def _sizes_at_odds(behavior: BehaviorSettings) -> Iterator[str]:
@@ -17,6 +19,11 @@ def _sizes_at_odds(behavior: BehaviorSettings) -> Iterator[str]:
             yield "batch_size is above buffer_size, so each update is at most one batch."
         if own.buffer_size >= behavior.max_steps:
             yield "max_steps is not above buffer_size, so the run ends before it can learn."
+    if isinstance(own, AutoSettings) and own.buffer_size and own.buffer_size <= _PPO_BUFFER_SIZE:
+        yield (
+            f"buffer_size is {own.buffer_size:,}, so auto remembers only that many steps. "
+            "If that size is meant for ppo, set trainer_type to ppo. Otherwise it is best left out."
+        )
     if getattr(own, "buffer_init_steps", 0) >= behavior.max_steps:
         yield "max_steps is not above buffer_init_steps, so the run ends before it can learn."
     if isinstance(own, QLearningSettings) and own.n_step > behavior.time_horizon:

@@ -17,6 +17,7 @@ from sparring.settings.values import INT32_MAX, Amount, Flag, Seed, Words, read_
 from sparring_bridge.errors import nearest, suggest
 
 MAX_ENVS = 1024
+DEFAULT_RUN_IDS = "unnamed", "ppo"
 FINDING_CODES = (
     *("constant-observation", "blind-sensor", "observation-scale", "world-coordinates", "hidden-state"),
     *("reward-scale", "rare-reward", "ending-pays", "reward-after-end", "endless-episodes"),
@@ -89,7 +90,9 @@ class CheckpointSettings(Section):
 
     title = "checkpoint_settings"
 
-    run_id: Words = Field(default="ppo", description="the name of the run's folder")
+    run_id: Words = Field(
+        default="ppo", description="the name of the run's folder; 'unnamed' for Sparring's own trainer types"
+    )
     initialize_from: Words | None = Field(
         default=None, description="start from the networks of this other run, or from a NeuralNetwork.txt"
     )
@@ -152,6 +155,18 @@ class RunSettings(Section):
     def _as_ml_agents_reads(self, write: Any) -> dict[str, Any]:
         """`mlagents-learn` refuses `mute`, so a run's configuration has it only where it is set."""
         return {key: value for key, value in write(self).items() if key != "mute" or value}
+
+    def changed(self, section: str, **values: Any) -> RunSettings:
+        """Return a copy with other values in one section."""
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
+
+    def with_run_id(self, *, has_config: bool) -> RunSettings:
+        """Name a run that has no id. It is `ppo` if that is true, or if `mlagents-learn` would call it so."""
+        if "run_id" in self.checkpoint_settings.model_fields_set:
+            return self
+        types = {block.trainer_type for block in self.behavior_blocks().values()}
+        is_ppo = types <= ({"ppo", "sac", "poca"} if has_config else {"ppo"})
+        return self.changed("checkpoint_settings", run_id=DEFAULT_RUN_IDS[is_ppo])
 
     def refusing(self, refusals: dict[str, str]) -> RunSettings:
         """Return a copy that refuses these behaviors, each with its message, if the game has them."""
