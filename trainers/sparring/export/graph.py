@@ -186,6 +186,10 @@ class Graphable(ABC):
 class Exportable(Graphable):
     """A policy that its model can be compared with. Any memory comes as the last of `observations`."""
 
+    def on_cpu(self) -> Exportable:
+        """Return it as it computes on the CPU. A GPU may round its products to 10 bits (TF32)."""
+        return self
+
     def next_memory(self, observations: Sequence[Floats], allowed: Bools) -> Floats | None:
         """Return [B, memory_size], if it has any."""
         return None

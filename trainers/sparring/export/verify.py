@@ -18,7 +18,7 @@ _LABEL = "The exported model"
 
 def verify_model(data: bytes, policy: Exportable) -> None:
     """Raise `ModelError` unless the model's greedy actions and its distributions are the policy's."""
-    model = onnx.load_from_string(data)
+    model, policy = onnx.load_from_string(data), policy.on_cpu()
     rng, actions = np.random.default_rng(0), policy.spec.actions
     observations = policy.typical_observations(_AGENTS, rng)
     allowed = rng.random((_AGENTS, actions.choices)) < 0.7

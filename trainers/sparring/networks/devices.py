@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import re
+import warnings
 from collections.abc import Iterator
 
 import torch
 from torch import nn
 
 from sparring.settings import SettingsError
+from sparring_bridge import SparringError
+
+log = logging.getLogger(__name__)
 
 _WORK_PER_THREAD = 2 * 10**7  # multiply-adds in one batch; for less, another thread costs more than it saves
 _MOST_THREADS = 8
@@ -17,9 +22,15 @@ _POSITIONS = 64  # roughly, at which a convolution's kernel is applied
 
 
 def choose_device(name: str | None) -> torch.device:
-    """Return the device named, or else CUDA if there is one, as `mlagents-learn` does."""
+    """Return the device named, or else CUDA if there is one that works."""
     if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        has_gpu = torch.cuda.is_available()
+        if has_gpu and (fault := _gpu_fault("cuda")):
+            log.warning(
+                "%s Training uses the CPU; --torch-device cpu chooses it without this warning.", fault
+            )
+            has_gpu = False
+        return torch.device("cuda" if has_gpu else "cpu")
     match = re.fullmatch(r"cpu|cuda(?::(\d{1,3}))?", name.strip().lower())
     if match is None:
         raise SettingsError(f"The torch device '{name}' is not supported. Use cpu, cuda or cuda:N.")
@@ -28,7 +39,39 @@ def choose_device(name: str | None) -> torch.device:
             f"The torch device is '{name}', but torch {torch.__version__} sees {torch.cuda.device_count()} "
             "CUDA devices. Install a CUDA build of torch, or use --torch-device cpu."
         )
+    if match[0] != "cpu" and (fault := _gpu_fault(match[0])):
+        raise SettingsError(f"{fault} Install a build of torch for this card, or use --torch-device cpu.")
     return torch.device(match[0])
+
+
+def _gpu_fault(name: str) -> str | None:
+    """Say why a GPU cannot compute. Torch also calls one available that is too old for it, or is full."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # torch's own, on the same matter
+            ones = torch.ones(1, 1, 4, 4, device=name)
+            nn.functional.conv2d(ones @ ones, ones).item()  # the kernels of torch, cuBLAS and cuDNN
+    except RuntimeError as error:
+        return f"torch {torch.__version__} cannot compute on the GPU ({_first_sentence(error)})."
+    return None
+
+
+def _first_sentence(error: Exception) -> str:
+    return re.split(r"\.\s|\n", str(error).strip())[0]
+
+
+@contextlib.contextmanager
+def explaining_full_gpu() -> Iterator[None]:
+    """Turn torch's errors for a GPU that is out of memory into one plain message."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not re.search(r"CUDA.*out of memory|(CUBLAS|CUDNN|CUSOLVER)\w*ALLOC", str(error)):
+            raise
+        raise SparringError(
+            "The GPU ran out of memory. Use --torch-device cpu, close other programs that use the GPU, or "
+            "lower batch_size. --resume goes on from the last save."
+        ) from error
 
 
 @contextlib.contextmanager

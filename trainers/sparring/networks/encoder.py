@@ -18,7 +18,6 @@ from sparring_bridge import BehaviorSpec, SensorKind
 from sparring_bridge.arrays import Ints
 
 _ATTENTION_WIDTH = 128
-_PADDING = 0.01  # an entity whose squares add up to less is not there
 
 
 class Encoder(nn.Module, ABC):
@@ -53,7 +52,7 @@ class SensorEncoder(Encoder):
             i for i, sensor in enumerate(spec.sensors) if sensor.kind is SensorKind.ENTITIES
         ]
         self._images: dict[int, ConvolutionStack | ResNet] = {
-            index: image_encoder(sensor, settings.vis_encode_type, settings.hidden_units, rng)
+            index: image_encoder(sensor, settings, rng)
             for index, sensor in enumerate(spec.sensors)
             if sensor.kind is SensorKind.IMAGE
         }
@@ -81,6 +80,10 @@ class SensorEncoder(Encoder):
         self.self_embedding = (
             embedding(own_size, _ATTENTION_WIDTH, rng) if self._entity_sensors and sizes else None
         )
+        # Weights suit only the rule that they learned with, so one that is not ML-Agents' is saved with them.
+        is_saved = bool(self.attention) and settings.entity_padding != NetworkSettings.entity_padding
+        self.padding: Tensor
+        self.register_buffer("padding", torch.tensor([settings.entity_padding]), persistent=is_saved)
 
     def forward(self, features: Tensor) -> Tensor:
         """[B, inputs] to [B, width]."""
@@ -94,7 +97,7 @@ class SensorEncoder(Encoder):
         parts = [values[index] for index in self._fixed]
         if self.attention:
             lists = [values[index] for index in self._entity_sensors]
-            present = torch.cat([each.square().sum(dim=2) > _PADDING for each in lists], dim=1).float()
+            present = torch.cat([each.square().sum(dim=2) > self.padding for each in lists], dim=1).float()
             if self.self_embedding:
                 own = self.self_embedding.forward(torch.cat(parts, dim=1))[:, None]
                 lists = [torch.cat([own.expand(-1, each.shape[1], -1), each], dim=2) for each in lists]
@@ -137,5 +140,5 @@ class SensorEncoder(Encoder):
             )
         embedded = self._embeddings[index].export(graph, graph.reshape(entities, size))
         return graph.reshape(embedded, count, _ATTENTION_WIDTH), graph.is_above(
-            squares, graph.constant(-_PADDING)
+            squares, graph.constant(-self.padding.item())
         )

@@ -13,7 +13,9 @@ from sparring_bridge.arrays import Array, Floats
 _LIMIT = 5.0
 _OUTLIER = 30.0  # deviations from the mean, with a deviation counted as at least 1
 _PRECISION = 1e-6  # of float32; a slot that varies by less than this share of its mean is constant
-_OUTLIER_AFTER = 1000  # observations; before that, the deviation says little
+_FEW_OBSERVATIONS = 1000  # of so many, the deviation says little
+_OUTLIER_AMONG_NEW = 3.0  # widths of the range that holds three quarters of the new values
+_CHANGES_TO_ACCEPT = 3  # calls in which a constant slot has differed; fewer may be glitches
 
 
 class Normalizer:
@@ -44,9 +46,7 @@ class Normalizer:
         """
         size = len(self.mean)
         for start in range(0, len(values), rows := max(1, VALUES_AT_ONCE // size)):
-            part = values[start : start + rows, :size]
-            if self._count > _OUTLIER_AFTER:
-                part = self._cap_outliers(part)
+            part = self._cap_outliers(values[start : start + rows, :size])
             count, from_old = self._count + len(part), part - self._mean
             mean = self._mean + from_old.sum(axis=0) / count
             squares = self._squares + (from_old * (part - mean)).sum(axis=0)
@@ -55,8 +55,15 @@ class Normalizer:
     def _cap_outliers(self, values: Floats) -> Floats:
         if np.abs(values - self.mean).max() <= _OUTLIER:
             return values
-        reach = _OUTLIER * np.maximum(self.deviation, 1)
-        return values.clip(self.mean - reach, self.mean + reach)
+        return self._cap(values, self.mean, _OUTLIER * np.maximum(self.deviation, 1))
+
+    def _cap(self, values: Floats, mean: Floats, reach: Floats) -> Floats:
+        low, high = mean - reach, mean + reach
+        if self._count <= _FEW_OBSERVATIONS:  # so what is usual among the new ones counts too
+            lower, upper = np.quantile(values, [0.125, 0.875], axis=0, method="nearest")
+            reach = _OUTLIER_AMONG_NEW * (upper - lower)
+            low, high = np.minimum(low, lower - reach), np.maximum(high, upper + reach)
+        return values.clip(low, high)
 
     def __call__(self, values: Floats) -> Floats:
         """Return [N, size] in deviations from the mean, within ±5."""
@@ -79,6 +86,7 @@ class ScaleFreeNormalizer(Normalizer):
 
     def __init__(self, size: int) -> None:
         self.load_state({"count": np.zeros(1), "mean": np.zeros(size), "squares": np.zeros(size)})
+        self._changes, self._least_change = np.zeros(size, np.int64), np.full(size, np.inf, np.float32)
 
     def load_state(self, state: Mapping[str, Array]) -> None:
         """Take what `state` returned."""
@@ -88,5 +96,11 @@ class ScaleFreeNormalizer(Normalizer):
         self.deviation = np.where(self._varies, self.deviation, np.maximum(np.abs(self.mean), 1))
 
     def _cap_outliers(self, values: Floats) -> Floats:
-        reach = np.where(self._varies, _OUTLIER * self.deviation, np.inf)
-        return values.clip(self.mean - reach, self.mean + reach)
+        """A slot that has been constant has no scale, so takes the smallest of its first few changes."""
+        mean = self.mean if self._count else np.median(values, axis=0)
+        change = np.abs(values - mean).max(axis=0)
+        has_changed = change > _PRECISION * np.abs(mean)
+        self._changes += has_changed
+        np.minimum(self._least_change, change, out=self._least_change, where=has_changed)
+        first_reach = np.where(self._changes >= _CHANGES_TO_ACCEPT, self._least_change, 0)
+        return self._cap(values, mean, np.where(self._varies, _OUTLIER * self.deviation, first_reach))

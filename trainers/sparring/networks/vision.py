@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from sparring.export.graph import Graph
 from sparring.networks.layers import Linear, to_array
+from sparring.settings.behavior import SMALLEST_SIDES, NetworkSettings
 from sparring.settings.support import UnsuitedError
 from sparring_bridge import SensorSpec
 
@@ -19,7 +20,6 @@ _STACKS = {  # channels, kernel and stride of each convolution
     "fully_connected": (),
 }
 _RESNET_CHANNELS = 16, 32, 32
-_SMALLEST_SIDE = {"nature_cnn": 36, "simple": 20, "resnet": 15, "match3": 5, "fully_connected": 1}
 _DENSE_GAIN = 1.41
 _LEAK = 0.01
 
@@ -57,13 +57,16 @@ class Convolution(nn.Module):
 class ConvolutionStack(nn.Module):
     """Leaky convolutions, and one dense layer."""
 
-    def __init__(self, shape: tuple[int, ...], kind: str, width: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, shape: tuple[int, ...], kind: str, border: int, width: int, rng: np.random.Generator
+    ) -> None:
+        """The image gets a `border` of so many zeros."""
         super().__init__()
         channels, sides = shape[0], np.array(shape[1:])
         self._layers = []
         for outputs, kernel, stride in _STACKS[kind]:
-            self._layers.append(Convolution(channels, outputs, kernel, stride, 0, rng))
-            channels, sides = outputs, (sides - kernel) // stride + 1
+            self._layers.append(Convolution(channels, outputs, kernel, stride, border, rng))
+            channels, sides, border = outputs, (sides + 2 * border - kernel) // stride + 1, 0
         self.layers = nn.ModuleList(self._layers)
         self.dense = Linear.kaiming(channels * int(sides.prod()), width, rng, _DENSE_GAIN)
 
@@ -115,16 +118,16 @@ class ResNet(nn.Module):
 
 
 def image_encoder(
-    sensor: SensorSpec, kind: str, width: int, rng: np.random.Generator
+    sensor: SensorSpec, settings: NetworkSettings, rng: np.random.Generator
 ) -> ConvolutionStack | ResNet:
     """Return the encoder that `vis_encode_type` names."""
-    side = min(sensor.shape[1:])
-    if side < _SMALLEST_SIDE[kind]:
-        fitting = ", ".join(name for name, least in _SMALLEST_SIDE.items() if least <= side)
+    (kind, border), side = settings.image_encoder(sensor.shape), min(sensor.shape[1:])
+    if side < SMALLEST_SIDES[kind]:
+        fitting = ", ".join(name for name, least in SMALLEST_SIDES.items() if least <= side)
         raise UnsuitedError(
-            f"vis_encode_type {kind} needs {_SMALLEST_SIDE[kind]} pixels a side, and the sensor is {sensor}. "
-            f"Use one of: {fitting}."
+            f"vis_encode_type {kind} needs {SMALLEST_SIDES[kind]} pixels a side, and the sensor is {sensor}. "
+            f"Set vis_encode_type to one of: {fitting}. A reward signal has its own, in its network_settings."
         )
     if kind == "resnet":
-        return ResNet(sensor.shape, width, rng)
-    return ConvolutionStack(sensor.shape, kind, width, rng)
+        return ResNet(sensor.shape, settings.hidden_units, rng)
+    return ConvolutionStack(sensor.shape, kind, border, settings.hidden_units, rng)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -84,6 +85,16 @@ class Policy(StatelessDecider, Exportable):
     def exploration_policy(self) -> Decider:
         """What acts with these weights while they learn."""
         return self
+
+    def on_cpu(self) -> Policy:
+        """Return a copy whose networks, and any device that it holds, are on the CPU."""
+        twin = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, torch.device):
+                setattr(twin, name, torch.device("cpu"))
+            elif isinstance(value, torch.nn.Module) and not all(each.is_cpu for each in value.parameters()):
+                setattr(twin, name, copy.deepcopy(value).cpu())
+        return twin
 
     def require_suited(self, observations: Sequence[Floats]) -> None:
         """Raise `UnsuitedError` if a game's first observations show that this policy cannot serve it."""

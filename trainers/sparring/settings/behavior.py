@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import (
     Field,
@@ -35,6 +35,9 @@ from sparring.settings.values import (
 
 MAX_HIDDEN_UNITS = 8192
 MAX_LAYERS = 64
+SMALLEST_SIDES = {"simple": 20, "nature_cnn": 36, "resnet": 15, "match3": 5, "fully_connected": 1, "auto": 1}
+"""Each `vis_encode_type`, and the fewest pixels that it needs on a side."""
+_SIMPLE_STRIDE = 8  # of its two convolutions together
 
 
 class MemorySettings(Section):
@@ -57,13 +60,13 @@ class NetworkSettings(Section):
     """The shape of a network."""
 
     title, tolerant = "network_settings", True
+    entity_padding: ClassVar[float] = 0.01
+    """A row of a buffer sensor is padding unless its squares add up to more. This is ML-Agents' figure."""
 
     normalize: Flag = False
     hidden_units: Annotated[int, whole(1, MAX_HIDDEN_UNITS)] = 128
     num_layers: Annotated[int, whole(0, MAX_LAYERS)] = 2
-    vis_encode_type: Annotated[str, one_of("simple", "nature_cnn", "resnet", "match3", "fully_connected")] = (
-        "simple"
-    )
+    vis_encode_type: Annotated[str, one_of(*SMALLEST_SIDES)] = "simple"
     memory: MemorySettings | None = None
     goal_conditioning_type: Annotated[str, one_of("hyper", "none")] = "hyper"
     deterministic: Flag = False
@@ -77,6 +80,31 @@ class NetworkSettings(Section):
     @model_serializer(mode="wrap")
     def _as_ml_agents_writes(self, write: Any) -> dict[str, Any]:
         return {key: value for key, value in write(self).items() if (key, value) != ("encoder", "default")}
+
+    def image_encoder(self, shape: tuple[int, ...]) -> tuple[str, int]:
+        """Return the encoder for an image [C, H, W], and how many zeros to put around the image.
+
+        `simple` never looks at the last rows and columns unless a side is 20, 28, 36 and so on. So `auto`
+        adds the narrowest border that leaves only zeros unseen.
+        """
+        sides, least = shape[1:], SMALLEST_SIDES["simple"]
+        if self.vis_encode_type != "auto":
+            return self.vis_encode_type, 0
+        if min(sides) < least:
+            return "fully_connected", 0
+        return "simple", next(
+            border
+            for border in range(_SIMPLE_STRIDE)
+            if all((side + 2 * border - least) % _SIMPLE_STRIDE <= border for side in sides)
+        )
+
+
+class AutoNetworkSettings(NetworkSettings):
+    """A network under `auto`, which overlooks no part of a sensor."""
+
+    entity_padding = 0.0
+
+    vis_encode_type: Annotated[str, one_of(*SMALLEST_SIDES)] = "auto"
 
 
 class RewardSignal(Section):
@@ -169,6 +197,10 @@ class CloningSettings(Section):
     batch_size: Size | None = None
 
 
+def _auto_network(block: dict[str, Any], info: ValidationInfo) -> NetworkSettings:
+    return AutoNetworkSettings.model_validate(block.get("network_settings", {}), context=info.context)
+
+
 class BehaviorSettings(Section):
     """How one behavior is trained."""
 
@@ -243,11 +275,16 @@ class BehaviorSettings(Section):
         if trainer_type == "auto":
             kinds = kinds | {"extrinsic": AutoRewardSignal}
             given.setdefault("reward_signals", {"extrinsic": {}})
+            given["network_settings"] = _auto_network(given, info)
         if "reward_signals" in given:
             signals = {}
             for key, block in require_block(given["reward_signals"], "reward_signals").items():
                 name = read_choice(key, "a key of reward_signals", tuple(REWARD_SIGNALS))
-                signals[name] = kinds[name].model_validate(block or {}, context=info.context)
+                signal = kinds[name].model_validate(block or {}, context=info.context)
+                if trainer_type == "auto" and name != "extrinsic":
+                    network = _auto_network(signal.model_dump(exclude_unset=True), info)
+                    signal = signal.model_copy(update={"network_settings": network})
+                signals[name] = signal
             if not signals:
                 raise fault(given["reward_signals"], "reward_signals is empty. Add extrinsic, or remove it.")
             given["reward_signals"] = signals

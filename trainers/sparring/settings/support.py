@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from sparring.settings.behavior import BehaviorSettings
 from sparring.settings.document import SettingsError
-from sparring_bridge import BehaviorSpec, SensorKind
+from sparring_bridge import BehaviorSpec, SensorKind, SensorSpec
 
 
 class UnsuitedError(SettingsError):
@@ -38,6 +38,15 @@ def unsupported_settings(settings: BehaviorSettings) -> list[str]:
     return [] if own.is_extensible else [name for name, is_asked in asked.items() if is_asked]
 
 
+def why_empty(sensor: SensorSpec) -> str:
+    """Say, of a sensor that sends no values, what to change in Unity."""
+    advice = {
+        SensorKind.IMAGE: "A Grid Sensor has a channel for each of its Detectable Tags, so add at least one",
+        SensorKind.ENTITIES: "Set its Observable Size and its Max Num Observables above 0",
+    }.get(sensor.kind, "Set its Observation Size above 0")
+    return f"The sensor {sensor} sends no values. {advice}, or remove the sensor."
+
+
 def require_supported(name: str, settings: BehaviorSettings, spec: BehaviorSpec | None = None) -> None:
     """Refuse a behavior by what it asks for. Its sensors are known only once the game has shown them."""
     missing = unsupported_settings(settings)
@@ -47,6 +56,8 @@ def require_supported(name: str, settings: BehaviorSettings, spec: BehaviorSpec 
                 f"'{name}' has the sensor {sensor}, which no trainer of ML-Agents takes either. "
                 "Make it a vector, an image, or a variable-length list that is not a goal."
             )
+        if not sensor.size and sensor.kind is not SensorKind.VECTOR:  # an empty vector does no harm
+            raise SettingsError(f"'{name}' cannot be trained. {why_empty(sensor)}")
         if settings.hyperparameters.uses_torch:
             continue
         if sensor.kind is not SensorKind.VECTOR:
