@@ -192,6 +192,10 @@ class PPO(Learner):
         self._trajectories.append(trajectories)
         self._steps += trajectories.size + int((-trajectories.lengths % self.policy.sequence_length).sum())
 
+    def forget_experience(self) -> None:
+        """Drop the steps that wait for an update."""
+        self._trajectories, self._steps = [], 0
+
     @property
     def is_ready(self) -> bool:
         """Whether more than `buffer_size` steps have come."""
