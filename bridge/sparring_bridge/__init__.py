@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sparring_bridge.arousal.response import GameResponse
     from sparring_bridge.compat import UnityEnvironment
 
-__version__ = "0.1.0"  # both pyproject.toml files read it from here
+__version__ = "0.3.0"  # both pyproject.toml files read it from here
 
 # ONNX Runtime reports to Microsoft from the moment it is imported, unless this is set by then.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

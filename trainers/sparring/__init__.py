@@ -2,7 +2,6 @@
 
 import importlib
 import importlib.util
-from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,8 +10,9 @@ if TYPE_CHECKING:
 if importlib.util.find_spec("sparring_bridge") is None:
     raise ImportError("Uninstalling sparring-bridge took files that Sparring shares. Install Sparring again.")
 
-__version__ = metadata.version("sparring")
-__all__ = ["evaluate", "load_policy", "train"]
+from sparring_bridge import __version__
+
+__all__ = ["__version__", "evaluate", "load_policy", "train"]
 
 
 def __getattr__(name: str) -> Any:
