@@ -8,8 +8,16 @@ from logging import CRITICAL, DEBUG, ERROR, FATAL, INFO, NOTSET, WARNING
 
 __all__ = ["CRITICAL", "DEBUG", "ERROR", "FATAL", "INFO", "NOTSET", "WARNING", "get_logger", "set_log_level"]
 
+
+def _root_does_not_print(record: logging.LogRecord) -> bool:
+    """Once anything has called `logging.basicConfig`, the root logger prints each line already."""
+    printers = [each for each in logging.root.handlers if type(each) is logging.StreamHandler]
+    return all(record.levelno < each.level for each in printers)
+
+
 _handler = logging.StreamHandler(sys.stdout)
 _handler.setFormatter(logging.Formatter("[%(levelname)s] %(message)s"))
+_handler.addFilter(_root_does_not_print)
 _loggers: set[logging.Logger] = set()
 
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib
 import json
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import ModuleType
 
 import sparring
 from sparring.cli.streams import print_result, standard_streams
 from sparring_bridge import SparringError
+
+log = logging.getLogger("sparring")
 
 COMMANDS = {
     "learn": "train, in place of mlagents-learn",
@@ -44,6 +47,22 @@ class _StandardError(logging.Handler):
             return
 
 
+@contextlib.contextmanager
+def _printing_logs() -> Iterator[None]:
+    """Print our loggers' lines, and keep them from the root logger, which a game's library may set up."""
+    handler, loggers = _StandardError(), (log, logging.getLogger("sparring_bridge"))
+    for logger in loggers:
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeHandler(handler)
+            logger.propagate = True
+
+
 def command_module(name: str) -> ModuleType:
     """Import the module of one of `COMMANDS`."""
     return importlib.import_module(f"sparring.cli.{_MODULES.get(name, name).replace('-', '_')}")
@@ -57,7 +76,7 @@ def add_common_flags(parser: argparse.ArgumentParser, default: object = False) -
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit code."""
-    with standard_streams():
+    with standard_streams(), _printing_logs():
         try:
             return _run(list(sys.argv[1:] if arguments is None else arguments))
         except KeyboardInterrupt:  # also while the command's modules load
@@ -75,12 +94,6 @@ def _run(arguments: list[str]) -> int:
     add_common_flags(parser)
     command.add_arguments(parser)
     args = parser.parse_args(arguments[1:])
-
-    log, handler = logging.getLogger("sparring"), _StandardError()
-    loggers = log, logging.getLogger("sparring_bridge")
-    for logger in loggers:
-        logger.addHandler(handler)
-        logger.setLevel(logging.INFO)
     try:
         result = command.run(args)
         print_result(json.dumps(result, indent=2) if args.json else command.describe(result))
@@ -94,9 +107,6 @@ def _run(arguments: list[str]) -> int:
         log.error("Out of memory. Use fewer agents, or a smaller buffer_size.", exc_info=args.debug)
     else:
         return int(hasattr(command, "has_failed") and command.has_failed(result))
-    finally:
-        for logger in loggers:
-            logger.removeHandler(handler)
     return 1
 
 
