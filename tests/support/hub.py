@@ -58,7 +58,7 @@ class Repository:
 
 
 class Refusal(Exception):
-    pass
+    """Its arguments are the status, the error's code, and any reason in words."""
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -80,6 +80,9 @@ class Handler(BaseHTTPRequestHandler):
         }
         status, self.extra = 200, {}
         try:
+            for part, refusal in self.server.refusals.items():
+                if part in self.path:
+                    raise Refusal(*refusal)
             for pattern, route in routes.items():
                 if found := re.fullmatch(pattern, unquote(urlsplit(self.path).path)):
                     answer = route(**found.groupdict())
@@ -87,8 +90,9 @@ class Handler(BaseHTTPRequestHandler):
             else:
                 raise Refusal(404, "NotFound")
         except Refusal as refusal:
-            status, code = refusal.args
-            answer, self.extra = {"error": code, "url": self.server.url + "/a/b"}, {"X-Error-Code": code}
+            status, code, reason = *refusal.args[:2], refusal.args[-1]
+            answer = {"error": reason, "url": self.server.url + "/a/b"}
+            self.extra = {"X-Error-Code": code, "X-Error-Message": reason}
         data = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
         self.send_response(status)
         for name, value in {**self.extra, "Content-Length": len(data)}.items():
@@ -165,8 +169,6 @@ class Handler(BaseHTTPRequestHandler):
 
     def resolve(self, repo, revision, name):
         sha, files = self.at(repo, revision)
-        if name in self.server.failing:
-            raise Refusal(400, "Broken")
         self.extra = {"X-Repo-Commit": sha, "ETag": f'"{hashlib.sha256(files[name]).hexdigest()}"'}
         return files[name]
 
@@ -175,7 +177,9 @@ class StandInHub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.repos, self.large, self.failing = {}, {}, set()
+        self.repos, self.large = {}, {}
+        self.refusals = {}
+        """The arguments of a `Refusal`, for each request whose path holds the key."""
 
     def publish(self, repo, folder, **changes):
         """Hold a folder as it is, as after `mlagents-push-to-hf`."""

@@ -236,10 +236,10 @@ def test_loading_replaces_nothing_and_a_failure_leaves_nothing(hub, run):
     assert load().code == 0
     mine = contents(Path("ppo-Reach"))
     assert "ppo-Reach exists already" in load().refusal
-    hub.failing.add("configuration.yaml")
+    hub.refusals["configuration.yaml"] = 400, "Broken"
     assert "Cannot load alice/ppo-Reach" in load("--force").refusal
     assert contents(Path("ppo-Reach")) == mine and not list(Path().glob(".sparring*"))
-    hub.failing.clear()
+    hub.refusals.clear()
     assert load("--force", f"--revision={first}").json["moved_aside"] == "ppo-Reach-before-load"
     assert [Path(f"ppo-Reach{each}/README.md").read_bytes() for each in ("", "-before-load")] == [
         b"first",
@@ -280,7 +280,7 @@ def test_each_mistake_gets_one_message(hub, run, monkeypatch):
         (push("--commit-message="), "--commit-message is empty"),
         (push("--configfile-name=c.yaml"), "has no c.yaml"),
         (push(repo="bob/x"), "'bob' is your user name"),
-        (load(repo="bob/x"), "no such repository"),
+        (load(repo="bob/x"), "Check --repo-id"),
         (load(repo="bob/text"), "no ML-Agents run"),
         (load("--revision=v9", repo="bob/text"), "Check --revision"),
     ]:
@@ -295,6 +295,26 @@ def test_each_mistake_gets_one_message(hub, run, monkeypatch):
         assert "Check the connection" in push().refusal and "Check the connection" in load().refusal
     (run / "Reach.onnx").write_bytes(b"cut")
     assert "no whole model" in push().refusal and hub.repos.keys() == {"bob/text"}
+
+
+@pytest.mark.parametrize(
+    ("command", "request_for", "status", "reason"),
+    [
+        ("push", "/repos/create", 401, "Invalid credentials in Authorization header"),
+        ("push", "/objects/batch", 403, "Private repository storage limit reached"),
+        ("push", "/commit/", 403, "You have exceeded your public storage space"),
+        ("push", "/preupload/", 404, "This repository has moved"),
+        ("load", "/api/models/", 401, "User Access Token 'laptop' is expired"),
+        ("load", "/api/models/", 404, "Repository not found"),
+        ("load", "/resolve/", 403, "Please enable access to public gated repositories"),
+    ],
+)
+def test_the_hubs_own_reason_is_shown(hub, run, command, request_for, status, reason):
+    if command == "load":
+        hub.publish(REPO, run)
+    hub.refusals[request_for] = status, "Refused", reason
+    said = (push() if command == "push" else load()).refusal
+    assert f"answers {status}" in said and reason in said and "connection" not in said
 
 
 # A mock with the sensors and actions of the official trainer's stored run.

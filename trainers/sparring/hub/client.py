@@ -46,27 +46,36 @@ def open_hub() -> HfApi:
 
 @contextlib.contextmanager
 def explaining_errors(api: HfApi, repo_id: str, *, writes: bool) -> Iterator[None]:
-    """Raise what goes wrong in a block of calls to the Hub as a `HubError`."""
-    from huggingface_hub.errors import GatedRepoError, RevisionNotFoundError
-
+    """Raise what goes wrong in a block of calls to the Hub as a `HubError`, with the Hub's own reason."""
     try:
         yield
     except SparringError:
         raise
     except Exception as error:  # each major version has another HTTP library, and passes its errors on
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        if writes and status in (401, 403):
-            advice = (
-                f"Log in with a token that may write ({_LOG_IN}), and check that "
-                f"'{repo_id.partition('/')[0]}' is your user name or one of your organizations."
-            )
-        elif isinstance(error, GatedRepoError):
-            advice = f"Its owner limits access. Ask for it on its page, and log in ({_LOG_IN})."
-        elif isinstance(error, RevisionNotFoundError):
-            advice = "It has no such branch, tag or commit. Check --revision."
-        elif not writes and status in (401, 403, 404):
-            advice = f"There is no such repository. Check --repo-id. For a private one, log in ({_LOG_IN})."
-        else:
-            advice = f"{str(error).strip() or type(error).__name__}\nCheck the connection, and try again."
         doing = f"push to {repo_id} on" if writes else f"load {repo_id} from"
-        raise HubError(f"Cannot {doing} {api.endpoint}. {advice}") from error
+        raise HubError(f"Cannot {doing} {api.endpoint}. {_explain(error, repo_id, writes)}") from error
+
+
+def _explain(error: BaseException, repo_id: str, writes: bool) -> str:
+    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, RevisionNotFoundError
+
+    if isinstance(error.__cause__, HfHubHTTPError):  # a refused download or upload comes wrapped
+        error = error.__cause__
+    if not isinstance(error, HfHubHTTPError) or error.response is None:
+        return f"{str(error).strip() or type(error).__name__}\nCheck the connection, and try again."
+    status = error.response.status_code
+    if isinstance(error, GatedRepoError):
+        advice = f"Its owner limits access. Ask for it on its page, and log in ({_LOG_IN})."
+    elif isinstance(error, RevisionNotFoundError):
+        advice = "It has no such branch, tag or commit. Check --revision."
+    elif status not in (401, 403, 404):
+        advice = "Try again later."
+    elif writes:
+        advice = (
+            f"If that is about your rights, log in with a token that may write ({_LOG_IN}), and check that "
+            f"'{repo_id.partition('/')[0]}' is your user name or one of your organizations."
+        )
+    else:
+        advice = f"Check --repo-id. If it is private, or your token is out of date, log in ({_LOG_IN})."
+    reason = " ".join((error.server_message or "").split())
+    return f"The Hub answers {status}{f': {reason!r}' if reason else ''}. {advice}"
