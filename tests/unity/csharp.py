@@ -50,14 +50,20 @@ def numbers(version):
     return tuple(map(int, version.partition("-")[0].split(".")))
 
 
+def newest(root, pattern):
+    """The match of the highest version, which is its name at the first `*`. As text, 9 is above 10."""
+    place = len(Path(root).parts) + pattern.split("/").index("*")
+    return max(Path(root).glob(pattern), key=lambda path: numbers(path.parts[place]), default=None)
+
+
 class Dotnet:
     def __init__(self):
         root = os.environ.get("DOTNET_ROOT") or Path(shutil.which("dotnet") or "absent").resolve().parent
-        compilers = sorted(Path(root).glob("sdk/*/Roslyn/bincore/csc.dll"))
-        if not compilers:
+        self._compiler = newest(root, "sdk/*/Roslyn/bincore/csc.dll")
+        if not self._compiler:
             pytest.skip("needs the .NET SDK; put dotnet on the PATH, or set DOTNET_ROOT")
-        self.program, self._compiler = shutil.which("dotnet", path=root), compilers[-1]
-        self._framework = sorted(Path(root).glob("packs/Microsoft.NETCore.App.Ref/*/ref/net*"))[-1]
+        self.program = shutil.which("dotnet", path=root)
+        self._framework = newest(root, "packs/Microsoft.NETCore.App.Ref/*/ref/net*")
         self.environment = {
             **os.environ,
             "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",

@@ -143,6 +143,15 @@ def test_a_ported_subclass_the_sample_and_the_recorder_in_a_walking_turning_rig(
     assert effects == pytest.approx(wanted, abs=1e-4)
 
 
+def test_outside_play_each_agent_already_has_the_sensor_and_the_action_of_its_model(project):
+    """Otherwise the inspector of Behavior Parameters warns that the model does not fit."""
+    found = [
+        ([size for _, size in each["sensors"]], each["continuous"], each["branches"])
+        for each in project.ask("Inspect")
+    ]
+    assert found == [([100], 1, [])] * 3
+
+
 @pytest.mark.parametrize("fixed_step", [1 / 90, 1 / 30])
 def test_another_fixed_step_or_a_long_frame_loses_no_reading_and_builds_no_lag(fixed_step, project, tmp_path):
     frames = np.delete(frames_of(CLIP), range(200, 218), axis=0)

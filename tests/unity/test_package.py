@@ -11,7 +11,7 @@ import sparring
 from sparring_bridge.arousal.model import SHIPPED_MODEL
 from sparring_mock.games.hummingbird.generate import generate_island
 from sparring_mock.games.hummingbird.island import read_island
-from tests.unity.csharp import PACKAGE, Variant
+from tests.unity.csharp import PACKAGE, Variant, newest
 from tests.unity.scene import Scene
 
 ENGINES = ("2.0.1", 2021), ("3.0.0", 6000), ("4.0.0", 6000)
@@ -27,6 +27,12 @@ def test_each_variant_compiles_without_a_warning_and_reads_the_keyboard(variant,
         ]
     assert heights[20] == pytest.approx(-2.2824)
     assert heights[-1] == pytest.approx(-2.2824 if "not installed" in variant.input else 2.2624)
+
+
+def test_the_newest_sdk_is_used(tmp_path):
+    for version in "9.0.305", "10.0.100-rc.2", "8.0.414":
+        (tmp_path / "sdk" / version / "Roslyn").mkdir(parents=True)
+    assert newest(tmp_path, "sdk/*/Roslyn").parent.name == "10.0.100-rc.2"
 
 
 def assets():
@@ -63,6 +69,7 @@ def test_each_component_is_in_a_file_of_its_name_as_unity_requires():
 def test_the_manifest_the_model_and_the_island_are_those_of_the_python_side():
     manifest = json.loads((PACKAGE / "package.json").read_bytes())
     assert manifest["version"] == sparring.__version__
+    assert manifest["dependencies"]["com.unity.ml-agents"] == ENGINES[0][0]  # 2.0.0 fails on Apple silicon
     assert all((PACKAGE / sample["path"]).is_dir() for sample in manifest["samples"])
     assert (
         PACKAGE / "Runtime/Resources/Sparring/HandEmpathy.onnx"

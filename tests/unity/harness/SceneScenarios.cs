@@ -130,13 +130,25 @@ static class SceneScenarios
         }
     }
 
+    /// What the inspector of Behavior Parameters compares a model with, outside Play.
+    public static void Inspect(JsonNode given)
+    {
+        var agents = new Agent[]
+        {
+            new GameObject().AddComponent<FlashlightAndHeartbeat>(), // which has a Reset of its own
+            new GameObject().AddComponent<Companion>(),
+            AgentSetup.AddAgent<ClipTrainingAgent>(new GameObject(), Sparring.Logic.Contract.HandEmpathy),
+        };
+        foreach (var agent in agents) agent.InitializeSensors();
+        Ask(agents.Select(Describe));
+    }
+
     /// Plays frames to the sample, a ported subclass and the recorder, while the tracking space walks and turns.
     public static void WearHeadset(JsonNode given)
     {
         Time.fixedDeltaTime = (float)given["fixedStep"];
         var rig = MakeRig();
         var (sample, ported) = (new GameObject().AddComponent<FlashlightAndHeartbeat>(), new GameObject().AddComponent<Companion>());
-        World.Send(sample, "Reset");
         (sample.flashlight, sample.heartbeat) = (sample.gameObject.AddComponent<Light>(), sample.gameObject.AddComponent<AudioSource>());
         sample.calibrationSeconds = 0;
         foreach (var agent in new HandEmpathyAgent[] { sample, ported }) (agent.head, agent.leftHand, agent.rightHand) = (rig.head, rig.left, rig.right);

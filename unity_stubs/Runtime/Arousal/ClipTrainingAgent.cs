@@ -10,6 +10,7 @@ namespace Sparring
     /// guess at one second of a clip, from the <see cref="ClipLibrary"/> above it. It reads the environment
     /// parameters <c>threshold</c> and <c>frequent_reward</c>, and reports the stat by which lessons advance.
     /// </summary>
+    [RequireComponent(typeof(HandSpeedsSensor))]
     public sealed class ClipTrainingAgent : Agent
     {
         ClipLibrary library;

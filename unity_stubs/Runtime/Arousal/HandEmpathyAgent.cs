@@ -10,6 +10,7 @@ namespace Sparring
     /// <see cref="OnNewPrediction"/>. It sets its own Behavior Parameters, and plays the shipped model unless they
     /// have another. It needs no Decision Requester.
     /// </summary>
+    [RequireComponent(typeof(HandSpeedsSensor))]
     public abstract class HandEmpathyAgent : SteppedAgent
     {
         const float ShippedCalm = -0.011f, ShippedPanic = 0.807f;
@@ -91,11 +92,10 @@ namespace Sparring
         /// <inheritdoc/>
         protected override void OnEnable()
         {
-            var behavior = AgentSetup.SetBehavior(gameObject, Contract.HandEmpathy);
+            sensor = AgentSetup.GetOrAdd<HandSpeedsSensor>(gameObject); // a saved scene may lack it
+            var behavior = sensor.SetBehavior();
             if (feature == HandFeature.Tracking) Engine.UseModelUnlessSet(behavior, "Sparring/HandEmpathy");
             behavior.BehaviorType = BehaviorType.InferenceOnly; // a trainer that happens to listen gets no say
-            behavior.UseChildSensors = behavior.UseChildActuators = false;
-            sensor = AgentSetup.GetOrAdd<HandSpeedsSensor>(gameObject);
             (sensor.Feature, sensor.OnFrame) = (feature, ReadFrame);
             base.OnEnable();
         }

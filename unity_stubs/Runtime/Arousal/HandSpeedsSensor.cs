@@ -1,12 +1,13 @@
 using System;
 using Sparring.Logic;
+using Unity.MLAgents.Policies;
 using Unity.MLAgents.Sensors;
 using UnityEngine;
 
 namespace Sparring
 {
-    /// <summary>Sends a second of hand speeds. The arousal agents add it themselves.</summary>
-    [AddComponentMenu("")]
+    /// <summary>Sends a second of hand speeds. It comes with each arousal agent.</summary>
+    [RequireComponent(typeof(BehaviorParameters))]
     public sealed class HandSpeedsSensor : SensorComponent
     {
         internal readonly float[] Window = new float[HandSpeeds.WindowSize];
@@ -17,6 +18,17 @@ namespace Sparring
 
         /// <inheritdoc/>
         public override ISensor[] CreateSensors() => new ISensor[] { new Sensor(Window, HandSpeeds.SensorName(Feature)) };
+
+        internal BehaviorParameters SetBehavior()
+        {
+            var behavior = AgentSetup.SetBehavior(gameObject, Contract.HandEmpathy);
+            behavior.UseChildSensors = behavior.UseChildActuators = false;
+            return behavior;
+        }
+
+        // Called as the component is added in the editor. The Inspector compares a model with these settings
+        // outside Play too. It is not in the agent, where a subclass's own Reset would hide it.
+        void Reset() => SetBehavior();
 
         void LateUpdate() => OnFrame?.Invoke();
 

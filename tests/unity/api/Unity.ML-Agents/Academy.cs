@@ -99,6 +99,11 @@ namespace Unity.MLAgents
             Academy.Instance.Agents.Add(this);
             ClearActions();
             Initialize();
+            InitializeSensors();
+        }
+
+        internal void InitializeSensors()
+        {
             var parts = GetComponentsInChildren<SensorComponent>(false).Where(part => Behavior.UseChildSensors || part.gameObject == gameObject);
             var size = Behavior.BrainParameters.VectorObservationSize;
             vector = size > 0 ? new VectorSensor(size) : null;

@@ -69,6 +69,7 @@ namespace UnityEngine
             var part = (Component)Activator.CreateInstance(type, true);
             part.Owner = this;
             Parts.Add(part);
+            if (!World.IsPlaying) World.Send(part, "Reset");
             World.Added(part);
             return part;
         }

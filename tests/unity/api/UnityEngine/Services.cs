@@ -16,7 +16,6 @@ namespace UnityEngine
         public RequireComponent(Type requiredComponent) => Type = requiredComponent;
     }
 
-    public sealed class AddComponentMenu : Attribute { public AddComponentMenu(string menuName) { } }
     public class TooltipAttribute : Attribute { public TooltipAttribute(string tooltip) { } }
     public sealed class RangeAttribute : Attribute { public RangeAttribute(float min, float max) { } }
 
