@@ -1,12 +1,17 @@
 """Plugins that are given each summary. Those that need mlagents are in tests/conformance."""
 
 import csv
+import os
+import re
 import sys
 import threading
+import types
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
+from sparring import api
 from sparring.report.history import read_history
 from sparring.run import stats_writers
 from sparring.run.stats_writers import StatsWriter
@@ -91,6 +96,34 @@ def test_a_writer_is_closed_after_the_save_and_never_made_for_a_refused_or_playe
     assert learn().code == 0 and HEARD[:3] == [100, 200, 300] and HEARD[-1] == ("unnamed", False, True)
     HEARD.clear()
     assert learn().refusal and learn("--resume", "--inference").code == 0 and not HEARD
+
+
+@pytest.fixture
+def mlflow(monkeypatch):
+    """Install the manual's writer, with a stand-in that only notes what MLflow is told."""
+    page = (ROOT / "docs/stats-writers.md").read_text("utf-8")
+    source = next(block for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "mlflow" in block)
+    install(monkeypatch, f"{OWN}mlflow = my_writer:Writer")
+    monkeypatch.setitem(sys.modules, "mlflow", mock.Mock())
+    monkeypatch.setitem(sys.modules, "my_writer", types.ModuleType("my_writer"))
+    exec(source, vars(sys.modules["my_writer"]))
+    return sys.modules["mlflow"]
+
+
+def test_a_run_shows_as_failed_only_if_an_error_ended_it(mlflow, monkeypatch):
+    monkeypatch.delenv("MLFLOW_DISABLE_TELEMETRY", raising=False)
+    assert learn().code == 0 and mlflow.end_run.mock_calls == [mock.call()]
+    assert os.environ["MLFLOW_DISABLE_TELEMETRY"] == "true"
+    mlflow.reset_mock()
+    with pytest.raises(ZeroDivisionError):
+        api.train(resume=True, max_steps=600, on_summary=lambda *_: 1 / 0)
+    assert mlflow.end_run.mock_calls == [mock.call("FAILED"), mock.call()]
+
+
+def test_the_manual_gives_mlflow_only_names_that_it_takes(mlflow):
+    safe = sys.modules["my_writer"].safe
+    names = "Bird//Score", "/Bird/Score/", "Bird/../Hits (%)", "B" * 249 + "/Score"
+    assert [safe(name) for name in names] == ["Bird/Score", "Bird/Score", "Bird/__/Hits ___", "B" * 249]
 
 
 def test_no_failure_of_a_writer_reaches_the_run_or_another_writer(monkeypatch):

@@ -148,7 +148,7 @@ class OfficialAdapter:
 
         self._call_each("write_stats", tell)
 
-    def close(self) -> None:
+    def close(self, error: BaseException | None) -> None:
         """The official interface has no such call."""
 
     def _call_each(self, method: str, tell: Callable[[Any], None]) -> None:

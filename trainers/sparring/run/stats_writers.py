@@ -53,6 +53,9 @@ class StatsWriter:
     def write(self, behavior: str, step: int, stats: Mapping[str, float]) -> None:
         """Take one summary's numbers, by TensorBoard tag."""
 
+    def fail(self, error: BaseException) -> None:
+        """Hear that an error has ended the run. `close` follows."""
+
     def close(self) -> None:
         """Finish. The run has been saved by now, however it ended."""
 
@@ -62,7 +65,7 @@ class _Adapter(Protocol):
 
     def add_behavior(self, name: str, settings: BehaviorSettings) -> None: ...
     def add_summary(self, behavior: str, step: int, summary: Summary) -> None: ...
-    def close(self) -> None: ...
+    def close(self, error: BaseException | None) -> None: ...
 
 
 class _OwnAdapter:
@@ -77,8 +80,12 @@ class _OwnAdapter:
     def add_summary(self, behavior: str, step: int, summary: Summary) -> None:
         self._writer.write(behavior, step, {tag: float(v) for tag, v in summary.scalars().items()})
 
-    def close(self) -> None:
-        self._writer.close()
+    def close(self, error: BaseException | None) -> None:
+        try:
+            if error:
+                self._writer.fail(error)
+        finally:
+            self._writer.close()
 
 
 class _Plugin(NamedTuple):
@@ -148,11 +155,11 @@ class StatsWriters:
         for thread in self._threads:
             thread.call("add_summary", behavior, step, summary)
 
-    def close(self) -> None:
-        """Let the writers catch up and finish, but not for ever."""
+    def close(self, error: BaseException | None) -> None:
+        """Let the writers catch up and finish, but not for ever. `error` is what ended the run, if any."""
         threads, start = self._threads if self._has_begun else [], time.monotonic()
         for thread in threads:
-            thread.call("close")
+            thread.call("close", error)
         for thread in threads:
             thread.join(_QUIET_SECONDS)
             if thread.is_alive():
@@ -167,6 +174,8 @@ class StatsWriters:
 @contextlib.contextmanager
 def open_stats_writers(settings: RunSettings) -> Iterator[StatsWriters]:
     """Import the installed writers now, before any game waits for it, and close them on leaving."""
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # both report to their makers otherwise
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     plugins = []
     for entry in _chosen(_installed()):
         is_own = entry.group == GROUP
@@ -178,10 +187,9 @@ def open_stats_writers(settings: RunSettings) -> Iterator[StatsWriters]:
         adapter = _OwnAdapter if is_own else official_writers.OfficialAdapter
         plugins.append(_Plugin(entry.name, functools.partial(adapter, target, settings)))
     writers = StatsWriters(plugins)
-    try:
+    with contextlib.ExitStack() as stack:
+        stack.push(lambda kind, error, traceback: writers.close(error))
         yield writers
-    finally:
-        writers.close()
 
 
 def _installed() -> list[metadata.EntryPoint]:
