@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import onnx
@@ -20,8 +20,11 @@ from sparring_bridge.errors import ModelError
 
 log = logging.getLogger(__name__)
 
+_Entry = TypeVar("_Entry")
 SENSORS_KEY = "sensors"
 """In the metadata of our models: the sensors' names as JSON. Unity does not read it."""
+BRANCHES_KEY = "branches"
+"""The same for the sizes of the discrete branches, of which version 2 declares only the total."""
 
 
 def open_session(model: onnx.ModelProto, label: str) -> Any:
@@ -61,13 +64,36 @@ def load_model(path: Path) -> onnx.ModelProto:
     return model
 
 
+def _recorded(model: onnx.ModelProto, key: str, kind: Callable[[Any], _Entry]) -> list[_Entry]:
+    text = {each.key: each.value for each in model.metadata_props}.get(key, "[]")
+    try:
+        return [kind(entry) for entry in json.loads(text)]
+    except (TypeError, ValueError, OverflowError, RecursionError):  # another exporter's use of the same key
+        return []
+
+
 def recorded_sensors(model: onnx.ModelProto) -> list[str]:
     """Return the names of the sensors that a model was trained on, if it records them."""
-    text = {each.key: each.value for each in model.metadata_props}.get(SENSORS_KEY, "[]")
-    try:
-        return [str(name) for name in json.loads(text)]
-    except (TypeError, ValueError, RecursionError):  # another exporter's use of the same key
-        return []
+    return _recorded(model, SENSORS_KEY, str)
+
+
+def joined_branches(model: onnx.ModelProto, choices: int) -> tuple[int, ...] | None:
+    """Return the branches of a model of version 2, if its metadata or its graph shows them."""
+    sizes = _recorded(model, BRANCHES_KEY, int)
+    makers = {name: node for node in model.graph.node for name in node.output}
+    if not sizes and (last := makers.get("action") or makers.get("discrete_actions")):
+        # mlagents takes the logarithm of each branch's probabilities, and joins those.
+        parts = list(last.input if last.op_type == "Concat" else last.output)
+        if all(name in makers and makers[name].op_type == "Log" for name in parts):
+            opened = onnx.ModelProto()
+            opened.CopyFrom(model)
+            opened.graph.output.extend(onnx.ValueInfoProto(name=name) for name in parts)
+            sizes = [each.shape[-1] for each in open_session(opened, "The model").run(parts, _ones(model))]
+    return tuple(sizes) if sum(sizes) == choices and min(sizes, default=0) > 0 else None
+
+
+def _ones(model: onnx.ModelProto) -> dict[str, Array]:
+    return {name: np.ones((1, *shape), np.float32) for name, shape in input_shapes(model).items()}
 
 
 def model_inputs(spec: BehaviorSpec, observations: Sequence[Floats], allowed: Bools) -> dict[str, Array]:
@@ -122,12 +148,11 @@ def transposed_buffers(model: onnx.ModelProto) -> set[str]:
 
 def declared_constants(model: onnx.ModelProto, label: str) -> dict[str, list[int]]:
     """Return the outputs by which Unity knows a model."""
-    feeds = {name: np.ones((1, *shape), np.float32) for name, shape in input_shapes(model).items()}
-    return _read_constants(open_session(model, label), label, feeds)
+    return _read_constants(open_session(model, label), label, _ones(model))
 
 
 def declared_spec(model: onnx.ModelProto, label: str) -> BehaviorSpec:
-    """Return the behavior that a model is for, as far as it says. Version 2 joins sensors, and branches."""
+    """Return the behavior that a model is for, as far as it says. Version 2 joins the vector sensors."""
     kinds = {1: SensorKind.VECTOR, 2: SensorKind.ENTITIES, 3: SensorKind.IMAGE}
     shapes = {name: shape for name, shape in input_shapes(model).items() if "obs" in name}
     if all(name.removeprefix("obs_").isdecimal() for name in shapes):  # an empty sensor may have no input
@@ -138,7 +163,13 @@ def declared_spec(model: onnx.ModelProto, label: str) -> BehaviorSpec:
         SensorSpec(n, s, kinds.get(len(s), SensorKind.OTHER))
         for n, s in zip(names, shapes.values(), strict=True)
     )
-    return BehaviorSpec(tuple(sensors), _declared_actions(declared_constants(model, label)))
+    actions = _declared_actions(constants := declared_constants(model, label))
+    if constants["version_number"][0] < 3 and actions.choices:
+        if branches := joined_branches(model, actions.choices):
+            actions = ActionSpec(actions.continuous, branches)
+        else:
+            log.warning("%s has %d choices, and does not say in how many branches.", label, actions.choices)
+    return BehaviorSpec(tuple(sensors), actions)
 
 
 class OnnxPolicy:

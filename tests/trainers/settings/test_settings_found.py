@@ -142,6 +142,13 @@ def test_a_plugins_settings_are_found_and_inherited(monkeypatch):
         load(text, "beta=1", "trainer_type=reinforce")
 
 
+@pytest.mark.parametrize("behaviors", ["{}", "null", "{Other: {}}"])
+def test_an_official_run_whose_configuration_lacks_its_behavior_is_exported(behaviors):
+    shutil.copytree(real("official-run/dice-ppo-001"), "run", copy_function=shutil.copyfile)
+    Path("run/configuration.yaml").write_text(f"default_settings: null\nbehaviors: {behaviors}", "utf-8")
+    assert sparring("export", "run", "-o", "m.onnx", "--json").json["behavior"] == "DiceBehavior"
+
+
 def test_a_run_whose_configuration_has_those_tags_is_exported():
     shutil.copytree(real("official-run/dice-ppo-001"), "run", copy_function=shutil.copyfile)
     path = Path("run/configuration.yaml")

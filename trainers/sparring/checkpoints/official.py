@@ -64,9 +64,7 @@ class OfficialCheckpoint:
                 f"configuration.yaml and {self.behavior}.onnx. If the run wrote no model, 'sparring learn "
                 "--resume' writes one as soon as the game has connected and you stop it."
             )
-        settings = load_settings(run.configuration, [], {})[0].require_behavior(
-            self.behavior, [self.behavior]
-        )
+        settings = load_settings(run.configuration)[0].find_behavior(self.behavior) or BehaviorSettings()
         spec = self._with_goals(declared_spec(load_model(model), str(model)), settings)
         return self.checkpoint(self.behavior, spec, settings)
 

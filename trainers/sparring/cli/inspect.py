@@ -20,6 +20,7 @@ from sparring_bridge.formats.demos import read_demo
 from sparring_bridge.formats.onnx_model import (
     declared_constants,
     declared_spec,
+    joined_branches,
     load_model,
     refuse_barracuda_file,
 )
@@ -66,17 +67,23 @@ def _model(path: Path) -> dict[str, Any]:
     model = load_model(path)
     constants = declared_constants(model, str(path))
     # Packages 1.x load only version 2. Later ones load it too, but a model of theirs is always version 3.
-    meant = between((1, 0), (1, 9)) if constants["version_number"][0] < 3 else between((2, 0))
+    is_legacy = constants["version_number"][0] < 3
+    meant = between((1, 0), (1, 9)) if is_legacy else between((2, 0))
     spec = declared_spec(model, str(path))
     if "is_continuous_control" not in constants:
         meant = tuple(each for each in meant if each >= (1, 7))
+    described = _spec(spec)
+    if is_legacy:
+        described["note"] = "this format joins all vector sensors into one"
+        if spec.actions.choices and not joined_branches(model, spec.actions.choices):
+            described |= {"branches": None, "choices_in_all_branches": spec.actions.choices}
     faults = broken_rules(onnx.load(path, "protobuf", load_external_data=False), meant)
     return {
         "kind": "model",
         "written_by": f"{model.producer_name} {model.producer_version}",
         "for_package": describe_packages(set(meant).difference(*(fault.packages for fault in faults))),
         "fails_in": list(map(str, faults)),
-        **_spec(spec),
+        **described,
         "memory_size": sum(constants.get("memory_size", [])),
         "weights": sum(int(np.prod(each.dims)) for each in model.graph.initializer),
         "operators": ", ".join(sorted({node.op_type for node in model.graph.node})),

@@ -62,17 +62,24 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         camera.behavior = behavior
 
     evaluation = Evaluation(
-        evaluation_policy, sys.maxsize, seed, behavior=args.behavior, parameters=parameters, on_start=follow
+        evaluation_policy,
+        sys.maxsize,
+        seed,
+        behavior=args.behavior,
+        parameters=parameters,
+        on_start=follow,
+        max_episode_length=sys.maxsize,
     )
     with stop_requests() as stopping:
-        behavior = evaluation.run(camera, lambda: camera.is_full or stopping())["behavior"]
+        played = evaluation.run(camera, lambda: camera.is_full or stopping())
     if camera.seconds == 0:
         raise SettingsError("Stopped before anything was drawn.")
     write_whole(args.output.expanduser(), camera.gif())
     film = {"file": str(args.output), "seconds": round(camera.seconds, 2)}
     return {
         **film,
-        "behavior": behavior,
+        "behavior": played["behavior"],
+        "reward_per_step": played["reward_per_step"],
         "episodes": len(camera.returns),
         "returns": camera.returns,
         "seed": seed,
@@ -83,7 +90,10 @@ def describe(result: dict[str, Any]) -> str:
     """Say what the film shows."""
     film = f"{result['seconds']:g} s of '{result['behavior']}', with seed {result['seed']}"
     if not (returns := result["returns"]):
-        return f"Wrote {result['file']}: {film}. No episode ended in that time."
+        reward = (
+            "" if (each := result["reward_per_step"]) is None else f" The reward was {each:.4g} per step."
+        )
+        return f"Wrote {result['file']}: {film}. No episode ended in that time.{reward}"
     mean = sum(returns) / len(returns)
     return (
         f"Wrote {result['file']}: {film}. Episodes ended: {len(returns):,}, at a mean return of {mean:.3f}."

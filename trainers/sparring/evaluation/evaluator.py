@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 
 from sparring.evaluation.policies import BoundPolicy, EvaluationPolicy, RandomPolicy
-from sparring.rollout.episodes import Episodes, EpisodeTracker, split_repeated_agents
+from sparring.rollout.episodes import EpisodeTracker, split_repeated_agents, zero_padded
 from sparring.rollout.guard import GuardedEnvironment
+from sparring.settings import SettingsError
 from sparring.settings.parameters import ParameterSettings, sampler_seeds
 from sparring_bridge import Actions, BehaviorSpec, Environment, Steps, Tick
-from sparring_bridge.arrays import Bools
+from sparring_bridge.arrays import Bools, Ints
 from sparring_bridge.errors import ModelError
 from sparring_bridge.side_channel.built_in import Aggregation, Stat
 
 log = logging.getLogger(__name__)
 
+MAX_EPISODE_LENGTH = 20_000
 _POLL_SECONDS = 0.1
 # Behaviors can appear late, but a mistake must not wait for ever.
 _TICKS_TO_FIND_A_FIT = 200
@@ -28,7 +30,8 @@ _TICKS_TO_FIND_A_NAME = 5000
 class Evaluation:
     """Scores one behavior, while any others act at random.
 
-    It counts the first episodes to *begin*. The first to end would be the short ones.
+    It counts the first episodes to *begin*. The first to end would be the short ones. One that is still
+    open after `max_episode_length` decisions is cut, and counts with its return so far, as at a time limit.
     """
 
     def __init__(
@@ -40,8 +43,12 @@ class Evaluation:
         behavior: str | None = None,
         parameters: Mapping[str, ParameterSettings] | None = None,
         on_start: Callable[[str], None] | None = None,
+        max_episode_length: int = MAX_EPISODE_LENGTH,
     ) -> None:
         """Of `parameters` with lessons, the last is played. `on_start` is told the behavior, once known."""
+        for name, count in {"episodes": episodes, "max_episode_length": max_episode_length}.items():
+            if count < 1:
+                raise SettingsError(f"{name} is {count}. Ask for at least 1.")
         self._on_start = on_start or (lambda name: log.info("Playing %d episodes of '%s'.", episodes, name))
         self._evaluation_policy, self._random_policy = evaluation_policy, RandomPolicy(seed)
         self._wanted_name, self._seed = behavior, seed
@@ -56,16 +63,22 @@ class Evaluation:
         self._parameters = parameters or {}
         self._stats: dict[str, tuple[float, int]] = {}  # a total, and what to divide it by
         self._bad_frames = 0
+        self._max_length, self._cut_count = max_episode_length, 0
+        self._cut: set[int] = set()  # the serials of open episodes that were cut
+        self._ages = np.zeros(0, np.int64)  # each slot's decisions, or 0 if it has no open episode
+        self._steps, self._rewards = 0, 0.0
+        self._idle_ticks = 0  # since an episode that counts has moved
 
     def run(self, environment: Environment, stopping: Callable[[], bool] = lambda: False) -> dict[str, Any]:
         """Play, and return the result. If stopped early it covers the episodes that had ended."""
         environment, ticks = GuardedEnvironment(environment), 0
         self._set_parameters(environment)
-        while len(self._returns) < self._episodes and not stopping():
+        while len(self._returns) < self._episodes and not (self._is_stuck() or stopping()):
             tick = environment.receive(_POLL_SECONDS)
             if self._behavior is None and tick.steps:
                 ticks += 1
                 self._find_behavior(environment.specs, ticks)
+            self._idle_ticks += bool(tick.steps and self._behavior)
             self._forget(tick)
             self._bad_frames += sum(tick.bad_frames.values()) + tick.bad_stats
             for stat in tick.stats:
@@ -79,6 +92,7 @@ class Evaluation:
                     self._enter(steps, actions[key])
             environment.send(actions)
         count = len(self._returns)
+        self._explain()
         return {
             "behavior": self._behavior,
             "episodes": count,
@@ -86,10 +100,32 @@ class Evaluation:
             "std_return": float(np.std(self._returns)) if count else None,
             "mean_group_return": float(np.mean(self._group_returns)) if self._group_returns else None,
             "mean_length": float(np.mean(self._lengths)) if count else None,
+            "cut_episodes": self._cut_count,
+            "steps": self._steps,
+            "reward_per_step": self._rewards / self._steps if self._steps else None,
             "stats": {name: total / count for name, (total, count) in sorted(self._stats.items())},
             "bad_frames": self._bad_frames,
             "seed": self._seed,
         }
+
+    def _is_stuck(self) -> bool:
+        """Whether nothing that is still to be counted may ever come."""
+        return 0 < len(self._cut) == self._tracker.open_count or self._idle_ticks > self._max_length
+
+    def _explain(self) -> None:
+        advice = "If episodes are meant to be that long, raise --max-episode-length."
+        if self._cut_count:
+            log.warning(
+                "%d of the episodes of '%s' had not ended after %s decisions, and were cut there. To end "
+                "them in the game, give the agent a Max Step or call EndEpisode. %s",
+                *(self._cut_count, self._behavior, f"{self._max_length:,}", advice),
+            )
+        if self._idle_ticks > self._max_length:
+            log.warning(
+                "The game took %s steps in which no episode of '%s' that counts went on or began. An agent "
+                "may have stopped asking for decisions. %s",
+                *(f"{self._max_length:,}", self._behavior, advice),
+            )
 
     def _set_parameters(self, environment: Environment) -> None:
         seeds = sampler_seeds(self._parameters, self._seed)
@@ -137,18 +173,41 @@ class Evaluation:
         for agents in tick.abandoned_by(str(self._behavior)):
             if self._policy:
                 self._policy.forget(agents)
-            _, serials = self._tracker.abandon(agents)
+            slots, serials = self._tracker.abandon(agents)
+            self._ages[slots] = 0
             for serial in sorted(serials.tolist()):  # the next to begin takes the place of each that counted
-                self._serial_limit += serial < self._serial_limit
+                self._serial_limit += serial < self._serial_limit and serial not in self._cut
+                self._cut.discard(serial)
 
     def _enter(self, steps: Steps, actions: Actions) -> None:
         for part, _ in split_repeated_agents(steps):
-            if ended := self._tracker.enter(part)[1]:
-                self._count(ended)
+            self._follow(part)
 
-    def _count(self, ended: Episodes) -> Bools:
-        counted = ended.serials < self._serial_limit
-        self._returns += ended.returns[counted].tolist()
-        self._group_returns += ended.group_returns[counted & ~ended.outlived].tolist()
-        self._lengths += ended.lengths[counted].tolist()
-        return counted
+    def _follow(self, part: Steps) -> tuple[Ints, Bools, Bools]:
+        """Take entries of different agents. Return the episode of each, and which count and are cut."""
+        slots, ended = self._tracker.enter(part)
+        if len(self._ages) < self._tracker.capacity:
+            self._ages = zero_padded(self._ages, self._tracker.capacity)
+        ages, serials = self._ages[slots], self._tracker.serials_of(slots)
+        self._ages[slots] = np.where(part.done, 0, ages + 1)
+        counts = (serials < self._serial_limit) & (ages <= self._max_length) & (~part.done | (ages > 0))
+        if counts.any():
+            self._idle_ticks = 0
+        follows_action = counts & (ages > 0)
+        self._steps += int(follows_action.sum())
+        self._rewards += float((part.rewards + part.group_rewards)[follows_action].sum(dtype=np.float64))
+        if ended:
+            counted = counts[ended.rows]
+            self._returns += ended.returns[counted].tolist()
+            self._group_returns += ended.group_returns[counted & ~ended.outlived].tolist()
+            self._lengths += ended.lengths[counted].tolist()
+            self._cut.difference_update(ended.serials.tolist())
+        is_cut = counts & ~part.done & (ages == self._max_length)
+        for serial in serials[is_cut].tolist():
+            own, group = self._tracker.returns_so_far(serial)
+            self._returns.append(own)
+            self._group_returns.append(group)
+            self._lengths.append(self._max_length)
+            self._cut.add(serial)
+            self._cut_count += 1
+        return serials, counts, is_cut

@@ -24,14 +24,11 @@ class Recording(Evaluation):
 
     def _enter(self, steps: Steps, actions: Actions) -> None:
         for part, answers in split_repeated_agents(steps):
-            slots, ended = self._tracker.enter(part)
-            serials = self._tracker.serials_of(slots)
-            is_wanted = ~part.done & (serials < self._serial_limit)
-            if ended:
-                is_wanted[ended.rows] = counted = self._count(ended)
-                self._finished += ended.serials[counted].tolist()
+            serials, is_wanted, is_cut = self._follow(part)
             padded = Actions.zeros(part.size, self.spec.actions)
             padded.continuous[~part.done], padded.discrete[~part.done] = actions.take(answers)
+            part = part._replace(done=part.done | is_cut, interrupted=part.interrupted | is_cut)
+            self._finished += serials[is_wanted & part.done].tolist()
             self._kept.append((part.take(is_wanted), padded.take(is_wanted), serials[is_wanted]))
             self._bytes += sum(values.nbytes for values in self._kept[-1][0].observations)
         if self._bytes > 0.8 * MAX_DEMO_BYTES:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sparring.report.chart import brief
 from sparring.report.groups import Figures, Group
-from sparring.report.statistics import CONFIDENCE, Difference, difference, holm
+from sparring.report.statistics import CONFIDENCE, Difference, difference, holm, least_p_value
 from sparring.report.verdict import ELO
 
 _ALIKE_IN_LENGTH = 0.9
@@ -62,7 +62,12 @@ def compare(groups: Sequence[Group], behavior: str) -> list[Comparison]:
         if not pair.obstacle
     }
     raised = holm([each.p_value for each in tests.values()]) if tests else []
-    tests = {index: tests[index]._replace(p_value=p) for index, p in zip(tests, raised, strict=True)}
+    for (index, test), p_value in zip(tests.items(), raised, strict=True):
+        # Where seeds either reach a ceiling or fail, Welch's test alone finds too many differences.
+        is_doubted = p_value < 1 - CONFIDENCE <= test.permutation_p_value
+        tests[index] = test._replace(
+            p_value=max(p_value, test.permutation_p_value), interval=None if is_doubted else test.interval
+        )
     has_seeds = any(len(figures.runs) > 1 for _, figures in ends)
     comparisons = []
     for index, pair in enumerate(pairs):
@@ -83,6 +88,11 @@ def _pair(
         obstacle = f"Each lesson is another game, and on average their runs have passed {passed} lessons."
     elif singles := [group.name for group, own in (first, second) if len(own.runs) < 2]:
         obstacle = f"One run cannot tell luck from skill: train {' and '.join(singles)} with --seeds 5."
+    elif (luck := least_p_value(len(one.runs), len(other.runs))) >= 1 - CONFIDENCE:
+        obstacle = (
+            f"With {len(one.runs)} and {len(other.runs)} runs, luck alone would set them wholly apart "
+            f"at least {luck:.0%} of the time: train each with --seeds 5."
+        )
     return _Pair((high.name, low.name), (one, other), step, obstacle)
 
 

@@ -14,7 +14,7 @@ from sparring.report.chart import brief
 from sparring.report.history import last_step, until
 from sparring.report.returns import last_and_highest
 from sparring.report.runs import Run
-from sparring.report.statistics import margin_of_mean
+from sparring.report.statistics import RUNS_FOR_AN_INTERVAL, margin_of_mean
 from sparring.run.summary import RETURN
 from sparring_bridge.arrays import Floats
 
@@ -38,20 +38,26 @@ class Figures(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """Holds the mean of all possible seeds, with 95% confidence. A single run has none."""
-        if len(self.returns) < 2:
+        """Holds the mean of all possible seeds, with 95% confidence. Few runs, or equal ones, have none."""
+        margin = margin_of_mean(self.returns)
+        if margin is None or not np.ptp(self.returns):
             return None
-        margin = float(margin_of_mean(self.returns))
-        return self.mean - margin, self.mean + margin
+        return self.mean - float(margin), self.mean + float(margin)
 
     def __str__(self) -> str:
         low, high = self.steps.min(), self.steps.max()
         length = f"{low:,.0f} steps" if high - low < 0.01 * high else f"{low:,.0f} to {high:,.0f} steps"
-        if (interval := self.interval) is None:
+        if len(self.runs) == 1:
             return f"Return {brief(self.mean, 3)} in a single run, after {length}."
-        ends = " to ".join(brief(each, 3) for each in interval)
+        first, last = (brief(each, 3) for each in self.interval or (self.returns.min(), self.returns.max()))
+        if first == last:
+            spread = "all alike, though other seeds may not be"
+        elif self.interval:
+            spread = f"95% interval {first} to {last}"
+        else:
+            spread = f"from {first} to {last}; an interval takes {RUNS_FOR_AN_INTERVAL} runs"
         mixed = " They are in different lessons, so this mixes different games." * bool(np.ptp(self.lessons))
-        runs = f"over {len(self.runs)} runs (95% interval {ends})"
+        runs = f"over {len(self.runs)} runs ({spread})"
         return f"Mean return {brief(self.mean, 3)} {runs}, after {length}.{mixed}"
 
 
@@ -137,8 +143,8 @@ def _name(runs: Sequence[Run]) -> str:
     return " + ".join(ids) if len(ids) <= 3 else f"{ids[0]} and {len(ids) - 1} more"
 
 
-def mean_curve(points: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats, Floats] | None:
-    """Given each run's xs and ys, return xs, their mean and its 95% margin, over the xs that all cover.
+def mean_curve(points: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats, Floats | None] | None:
+    """Given each run's xs and ys, return xs, their mean and any 95% margin, over the xs that all cover.
 
     Beyond that, the mean would jump wherever a run ends.
     """

@@ -182,6 +182,8 @@ class RunSettings(Section):
             if fold(name) in BehaviorSettings.model_fields and not isinstance(block, dict):
                 raise fault(name, f"{name} stands where a behavior's name should. Indent it below that name.")
             behaviors[name] = require_block(block, f"the behavior '{name}'")
+        if not behaviors and given.get("default_settings") is None:  # as mlagents-learn runs with no config
+            given["default_settings"] = {}
         if given.get("default_settings") is not None:
             defaults = BehaviorSettings.model_validate(given["default_settings"], context=info.context)
             written, given["default_settings"] = given["default_settings"], defaults

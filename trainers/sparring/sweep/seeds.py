@@ -24,11 +24,9 @@ from sparring.report.live import LiveReport
 from sparring.report.results import describe_groups
 from sparring.report.runs import Run, RunReader
 from sparring.rollout.capacity import machine_memory
-from sparring.rollout.observations import observation_bytes
 from sparring.run.options import RunOptions
 from sparring.run.seeds_folder import SeedsFolder, SeedsRecord
 from sparring.settings import SettingsError
-from sparring.settings.hyperparameters import BatchSettings
 from sparring.settings.run import CheckpointSettings, EnvSettings
 from sparring.settings.values import INT32_MAX
 from sparring.sweep.process import LearnProcess, usable_cores
@@ -90,9 +88,8 @@ def _require_suited(options: RunOptions) -> None:
 
 def _shared_config(options: RunOptions) -> bytes:
     """Return the settings without those that each seed gets as flags."""
-    env = options.settings.env_settings.model_copy(update={"seed": -1})
-    changes = {"env_settings": env, "checkpoint_settings": CheckpointSettings()}
-    return options.settings.model_copy(update=changes).as_run_file()
+    settings = options.settings.changed("env_settings", seed=-1)
+    return settings.model_copy(update={"checkpoint_settings": CheckpointSettings()}).as_run_file()
 
 
 def _shared_flags(options: RunOptions) -> list[str]:
@@ -125,7 +122,7 @@ def _plan(options: RunOptions, folder: SeedsFolder) -> SeedsRecord:
     if env.seed not in (-1, record.seeds[0]) or options.seeds < len(record.seeds):
         raise RunError(
             f"{folder.path} has the seeds {', '.join(map(str, record.seeds))}. Resuming can add to them, but "
-            "not change them: leave out --seed and --seeds."
+            "not change them: leave out --seed and --seeds, and any seed in the config."
         )
     # Each copy of a game takes the next seed, and two runs must not play the same episodes.
     stride = env.num_envs * (env.num_areas if spec.gym else 1)
@@ -150,11 +147,10 @@ def _stamp(run: RunFolder) -> tuple[int, int] | None:
 
 def _buffer_bytes(run: RunFolder) -> int:
     """Return what a run's buffers will take once they are full."""
-    total = 0
-    for header in filter(None, map(read_header, run.latest_checkpoints())):
-        if isinstance(own := header.settings.hyperparameters, BatchSettings):
-            total += min(own.buffer_size, header.settings.max_steps) * observation_bytes(header.spec)
-    return total
+    from sparring.algorithms.base import traits_of  # loads torch
+
+    headers = filter(None, map(read_header, run.latest_checkpoints()))
+    return sum(traits_of(header.spec, header.settings).buffer_bytes for header in headers)
 
 
 def runs_at_a_time(cores: int, cores_each: int, memory: int, memory_each: int) -> int:
