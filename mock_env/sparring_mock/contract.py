@@ -36,6 +36,8 @@ class Sensor:
     """Where and how it is set up in Unity, for `sparring check` to say, if not by its shape alone."""
     rename: str = ""
     """What to do about a wrong name, if not to set its Sensor Name."""
+    other_names: tuple[str, ...] = ()
+    """What other teams of the behavior call it."""
 
     @property
     def spec(self) -> SensorSpec:

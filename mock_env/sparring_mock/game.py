@@ -60,6 +60,10 @@ class Game(ABC):
         """Return a hand-written player of this behavior, if the game has one."""
         return None
 
+    def painted(self) -> Game:
+        """Return the `BatchedGame` that the painter draws, if this game is built around one."""
+        return self
+
     @abstractmethod
     def start(self) -> Entries:
         """Begin the first episodes. Environment parameters have arrived by now."""

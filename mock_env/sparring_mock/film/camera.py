@@ -44,10 +44,10 @@ class Camera(GameEnvironment):
         self._agent = 0
         self._dials: Callable[[Canvas, float], None] | None = None  # of that agent's last decision
         self._painter: Painter | None = None
-        if game.painter and isinstance(game, BatchedGame):
+        if game.painter and isinstance(painted := game.painted(), BatchedGame):
             kind = pkgutil.resolve_name(game.painter) if isinstance(game.painter, str) else game.painter
-            self._painter = kind(game)
-            game.on_advance = self._film_advance
+            self._painter = kind(painted)
+            painted.on_advance = self._film_advance
 
     @property
     def seconds(self) -> float:
