@@ -39,7 +39,7 @@ class Body(NamedTuple):
     friction: float = BOX_FRICTION
     """Against other bodies. Of two, the lower counts."""
     is_pinned: bool = False
-    """Frozen in place, yet with a mass. In Unity it then holds others back only as much as that mass would."""
+    """Frozen in place, yet with a mass. In Unity it then holds others back only as that mass would."""
 
 
 def as_points(values: Array) -> Floats:
@@ -102,7 +102,9 @@ class Arena:
         offsets = self.position.take(self._first, axis=1) - self.position.take(self._second, axis=1)
         reach = reach.take(self._first, axis=1) + reach.take(self._second, axis=1)
         copies, pairs = ((abs(offsets.real) < reach.real) & (abs(offsets.imag) < reach.imag)).nonzero()
-        near = list(zip(copies.tolist(), self._first[pairs].tolist(), self._second[pairs].tolist(), strict=True))
+        near = list(
+            zip(copies.tolist(), self._first[pairs].tolist(), self._second[pairs].tolist(), strict=True)
+        )
         touched = np.zeros((len(self.position), self._moving, len(self.bodies)), np.bool_)
         # Few pairs are near, and each contact depends on those before it. So this is a plain loop.
         for pair in near * self._passes:
@@ -128,9 +130,11 @@ class Arena:
         """Part two bodies if they overlap, and exchange their momentum."""
         first, second = self.bodies[a], self.bodies[b]
         offset = self.position.item(copy, a) - self.position.item(copy, b)
-        boxes = [(self.half_size.item(copy, body), self.axis.item(copy, body)) for body in (a, b)]
-        # Two boxes are apart if they are apart along the sides of either.
-        distance, normal = max(_gap(offset, *boxes), _gap(offset, *boxes[::-1]), key=itemgetter(0))
+        own = self.half_size.item(copy, a), self.axis.item(copy, a)
+        other = self.half_size.item(copy, b), self.axis.item(copy, b)
+        distance, normal = _gap(offset, other, own)
+        if not first.radius:  # two boxes are apart if they are apart along the sides of either
+            distance, normal = max((distance, normal), _gap(offset, own, other), key=itemgetter(0))
         depth = first.radius + second.radius + _SKIN - distance
         if depth <= 0 or self.height.item(copy, b) > _HEADROOM:
             return False
@@ -155,7 +159,9 @@ def _bounds(half_size: Any, axis: Any) -> Any:
     return half_size * abs(axis.real) + 1j * half_size.conjugate() * abs(axis.imag)
 
 
-def _gap(offset: complex, box: tuple[complex, complex], other: tuple[complex, complex]) -> tuple[float, complex]:
+def _gap(
+    offset: complex, box: tuple[complex, complex], other: tuple[complex, complex]
+) -> tuple[float, complex]:
     """Return the gap between two boxes along the sides of `box`, negative if they overlap, and its direction.
 
     Each is given as its half size and its axis.

@@ -27,7 +27,9 @@ _TIMES_AXIS = {
 
 
 def _contract(behavior: str, *sensors: Sensor) -> Contract:
-    return Contract(behavior, sensors, ActionSpec(2), decision_period=5, max_step=5000, rewards=Bounds(-1, 0.1))
+    return Contract(
+        behavior, sensors, ActionSpec(2), decision_period=5, max_step=5000, rewards=Bounds(-1, 0.1)
+    )
 
 
 def _turned(rotations: Floats, axis: int, degrees: Floats) -> Floats:

@@ -84,4 +84,7 @@ class Hallway(CubeGame):
         """The rays, and the share of the time limit that has passed."""
         colliders = self.arena.colliders(agents)
         colliders.table[:, _GOALS, 4:6] -= _GOAL_INSET
-        return [RAYS.cast(*self.pose(agents), colliders), self._physics_steps[agents, None] / CONTRACT.max_step]
+        return [
+            RAYS.cast(*self.pose(agents), colliders),
+            self._physics_steps[agents, None] / CONTRACT.max_step,
+        ]

@@ -50,7 +50,7 @@ class BasicPainter(Painter):
             canvas.box(centre - 14, centre + 14, PANEL, 3)
             if prize:
                 canvas.disc(centre, 6 + 6 * prize, GREEN)
-                canvas.text(centre + (0, 32), f"+{prize:g}", size=14, align="middle")
+                canvas.text(np.add(centre, (0, 32)), f"+{prize:g}", size=14, align="middle")
         agent = centres[self.game.cell[0]]
         canvas.box(agent - 11, agent + 11, BLUE, 3)
 
@@ -143,12 +143,13 @@ class PyramidsPainter(_ArenaPainter):
 class SoccerPainter(_ArenaPainter):
     """Each goal has the colour of the team that defends it."""
 
-    floor, view = (17.5, 8), 15
+    floor, view = (17.4, 7.5), 15
     colours: ClassVar = {
         "ball": WHITE,
         "blueAgent": BLUE,
         "purpleAgent": _PURPLE,
-        "blueGoal": mix(PANEL, BLUE, 5 / 9),
-        "purpleGoal": mix(PANEL, _PURPLE, 5 / 9),
+        "blueGoal": BLUE,
+        "purpleGoal": _PURPLE,
+        "wall": NIGHT,  # they are far thicker than Unity's
     }
     rays: ClassVar = {0: (soccer.FRONT_RAYS, 0), 1: (soccer.BACK_RAYS, 180)}

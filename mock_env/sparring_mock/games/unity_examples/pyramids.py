@@ -24,7 +24,10 @@ RAYS = tuple(
 _SLOPES = 0, 5 / 35, 10 / 35  # by how much each sensor's rays climb
 CONTRACT = Contract(
     "Pyramids",
-    (*(rays.sensor for rays in RAYS), Sensor("VectorSensor_size4", (4,), bounds=(FLAG, *[Bounds(-50, 50)] * 3))),
+    (
+        *(rays.sensor for rays in RAYS),
+        Sensor("VectorSensor_size4", (4,), bounds=(FLAG, *[Bounds(-50, 50)] * 3)),
+    ),
     ActionSpec(branches=(5,)),
     decision_period=5,
     max_step=5000,

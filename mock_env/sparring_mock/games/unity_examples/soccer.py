@@ -21,7 +21,9 @@ from sparring_mock.ray_sensor import RaySensor
 # These are Blue's. Purple's tags have the colours swapped, so one model plays for either team.
 _TAGS = "ball", "blueGoal", "purpleGoal", "wall", "blueAgent", "purpleAgent"
 FRONT_RAYS, BACK_RAYS = (
-    RaySensor(name, detectable_tags=_TAGS, rays_per_direction=rays, max_ray_degrees=degrees, stacked_raycasts=3)
+    RaySensor(
+        name, detectable_tags=_TAGS, rays_per_direction=rays, max_ray_degrees=degrees, stacked_raycasts=3
+    )
     for name, rays, degrees in (("BlueRayPerceptionSensor", 5, 60), ("BlueRayPerceptionSensorReverse", 1, 45))
 )
 CONTRACT = Contract(
@@ -39,7 +41,10 @@ PLAYERS, BALL = 4, 4
 _SIDES = np.array([-1, -1, 1, 1])  # the half of the field in which each player starts
 _GOALS = ("blueGoal", -1), ("purpleGoal", 1)
 _BODIES = (
-    *(Body(tag, radius=0.5, mass=50, drag=3, friction=0.6) for tag in ["blueAgent"] * 2 + ["purpleAgent"] * 2),
+    *(
+        Body(tag, radius=0.5, mass=50, drag=3, friction=0.6)
+        for tag in ["blueAgent"] * 2 + ["purpleAgent"] * 2
+    ),
     Body("ball", radius=0.624, mass=3, drag=1, bounce=0.8, friction=0),
     # Only the inner faces of these are Unity's. They are thick, so that no shot passes through.
     *(Body("wall", 32 + 3j, 9j * side) for side in (-1, 1)),
@@ -128,7 +133,9 @@ class SoccerTwos(Game):
         self.players.parameters, self.players.rng = self.parameters, self.rng
         self.contracts = self.players.contracts
         self._teams = np.arange(self.players.agents) // 2 % 2
-        self._keys = [BehaviorKey(CONTRACT.behavior, team) for team in range(1 + (options.opponent == "self"))]
+        self._keys = [
+            BehaviorKey(CONTRACT.behavior, team) for team in range(1 + (options.opponent == "self"))
+        ]
 
     def painted(self) -> BatchedGame:
         """The painter draws the players."""
