@@ -83,7 +83,7 @@ def bring_what_the_reader_would_have(page, monkeypatch):
     elif page == "settings":
         Path("config.yaml").write_text(blocks(page, "yaml")[-1], "utf-8")
     elif page == "models":
-        assert sparring("learn", "--mock=hummingbird", *quick()).code == 0
+        assert sparring("learn", "--mock=hummingbird", "--run-id=bird", *quick()).code == 0
     elif page == "training":
         for run, game in ("x", "hummingbird"), ("y", "snake"):
             assert sparring("learn", f"--mock={game}", f"--run-id={run}", *quick()).code == 0

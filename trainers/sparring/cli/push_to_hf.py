@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add every flag of `mlagents-push-to-hf`, and ours."""
     add = parser.add_argument
     add("--repo-id", required=True, metavar="USER/NAME", help="the repository; it is made if there is none")
-    add("--local-dir", type=Path, default=Path(), metavar="DIR", help="the run's folder, such as results/ppo")
+    add("--local-dir", type=Path, default=Path(), metavar="DIR", help="the run's folder: results/RUN_ID")
     add("--run-id", metavar="ID", help="the run's name on the card; without --local-dir, the run in results")
     add("--commit-message", default="Push to Hub", metavar="TEXT", help="default: %(default)s")
     add("--configfile-name", default=CONFIGURATION, metavar="FILE", help="the run's config (%(default)s)")

@@ -84,7 +84,7 @@ def _find_run(local_dir: Path, run_id: str | None) -> RunFolder:
     folders = local_dir, local_dir / "results", local_dir.parent
     runs = sorted({path.parent.as_posix() for each in folders for path in each.glob(f"*/{CONFIGURATION}")})
     raise HubError(
-        f"There is no run in {local_dir}. Give --local-dir the run's folder, such as results/ppo."
+        f"There is no run in {local_dir}. Give --local-dir the run's folder, results/RUN_ID."
         + (f" There are: {listed(runs)}." if runs else "")
     )
 
