@@ -76,7 +76,9 @@ class Dotnet:
         lines += [f'-reference:"{path}"' for path in (*self._framework.glob("*.dll"), *references)]
         lines += [*(f"-define:{name}" for name in defines), *(f'"{path}"' for path in sources)]
         output.with_suffix(".rsp").write_text("\n".join(lines), "utf-8")
-        command = [self.program, self._compiler, "-noconfig", f"@{output.with_suffix('.rsp')}"]
+        # Starting the compiler costs far more than these files do, so it stays for a few seconds.
+        command = [self.program, self._compiler, "-shared", "-keepalive:10", "-noconfig"]
+        command.append(f"@{output.with_suffix('.rsp')}")
         done = subprocess.run(command, capture_output=True, text=True, env=self.environment, check=False)
         assert done.returncode == 0, done.stdout + done.stderr
         return output
