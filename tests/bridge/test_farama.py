@@ -17,7 +17,11 @@ from sparring_mock.gym import scene_of
 from sparring_mock.registry import GAMES
 from tests.support.wire import Play
 
-CHOICES = {"crowd": {"behavior": "Walker?team=0"}, "duel": {"opponent": "novice"}}
+CHOICES = {
+    "crowd": {"behavior": "Walker?team=0"},
+    "duel": {"opponent": "novice"},
+    "soccer-twos": {"opponent": "random"},
+}
 
 
 @pytest.fixture(autouse=True)
