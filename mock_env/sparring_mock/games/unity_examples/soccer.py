@@ -11,6 +11,7 @@ from pydantic import Field
 
 from sparring_bridge import Actions, ActionSpec, BehaviorKey, Steps
 from sparring_bridge.arrays import Bools, Floats, Ints
+from sparring_bridge.side_channel.built_in import Aggregation
 from sparring_mock.batched import BatchedGame
 from sparring_mock.colliders import Colliders
 from sparring_mock.contract import Contract
@@ -161,4 +162,9 @@ class SoccerTwos(Game):
     def _by_team(self, steps: Steps) -> Entries:
         steps.group_ids[:] = steps.ids // 2 + 1
         steps.group_rewards[:] = self.players.group_rewards.ravel()[steps.ids] * steps.done
+        if self.options.opponent == "random":
+            results = steps.group_rewards[steps.ids % PLAYERS == 0]
+            for name, goals in ("Goals/For", results > 0), ("Goals/Against", results < 0):
+                if goals.any():
+                    self.stats.add(name, goals.sum(), Aggregation.SUM)
         return {key: steps.take(self._teams[steps.ids] == key.team) for key in self._keys}
