@@ -22,10 +22,10 @@ from runs import in_process
 
 from sparring.diagnosis.behavior import BehaviorDiagnosis
 from sparring.diagnosis.setup import Setup
-from sparring.run.run_diagnosis import RunDiagnosis
+from sparring.run.callbacks.diagnosis import Diagnosis
 from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorKind, SensorSpec, Steps
 
-METHODS = "observe", "add", "add_update", "summarize", "finish"
+METHODS = "on_message", "on_steps", "on_update", "on_summary", "on_end"
 LARGE = {
     "2,000 observations": (SensorSpec("VectorSensor_size2000", (2000,)), 64, 1600),
     "84 x 84 x 3 camera": (SensorSpec("CameraSensor", (3, 84, 84), SensorKind.IMAGE), 32, 1200),
@@ -34,8 +34,8 @@ LARGE = {
 
 def train(steps: int, replace: Callable[[Callable[..., Any]], Callable[..., Any]]) -> float:
     """Return the CPU seconds of a run of `reach`, with each method of the diagnosis replaced."""
-    methods = {name: replace(getattr(RunDiagnosis, name)) for name in METHODS}
-    with tempfile.TemporaryDirectory() as folder, mock.patch.multiple(RunDiagnosis, **methods):
+    methods = {name: replace(getattr(Diagnosis, name)) for name in METHODS}
+    with tempfile.TemporaryDirectory() as folder, mock.patch.multiple(Diagnosis, **methods):
         started = time.process_time()
         in_process("reach", "small", folder, 1, {}, {"max_steps": steps})
         return time.process_time() - started

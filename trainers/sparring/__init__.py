@@ -5,14 +5,14 @@ import importlib.util
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sparring.api import evaluate, load_policy, train
+    from sparring.api import Callback, evaluate, load_policy, train
 
 if importlib.util.find_spec("sparring_bridge") is None:
     raise ImportError("Uninstalling sparring-bridge took files that Sparring shares. Install Sparring again.")
 
 from sparring_bridge import __version__
 
-__all__ = ["__version__", "evaluate", "load_policy", "train"]
+__all__ = ["Callback", "__version__", "evaluate", "load_policy", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ import json
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -22,11 +22,13 @@ from sparring.checkpoints.format import SUFFIX, read_checkpoint
 from sparring.checkpoints.record import RunRecord
 from sparring.distributed.start import open_worker_pool, require_suited_to_ray
 from sparring.environments.factory import EnvironmentSpec, open_environment
-from sparring.evaluation.evaluator import Evaluation
+from sparring.evaluation.evaluator import MAX_EPISODE_LENGTH, Evaluation
 from sparring.evaluation.policies import open_evaluation_policy
 from sparring.export import ModelFormat
 from sparring.report.live import LiveReport
 from sparring.report.runs import RunReader
+from sparring.report.scores import ScoreFile
+from sparring.run.callback import Callback
 from sparring.run.interrupts import stop_requests
 from sparring.run.learn import learn, open_local_environment
 from sparring.run.options import RunOptions, ignore, with_seed
@@ -41,6 +43,7 @@ from sparring_bridge.formats.onnx_model import OnnxPolicy, declared_spec, load_m
 from sparring_bridge.wire.messages import EDITOR_PORT
 from sparring_bridge.wire.server import LOOPBACK
 
+__all__ = ["Callback", "evaluate", "load_policy", "run_training", "train"]
 log = logging.getLogger(__name__)
 File: TypeAlias = str | os.PathLike[str]
 _GAME_SECTIONS = ("env_settings", "engine_settings", "environment_parameters")
@@ -81,6 +84,7 @@ def train(
     ray_workers: int | None = None,
     seeds: int | None = None,
     parallel: int | None = None,
+    callbacks: Sequence[Callback] = (),
     on_update: Callable[[str, Mapping[str, float]], None] = ignore,
     on_summary: Callable[[str, int, Mapping[str, float]], None] = ignore,
     stopping: Callable[[], bool] = lambda: False,
@@ -88,8 +92,8 @@ def train(
 ) -> dict[str, Any]:
     """Do as `sparring learn --json`. `env` is a build's path or a `BaseEnv`; other keywords are as `--set`.
 
-    The callbacks get numbers by TensorBoard tag. Once `stopping` returns True, the run is saved and ends.
-    Ctrl-C, or an error in a callback, is raised once the run is saved.
+    `on_update` and `on_summary` get numbers by TensorBoard tag. Once `stopping` returns True, the run is
+    saved and ends. Ctrl-C, or an error in a callback, is raised once the run is saved.
     """
     base_env = None if _is_build(env) else env
     if raw_image_order not in (None, "chw", "hwc"):
@@ -97,6 +101,8 @@ def train(
     for name, count in {"seeds": seeds, "parallel": parallel}.items():
         if isinstance(count, bool) or not isinstance(count, (int, np.integer, type(None))):
             raise SettingsError(f"{name} is {count!r}. Give a whole number: how many runs.")
+    if not isinstance(callbacks, Sequence) or not all(isinstance(each, Callback) for each in callbacks):
+        raise SettingsError(f"callbacks is {callbacks!r}. Give a list of sparring.Callback objects.")
     if settings.get("debug"):
         log.warning("debug has no effect in Python, where every error has its traceback.")
     try:
@@ -127,13 +133,14 @@ def train(
         parallel,
     )
     run_options = dataclasses.replace(resolve(request), on_update=on_update, on_summary=on_summary)
-    if run_options.seeds is not None and (on_update, on_summary) != (ignore, ignore):
+    if run_options.seeds is not None and (callbacks or (on_update, on_summary) != (ignore, ignore)):
         raise SettingsError(
-            "on_update and on_summary do not apply to seeds, which train in processes of their own. "
+            "callbacks, on_update and on_summary do not apply to seeds, which train in processes of their "
+            "own. "
             "Leave them out, or use a stats writer."
         )
     with stop_requests(pass_on=True) as is_interrupted, _saving_at_exit() as is_exiting:
-        return run_training(run_options, lambda: is_interrupted() or is_exiting() or stopping())
+        return run_training(run_options, lambda: is_interrupted() or is_exiting() or stopping(), callbacks)
 
 
 @contextlib.contextmanager
@@ -154,7 +161,21 @@ def _saving_at_exit() -> Iterator[Callable[[], bool]]:
             atexit.unregister(wait)
 
 
-def run_training(run_options: RunOptions, stopping: Callable[[], bool]) -> dict[str, Any]:
+class _Writers(Callback):
+    def __init__(self, writers: Any) -> None:
+        self._writers = writers
+
+    def on_behaviors(self, trainers: Any) -> None:
+        for trainer in trainers:
+            self._writers.add_behavior(trainer.name, trainer.settings)
+
+    def on_summary(self, trainer: Any, summary: Any) -> None:
+        self._writers.add_summary(trainer.name, summary.step, summary)
+
+
+def run_training(
+    run_options: RunOptions, stopping: Callable[[], bool], callbacks: Sequence[Callback] = ()
+) -> dict[str, Any]:
     """Put a run together with its Ray workers, if any, its report and its stats writers."""
     require_suited_to_ray(run_options)
     if run_options.seeds is not None:
@@ -162,16 +183,21 @@ def run_training(run_options: RunOptions, stopping: Callable[[], bool]) -> dict[
     if any(block.trainer_type == "offline" for block in run_options.settings.behavior_blocks().values()):
         from sparring.offline.fit import fit_offline
 
+        if callbacks:
+            raise SettingsError("callbacks do not apply to trainer_type offline, which plays no game.")
         return fit_offline(run_options, stopping)
     choice = run_options.settings.checkpoint_settings
     folder = RunFolder(run_path(choice.results_dir, choice.run_id))
     reader = RunReader(folder.path, choice.run_id)
     report = LiveReport(folder.report, lambda: [reader.read()])
     with contextlib.ExitStack() as stack:
+        outputs: list[Callback] = []
         if not choice.inference:
-            writers = stack.enter_context(open_stats_writers(run_options.settings))
-            run_options = dataclasses.replace(run_options, observers=[stack.enter_context(report), writers])
-        result = learn(run_options, stopping, open_worker_pool if run_options.ray else open_local_environment)
+            writers = _Writers(stack.enter_context(open_stats_writers(run_options.settings)))
+            scores = ScoreFile(folder.scores, reader.scores if choice.resume else dict)
+            outputs = [scores, stack.enter_context(report), writers]
+        open_game = open_worker_pool if run_options.ray else open_local_environment
+        result = learn(run_options, stopping, open_game, callbacks=callbacks, outputs=outputs)
         report.is_finished = result["finished"]
     del result["folder"]
     return {**result, "report": report.written}
@@ -186,13 +212,12 @@ def evaluate(
     options: Mapping[str, Any] | None = None,
     listen: str = LOOPBACK,
     episodes: int = 100,
+    max_episode_length: int = MAX_EPISODE_LENGTH,
     deterministic: bool = False,
     behavior: str | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """Do as `sparring eval --json`. Other keywords, such as `seed`, are as `--set`."""
-    if episodes < 1:
-        raise SettingsError(f"episodes is {episodes}. Ask for at least 1.")
     for key in (fold(each.partition(".")[0]) for each in settings):
         if (RUN_PATHS.get(key) or (key,))[0] not in _GAME_SECTIONS:
             known = [name for name, path in RUN_PATHS.items() if (path or (name,))[0] in _GAME_SECTIONS]
@@ -209,7 +234,12 @@ def evaluate(
     evaluation_policy = open_evaluation_policy(os.fspath(model), mock, seed, deterministic=deterministic)
     with open_environment(env_spec, loaded, None) as environment:
         return Evaluation(
-            evaluation_policy, episodes, seed, behavior=behavior, parameters=loaded.environment_parameters
+            evaluation_policy,
+            episodes,
+            seed,
+            behavior=behavior,
+            parameters=loaded.environment_parameters,
+            max_episode_length=max_episode_length,
         ).run(environment)
 
 

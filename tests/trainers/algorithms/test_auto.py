@@ -11,7 +11,6 @@ import sparring as api
 from sparring.algorithms.auto.choices import FOUND, SEARCHING, SLOW_GAME
 from sparring.checkpoints.format import read_checkpoint
 from sparring.report.history import read_history
-from sparring.run import plateau
 from sparring.settings import SettingsError, load_settings
 from sparring_mock.games.probes.reach import Reach
 from sparring_mock.player.launcher import write_build
@@ -133,8 +132,8 @@ def test_one_seed_gives_one_model_and_a_resumed_run_keeps_its_networks_and_its_s
 
 @pytest.mark.slow
 def test_with_no_max_steps_it_ends_once_the_return_is_flat_and_can_be_resumed(monkeypatch):
-    monkeypatch.setattr(plateau, "_LEAST_PATIENCE", 3000)
-    monkeypatch.setattr("sparring.run.plateau_score.CHECK_INTERVAL", 250)
+    monkeypatch.setattr("sparring.run.callbacks.early_stopping.PATIENCE", 3000)
+    monkeypatch.setattr("sparring.run.callbacks.early_stopping.CHECK_INTERVAL", 250)
     outcome = learn("--mock=xor")
     first = behavior_of(outcome)
     assert outcome.json["finished"] and "has not improved since step" in outcome.err

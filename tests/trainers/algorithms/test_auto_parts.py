@@ -16,7 +16,6 @@ from sparring.networks.normalizer import ScaleFreeNormalizer
 from sparring.networks.soap import Soap
 from sparring.rollout.trajectories import TrajectoryBuffer
 from sparring.run.game_clock import GameClock
-from sparring.run.plateau import CHECK_INTERVAL, Plateau
 from sparring.settings import NetworkSettings
 from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorSpec, Steps
 from tests.support.learners import learner_for
@@ -244,25 +243,6 @@ def test_held_noise_is_as_wide_as_fresh_noise_and_four_times_the_models():
     assert np.corrcoef(raw[:2])[0, 1] == pytest.approx(0.8, abs=0.02)
     assert np.std(raw, axis=1) / np.std(raw[0]) == pytest.approx([1, 1, 0.25], rel=0.05)
     assert (first["discrete"] == second["discrete"]).mean() == pytest.approx(0.9, abs=0.02)
-
-
-def end_of(score, **keywords):
-    plateau, rng = Plateau(0), np.random.default_rng(0)
-    for step in range(CHECK_INTERVAL, 5_000_000, CHECK_INTERVAL):
-        value, lesson = score(step)
-        plateau.add(step, value + rng.normal(0, 0.01), lesson, **keywords)
-        if plateau.is_reached:
-            return step
-    return None
-
-
-def test_a_plateau_is_reached_only_well_after_the_return_has_stopped_rising():
-    assert end_of(lambda step: (step / 1e6, 0)) is None
-    assert 900_000 <= end_of(lambda step: (min(step / 600_000, 1), 0)) <= 1_500_000
-    assert end_of(lambda step: (0, 0)) < 400_000
-    assert end_of(lambda step: (0, 0), is_searching=True) > 1_000_000
-    assert end_of(lambda step: (0, 0), lag=200_000) > 800_000
-    assert end_of(lambda step: (-(step // 100_000), step // 100_000)) is None  # each lesson pays less
 
 
 def test_the_clock_takes_the_games_time_from_waits_that_no_learner_shortened():

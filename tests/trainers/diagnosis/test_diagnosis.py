@@ -11,7 +11,7 @@ from sparring.diagnosis.causes import by_cause
 from sparring.diagnosis.evidence.episodes import PENALTY, PLAIN, REWARD, TIME_LIMIT
 from sparring.diagnosis.setup import Setup
 from sparring.diagnosis.symptom import Symptom
-from sparring.diagnosis.trend import Curve
+from sparring.metrics.curve import Curve
 from sparring.rollout.episodes import EpisodeTracker, split_repeated_agents
 from sparring_bridge import Actions, SparringError, Steps
 from sparring_bridge.formats.demos import read_demo

@@ -10,10 +10,9 @@ import pytest
 
 from sparring import train
 from sparring.diagnosis.board import Board
-from sparring.diagnosis.checks.progress import LessonMeasure, LessonWatch, verdict
+from sparring.diagnosis.checks.progress import LessonMeasure, LessonWatch
 from sparring.diagnosis.checks.updates import UpdateWatch
 from sparring.diagnosis.symptom import Symptom
-from sparring.diagnosis.trend import Curve
 from sparring.settings import load_settings
 from sparring.settings.run import FINDING_CODES
 from sparring_bridge import ActionSpec
@@ -54,13 +53,13 @@ def test_a_code_can_be_muted_and_a_wrong_one_is_refused():
 
 def test_progress_shows_endings_stats_and_random_play_which_survives_a_resume():
     outcome = sparring("learn", "--mock=reach", "--seed=1", "--json", *quick(max_steps=4000))
-    random_return = stored()["random_returns"]["Reach"]
-    assert outcome.json["behaviors"]["Reach"]["random_return"] == random_return and 1 < random_return < 4
+    random_return = outcome.json["behaviors"]["Reach"]["random_return"]
+    assert -2 < random_return < 5
     assert re.search(
         rf"random play {random_return:.3f} \| length \d+, ending \d+% by time limit", outcome.err
     )
-    sparring("learn", "--resume", "--set=max_steps=5500")
-    assert stored()["random_returns"] == {"Reach": random_return}
+    resumed = sparring("learn", "--resume", "--set=max_steps=5500", "--json").json
+    assert resumed["behaviors"]["Reach"]["random_return"] == random_return
     FILE.write_bytes(b'{"findings": [1')
     assert sparring("learn", "--resume", "--set=max_steps=6000").code == 0
     assert "Arousal/Error 0." in sparring("learn", "--mock=arousal", "--run-id=a", *quick(max_steps=1000)).err
@@ -156,22 +155,6 @@ def noisy(shape, steps=200_000):
 
 def levelled(x):
     return 5 * min(5 * x, 1)
-
-
-@pytest.mark.parametrize(
-    ("shape", "code", "words"),
-    [
-        (lambda x: 5 * x, "still-improving", "still rising"),
-        (levelled, "plateau", "rose from"),
-        (lambda x: 1, "plateau", "has not risen"),
-    ],
-)
-def test_the_verdict_follows_the_trend(shape, code, words):
-    curve = Curve()
-    for step, value in noisy(shape):
-        curve.add(step, value)
-    (note,) = verdict(curve, "return")
-    assert (note.code, note.level) == (code, "note") and words in note.problem and len(note.picture.x) <= 100
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def test_an_opponent_is_sent_when_it_is_swapped_though_its_version_stays(publish
 
 def test_frequent_updates_are_held_back_with_their_normalizer_but_epsilon_is_not(publish):
     (policy, settings), worker = new_policy("dqn"), Follower()
-    explorer = EpsilonGreedy(policy, settings.hyperparameters, np.random.default_rng(0))
+    explorer = EpsilonGreedy(policy, 1.0, np.random.default_rng(0))
     publisher, store = publish(explorer, settings, least_steps=1024)
     for steps in range(0, 2049, 256):
         policy.load_weights(new_policy("dqn", seed=steps)[0].state())

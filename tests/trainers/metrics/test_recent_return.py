@@ -1,17 +1,13 @@
-"""The measure of recent return, the best model that it chooses, and the end of a run."""
+"""The measure of recent return."""
 
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-import sparring as api
-from sparring.checkpoints.format import Checkpoint, Header, read_checkpoint
+from sparring.metrics.recent_return import RecentReturn
 from sparring.report.history import read_history
-from sparring.rollout.episodes import EpisodeTracker, split_repeated_agents
-from sparring.run.best_model import BestModel
-from sparring.run.recent_return import Estimate, RecentReturn
+from sparring.rollout.episodes import EpisodeTracker
 from sparring.run.summary import RECENT_RETURN, RETURN
 from tests.support.commands import quick, sparring
 from tests.support.wire import make_steps
@@ -28,7 +24,7 @@ class Scene:
     def send(self, ids, **columns):
         steps = make_steps(ids, **columns)
         self.step += steps.decision_count
-        ended = [each for part, _ in split_repeated_agents(steps) if (each := self.tracker.enter(part)[1])]
+        ended = self.tracker.add(steps)
         return [each.own for each in self.recent.add(ended, self.step)]
 
     def end(self, agent, reward):
@@ -87,72 +83,5 @@ def test_early_wins_mislead_neither_the_figures_nor_a_lesson():
     assert max(history[RECENT_RETURN].values) < 0.5 and outcome.json["lessons"] == {"x": 1}
     assert (race["mean_return"], race["best_return"]) == pytest.approx((0.3, 0.3), abs=0.12)
     assert history[RECENT_RETURN].values[-1] == pytest.approx(race["mean_return"])
-    lines = re.findall(r"return (\S+) \(\d+ episodes\)(?:.* \| best (\S+))?", outcome.err)
+    lines = re.findall(r"return (\S+) \(\d+ episodes\).* \| best (\S+)", outcome.err)
     assert lines and all(float(best) >= float(latest) for latest, best in lines)
-
-
-class Weights:
-    def __init__(self):
-        self.version = 0
-        self.best = BestModel(lambda: Checkpoint(Header.model_construct(updates=self.version), {}))
-
-    def offer(self, mean, step=0, episodes=100, variance=0.25, lesson=0):
-        self.version += 1
-        self.best.offer_return(Estimate(mean, 0, step, episodes, variance), {"x": lesson})
-        return self.best.header.updates
-
-
-def test_the_best_model_follows_a_plateau_and_stays_behind_in_a_slow_decline():
-    rng, figures = np.random.default_rng(0), []
-    for _ in range(20):
-        weights = Weights()
-        for mean in rng.binomial(100, 0.5, 100) / 100:
-            weights.offer(mean)
-        figures.append(weights.best.header.mean_return)
-    assert np.mean(figures) < 0.57  # the highest of each hundred is 0.62
-    weights = Weights()
-    assert [weights.offer(mean) for mean in (0.9, 0.86, 0.82, 0.78, 0.74)] == [1, 2, 3, 3, 3]
-    assert weights.offer(0.1, lesson=1) == 6
-
-
-def test_a_lucky_handful_neither_becomes_the_best_nor_stays_it():
-    weights = Weights()
-    weights.offer(1, episodes=10, variance=0)
-    assert weights.offer(0.9, variance=0.09) == 2 == weights.offer(1, episodes=10, variance=0)
-
-
-def test_one_huge_return_neither_stays_the_best_nor_lets_a_collapse_in():
-    weights = Weights()
-    offers = (9, 1), (59, 250_000), (9, 1), (2, 1)
-    assert [weights.offer(mean, variance=variance) for mean, variance in offers][2:] == [3, 3]
-
-
-def test_the_best_weights_are_those_that_played_the_episodes():
-    weights = Weights()
-    for step in 1000, 2000, 3000:
-        weights.version += 1
-        weights.best.before_update(step, Estimate(0, step=500), 0)
-    assert weights.offer(1, step=1500) == 2
-
-
-@pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
-@pytest.mark.parametrize("hook", ["on_summary", "on_update", "stopping"])
-def test_every_behavior_is_saved_whatever_raises(hook, error):
-    calls = []
-
-    def fail(*_):
-        calls.append(1)
-        if len(calls) > (40 if hook == "stopping" else 0):
-            raise error
-
-    settings = {
-        "trainer_type": "ppo",
-        "buffer_size": 64,
-        "batch_size": 4,
-        "hidden_units": 8,
-        "summary_freq": 100,
-        "max_steps": 2000,
-    }
-    with pytest.raises(error):
-        api.train(mock="tests.support.games:Cast", options={"keys": "A:0,B:0"}, **settings, **{hook: fail})
-    assert all(read_checkpoint(Path(f"results/ppo/{name}/checkpoint.safetensors")).step for name in "AB")

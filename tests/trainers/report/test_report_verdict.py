@@ -9,9 +9,8 @@ import pytest
 
 from sparring.report.hints import hint_for
 from sparring.report.runs import read_run
-from sparring.report.verdict import judge
 from sparring.run.summary import GROUP_RETURN, LESSON
-from tests.support.commands import sparring
+from tests.support.commands import quick, sparring
 from tests.support.data import ROOT, real
 from tests.support.reports import Page, write_run
 
@@ -31,7 +30,7 @@ def finding(code="dead-action", level="warning", **more):
 
 
 def verdict(means, name="a", **how):
-    return judge(read_run(write_run(name, means, **{"noise": 3, "every": 10_000, **how}), name), "Bird")
+    return read_run(write_run(name, means, **{"noise": 3, "every": 10_000, **how}), name).verdict("Bird")
 
 
 def page(*runs):
@@ -99,12 +98,25 @@ def test_self_play_goes_by_elo_and_a_team_by_its_return_too():
     assert not verdict(FLAT[:3], "d", noise=0, more={GROUP_RETURN: [0.28, 0.25, 0.31]}).learned.value
 
 
-def test_a_rising_return_is_no_good_news_beside_a_finding_and_the_trainers_own_trend_counts():
-    found = verdict(
-        RISING, diagnosis={"findings": [finding("ending-pays", "note"), finding("plateau", "note")]}
-    )
+def test_a_rising_return_is_no_good_news_beside_a_finding():
+    found = verdict(RISING, diagnosis={"findings": [finding("ending-pays", "note")]})
     assert found.tone == "warning" and "something looks wrong" in found.learned.headline
-    assert found.more_steps == (False, "More steps are unlikely to help.", "P. F.")
+
+
+def test_the_last_lines_the_json_and_the_page_give_one_verdict_also_after_a_resume():
+    flags = "learn", "--mock=match", "--run-id=a", *quick(max_steps=12_000, summary_freq=6000)
+    for more in [], ["--resume"], ["--resume", "--set=max_steps=12500"]:
+        outcome = sparring(*flags, *more)
+        (found,) = sparring("report", "a", "-o", "r.html", "--json").json["verdicts"]
+        assert found["summary"] in outcome.out and found["learned"] and "under random play" in outcome.out
+    for damage in (
+        b"{",
+        b'{"Match": {"curve": {"width": 0}}}',
+        b'{"Match": {"first": [0, 1, 0], "latest": [0, 1, 0]}}',
+    ):
+        Path("results/a/run_logs/scores.json").write_bytes(damage)
+        assert sparring("report", "a", "-o", "r.html").code == 0
+    assert sparring(*flags, "--resume", "--set=max_steps=13000").code == 0
 
 
 def test_the_page_opens_with_the_verdict_and_then_has_each_finding_with_its_picture():

@@ -1,13 +1,16 @@
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from sparring.metrics.recent_return import Episode
 from sparring.run.curriculum import Curriculum
-from sparring.run.recent_return import Episode
 from sparring.settings import RunSettings
 from sparring_bridge.side_channel.built_in import Stat
 from sparring_bridge.side_channel.samplers import Constant, Uniform
 from tests.support.commands import quick, sparring
+from tests.support.data import real
 
 
 class Scene:
@@ -32,6 +35,11 @@ def episodes(*returns, group=0.0):
     return [Episode(own, group) for own in returns]
 
 
+def behavior(progress=0, elo=None, kind="ppo"):
+    score, settings = SimpleNamespace(elo=elo), SimpleNamespace(trainer_type=kind)
+    return {"B": SimpleNamespace(name="B", step=7000, progress=progress, score=score, settings=settings)}
+
+
 def three_lessons(**criteria):
     criteria = {"behavior": "B", "signal_smoothing": False, **criteria}
     lessons = [{"name": str(n), "value": n, "completion_criteria": criteria} for n in range(3)]
@@ -44,9 +52,36 @@ def test_a_lesson_needs_enough_of_its_own_episodes_with_a_mean_strictly_above_th
     for score in [9, -9, 1, 1, 2, 9, 9, 9, 9]:
         curriculum.add_episodes("B", episodes(score))
         curriculum.add_episodes("Other", episodes(99))
-        curriculum.advance({"B": 0}, {}, scene)
+        curriculum.advance(behavior(), scene)
         values.append(scene.parameters["size"].value)
     assert values == [0, 0, 0, 0, 1, 1, 2, 2, 2] and scene.resets == 2
+
+
+@pytest.mark.parametrize(("chance", "episodes_needed"), [(0.5, None), (0.95, range(20, 101)), (1, [20])])
+def test_under_auto_luck_passes_no_lesson(chance, episodes_needed):
+    curriculum, scene = three_lessons(threshold=0.8)
+    for count, is_hit in enumerate(np.random.default_rng(0).random(3000) < chance, 1):
+        curriculum.add_episodes("B", episodes(float(is_hit)))
+        if curriculum.advance(behavior(kind="auto"), scene):
+            assert count in episodes_needed
+            return
+    assert episodes_needed is None
+
+
+def test_other_types_pass_on_one_episode_with_a_warning_and_the_line_gives_the_step_and_the_measure(caplog):
+    caplog.set_level("INFO")
+    curriculum, scene = three_lessons(threshold=0.8)
+    curriculum.add_episodes("B", episodes(1))
+    assert curriculum.advance(behavior(), scene) and "may have been luck" in caplog.text
+    assert (
+        "At step 7,000, 'B' passed the lesson size 1/3 (0): the mean reward was 1 over 1 episode"
+        in caplog.text
+    )
+
+
+def test_the_lucky_lessons_of_a_user_wait_until_the_agent_has_learned():
+    flags = real("field/lucky-lessons.yaml"), f"--mock={real('field/games.py')}:Throw", "--set=max_steps=900"
+    assert sparring("learn", *flags, "--json").json["lessons"] == {"rim": 0, "other": 1}
 
 
 def test_smoothing_moves_three_quarters_of_the_way_each_step():
@@ -54,7 +89,7 @@ def test_smoothing_moves_three_quarters_of_the_way_each_step():
     passed = []
     for score in 0, 1, 1, 1:  # 0, 0.75, 0.94, 0.98
         curriculum.add_episodes("B", episodes(score))
-        passed.append(curriculum.advance({"B": 0}, {}, scene))
+        passed.append(curriculum.advance(behavior(), scene))
     assert passed == [False, False, False, True] and scene.resets == 0
 
 
@@ -62,7 +97,7 @@ def test_smoothing_starts_neither_from_zero_nor_from_the_last_lesson():
     curriculum, scene = three_lessons(threshold=-0.8, signal_smoothing=True)
     for score in -1, -1, 100, -1, -1:
         curriculum.add_episodes("B", episodes(score))
-        assert curriculum.advance({"B": 0}, {}, scene) == (score == 100)
+        assert curriculum.advance(behavior(), scene) == (score == 100)
 
 
 @pytest.mark.parametrize(
@@ -74,22 +109,22 @@ def test_group_rewards_are_measured_if_asked_for_or_if_there_are_no_others(
 ):
     curriculum, scene = three_lessons(measure=measure, threshold=0.9, min_lesson_length=2)
     curriculum.add_episodes("B", [*episodes(own, group=1.0), *episodes(own, group=None)])
-    passed = curriculum.advance({"B": 0}, {}, scene)
+    passed = curriculum.advance(behavior(), scene)
     curriculum.add_episodes("B", episodes(own, group=1.0))
-    assert [passed, curriculum.advance({"B": 0}, {}, scene)] == [False, passes]
+    assert [passed, curriculum.advance(behavior(), scene)] == [False, passes]
     assert caplog.text.count("measure: group_reward") == warns
 
 
 def test_a_lesson_can_wait_on_the_elo():
     curriculum, scene = three_lessons(measure="Elo", threshold=1250)
-    passed = [curriculum.advance({"B": 0}, {"B": elo}, scene) for elo in (None, 1250, 1251)]
+    passed = [curriculum.advance(behavior(elo=elo), scene) for elo in (None, 1250, 1251)]
     ((_, problem),) = curriculum.missing_measures({"B": None})
     assert passed == [False, False, True] and "only with self_play" in problem
 
 
 def test_progress_is_the_share_of_max_steps():
     curriculum, scene = three_lessons(threshold=0.5, measure="progress")
-    assert [curriculum.advance(progress, {}, scene) for progress in ({}, {"B": 0.5}, {"B": 0.51})] == [
+    assert [curriculum.advance(each, scene) for each in ({}, behavior(0.5), behavior(0.51))] == [
         False,
         False,
         True,
@@ -154,5 +189,5 @@ def test_a_lesson_can_wait_on_one_of_the_games_stats():
         Stat("Wins", 1.1),
     ):
         curriculum.add_stat(stat)
-        passed.append(curriculum.advance({"B": 0}, {}, scene))
+        passed.append(curriculum.advance(behavior(), scene))
     assert passed == [False, False, False, True]

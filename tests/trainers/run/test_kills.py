@@ -86,7 +86,7 @@ def damage(run, rng):
 def test_after_any_kill_a_run_resumes_from_a_whole_state_or_names_the_damage(monkeypatch, capsys):
     can_fork = "forkserver" in multiprocessing.get_all_start_methods()
     processes = multiprocessing.get_context("forkserver" if can_fork else "spawn")
-    processes.set_forkserver_preload(["sparring.cli.learn", "sparring.run.loop"])  # torch loads only once
+    processes.set_forkserver_preload(["sparring.cli.learn", "sparring.run.assembly"])  # torch loads only once
     rng, counts, taken, find = random.Random(KILLS), Counter(), [], CheckpointLoader.checkpoint_for
     monkeypatch.setattr(CheckpointLoader, "checkpoint_for", lambda *a: taken.append(find(*a)) or taken[-1])
     for kill in range(KILLS):

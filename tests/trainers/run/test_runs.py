@@ -1,6 +1,5 @@
 """A run's folder, and starting from one."""
 
-import io
 import json
 import re
 import shutil
@@ -12,13 +11,11 @@ import safetensors.numpy
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from rich.console import Console
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sparring.checkpoints.folder import BehaviorFiles
 from sparring.checkpoints.format import read_checkpoint
 from sparring.files import is_safe_name
-from sparring.run.progress import Progress, Standing, Stopwatch
 from sparring.run.summary import Summary
 from sparring_bridge.side_channel.built_in import Aggregation, Stat
 from sparring_mock.player.launcher import write_build
@@ -39,6 +36,7 @@ def test_the_folder_and_the_tensorboard_tags_are_those_of_mlagents():
         *("Match.onnx", "Match.best.onnx", "configuration.yaml", "Match/events.out.", "report.html"),
         *("run_logs/timers.json", "run_logs/training_status.json", "run_logs/mock.json", "run_logs/run.json"),
         *("Match/checkpoint.safetensors", "Match/best.safetensors", "run_logs/diagnosis.json"),
+        "run_logs/scores.json",
         *(f"Match/Match-{step}.{suffix}" for step in (2016, 3008) for suffix in ("onnx", "safetensors")),
     }
     status = json.loads((RUN / "run_logs/training_status.json").read_bytes())
@@ -201,6 +199,30 @@ def test_the_best_model_is_kept_through_a_decline_and_a_resume():
     assert (RUN / "Reach.best.onnx").read_bytes() == best
 
 
+def test_the_best_model_takes_the_format_that_a_resume_asks_for():
+    learn()
+    best = RUN / "Match/best.safetensors"
+    before = read_checkpoint(best)
+    for wanted in "legacy", "standard":
+        learn("--resume", f"--model-format={wanted}")
+        sparring("export", best, "-o", "m.onnx", f"--model-format={wanted}")
+        assert (RUN / "Match.best.onnx").read_bytes() == Path("m.onnx").read_bytes()
+        np.testing.assert_equal(read_checkpoint(best).arrays, before.arrays)
+
+
+def test_only_a_model_with_random_weights_is_called_untrained():
+    untrained = sparring("learn", "--mock=match", "--run-id=raw", *quick(max_steps=200, summary_freq=50)).out
+    assert "It is untrained" in untrained and "best:" not in untrained
+    learn()
+    for source, run_id in ("raw", "a"), ("ppo", "b"):
+        for flag in f"--initialize-from={source}", "--resume":
+            result = learn(f"--run-id={run_id}", flag, max_steps=16).json
+            assert result["behaviors"]["Match"]["is_untrained"] == (source == "raw")
+            assert ("untrained" in str([result["findings"], result["behaviors"]["Match"]["verdict"]])) == (
+                source == "raw"
+            )
+
+
 def rewrite(path, change):
     checkpoint = read_checkpoint(path)
     arrays, header = dict(checkpoint.arrays), json.loads(checkpoint.header.model_dump_json())
@@ -263,22 +285,11 @@ def test_the_games_stats_are_aggregated_as_it_asks():
 
 def test_the_live_table_shows_the_pace_and_takes_names_as_text(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
-    stopwatch, screen = Stopwatch(), io.StringIO()
-    stopwatch.seconds.update(game=1, update=3)
-    progress = Progress(stopwatch, Console(file=screen, force_terminal=True, width=100, no_color=True))
-    with progress.showing():
-        progress.refresh({"[red]B": Standing(2000, 62_000, 2000, 1.5, 2.5)}, ["size 2/3 ([b])"], "Play")
-    for words in (
-        "[red]B",
-        "2,000/62,000",
-        " 500 ",
-        "1.500",
-        "0:02:00",
-        "([b])",
-        "update 75%",
-        "Waiting for Play",
-    ):
-        assert words in screen.getvalue()
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("COLUMNS", "120")
+    flags = "--mock=tests.support.games:Cast", "--option=keys=[red]B:0", *quick(max_steps=1000)
+    screen = re.sub(r"\x1b\[[0-9;?]*[a-zA-Z]", "", sparring("learn", *flags).err)
+    assert re.search(r"\[red]B .* 1,0\d\d/1,000 +[\d,]+ .* 0:00:00", screen) and "time: game" in screen
 
 
 def test_flags_win_over_the_config_and_are_recorded():

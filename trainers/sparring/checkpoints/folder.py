@@ -19,6 +19,8 @@ OFFICIAL = "official"
 """The subfolder for backups that are made when a run of `mlagents-learn` is resumed."""
 BEFORE_RESUME = "before-resume"
 """The subfolder for backups that are made when a run resumes from anything but its last save."""
+BEFORE_CHANGE = "before-change"
+"""The subfolder for best models that were chosen in an earlier version of the game."""
 EVENT_FILES = "events.out.tfevents.*"
 _LATEST, _BEST = f"checkpoint{SUFFIX}", f"best{SUFFIX}"
 
@@ -86,7 +88,7 @@ class RunFolder:
         self.configuration, self.report = path / _CONFIGURATION, path / _REPORT
         self.mock = self.logs / "mock.json"
         """The mock game and its options, for reports."""
-        self.diagnosis = self.logs / "diagnosis.json"
+        self.diagnosis, self.scores = self.logs / "diagnosis.json", self.logs / "scores.json"
         self.record = self.logs / "run.json"
         self.status, self.timers = self.logs / "training_status.json", self.logs / "timers.json"
 

@@ -51,6 +51,10 @@ class Header(pydantic.BaseModel):
     model_format: ModelFormat = "standard"
     mean_return: float | None = None
     elo: float | None = None
+    reward_per_step: float | None = None
+    """The figure of a best model that was chosen before any episode had ended."""
+    is_untrained: bool = False
+    """Whether the weights are still those that were drawn at random."""
     init_paths: tuple[str, ...] = ()
     """Each `init_path` that the behavior has started from, so that resuming does not go back to it."""
     official_checksum: str | None = None

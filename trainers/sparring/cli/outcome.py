@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from sparring.diagnosis.checks.progress import VERDICTS
 from sparring_bridge.core.survey import Finding
 
 
@@ -12,6 +13,17 @@ def _describe_finding(finding: Finding) -> str:
     if finding.level != "note":
         return str(finding)
     return f"Note: '{finding.behavior}' [{finding.code}]: {finding.problem} {finding.fix}"
+
+
+def _merit(behavior: dict[str, Any]) -> str:
+    """Say why a model is the best."""
+    if behavior["measure"] is None:
+        return "the latest, since the return says nothing of skill"
+    if behavior["best_elo"] is not None:
+        return f"ELO {behavior['best_elo']:,.0f}"
+    if behavior["best_return"] is None:
+        return f"reward per step {behavior['best_reward_per_step']:.3g}"
+    return f"return {behavior['best_return']:.3f}"
 
 
 def describe_run(result: dict[str, Any]) -> str:
@@ -30,16 +42,20 @@ def describe_run(result: dict[str, Any]) -> str:
         if group := behavior["mean_group_return"]:
             score += f", group return {group:.3f}, together {behavior['recent_return']:.3f}"
         score += "" if behavior["elo"] is None else f", ELO {behavior['elo']:,.0f}"
+        if behavior["measure"] == "reward per step" and behavior["score"] is not None:
+            score += f", reward per step {behavior['score']:.3g}, since no episode has ended"
         lines.append(f"{name}: {behavior['steps']:,} steps{score}")
         if bad_frames := behavior["bad_frames"]:
             lines.append(f"  {bad_frames:,} bad frames (NaN, infinite or wild values) were left out.")
         if behavior["model"]:
-            lines.append(f"  model: {behavior['model']} (for Unity package {behavior['for_package']})")
+            state = "untrained; " * behavior["is_untrained"]
+            lines.append(f"  model: {behavior['model']} ({state}for Unity package {behavior['for_package']})")
         if behavior["best_model"]:
-            elo = behavior["best_elo"]
-            merit = f"return {behavior['best_return']:.3f}" if elo is None else f"ELO {elo:,.0f}"
-            lines.append(f"  best:  {behavior['best_model']} ({merit})")
-    lines += [_describe_finding(Finding(**each)) for each in result["findings"]]
+            lines.append(f"  best:  {behavior['best_model']} ({_merit(behavior)})")
+        if behavior["verdict"]:
+            lines.append(f"  {behavior['verdict']['summary']}")
+    findings = (Finding(**each) for each in result["findings"] if each["code"] not in VERDICTS)
+    lines += map(_describe_finding, findings)
     if result["report"]:
         lines.append(f"Report: {result['report']}")
     ending = "Finished" if result["finished"] else "Stopped"

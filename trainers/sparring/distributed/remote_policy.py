@@ -7,7 +7,6 @@ from sparring.algorithms.q_learning import EpsilonGreedy
 from sparring.distributed.snapshots import Snapshot
 from sparring.policies.base import Decider, Decision, Resources
 from sparring.policies.vector_policy import GreedyPolicy
-from sparring.settings.hyperparameters import QLearningSettings
 from sparring_bridge import BehaviorSpec, Steps
 from sparring_bridge.core.steps import Agents
 
@@ -25,10 +24,8 @@ class RemotePolicy(Decider):
         self._policy.load_state(snapshot.state)
         self._decider: Decider = self._policy.exploration_policy if snapshot.explores else self._policy
         if snapshot.epsilon is not None:
-            own = snapshot.settings.hyperparameters
-            assert isinstance(self._policy, GreedyPolicy) and isinstance(own, QLearningSettings)
-            self._decider = epsilon_greedy = EpsilonGreedy(self._policy, own, self._rng)
-            epsilon_greedy.chance = snapshot.epsilon
+            assert isinstance(self._policy, GreedyPolicy)
+            self._decider = EpsilonGreedy(self._policy, snapshot.epsilon, self._rng)
 
     def respond(self, steps: Steps) -> Decision:
         """Answer as the original would."""

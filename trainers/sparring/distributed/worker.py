@@ -87,6 +87,7 @@ class Worker:
             )
         torch.set_num_threads(1)
         for name in ("sparring", "sparring_bridge", "sparring_mock"):
+            logging.getLogger(name).propagate = False  # a task's library may have set up the root logger
             logging.getLogger(name).setLevel(logging.INFO)
             logging.getLogger(name).addHandler(logging.handlers.QueueHandler(self._records))
         logs = None

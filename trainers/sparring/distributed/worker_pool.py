@@ -21,7 +21,6 @@ from sparring.policies.base import Decider, Decision
 from sparring.run.collector import Actors, Collector
 from sparring.run.options import RunOptions
 from sparring.run.trainer import BehaviorTrainer
-from sparring.settings.hyperparameters import BatchSettings
 from sparring_bridge import Actions, BehaviorKey, Environment, SparringError, Tick
 from sparring_bridge.core.pool import adopt_spec
 from sparring_bridge.core.versions import UnityPackage
@@ -107,7 +106,9 @@ class WorkerPool(Environment, Collector):
             policies[key] = publisher.changes_since(slot.held.get(key), self._steps_played)
             slot.held[key] = publisher.latest
             weights += [publisher.latest.weights] if policies[key].has_weights else []
-        ahead = min((trainer.max_steps_ahead for _, trainer in self._policies.values()), default=0)
+        ahead = min(
+            (trainer.learner.traits.max_steps_ahead for _, trainer in self._policies.values()), default=0
+        )
         decisions = max(1, ahead // (_ROLLOUTS_PER_BUFFER * len(self._slots)))
         request = RolloutRequest(policies, slot.unsent, slot.needs_reset, decisions)
         self._busy[slot.actor.play.remote(request, *weights)] = slot
@@ -115,8 +116,7 @@ class WorkerPool(Environment, Collector):
 
     def _publisher(self, decider: Decider, trainer: BehaviorTrainer) -> Publisher:
         if decider not in self._publishers:
-            own = trainer.settings.hyperparameters
-            is_on_policy = isinstance(own, BatchSettings) and not own.replays
+            is_on_policy = trainer.learner.traits.rollout_size is not None
             least_steps = 0 if is_on_policy else _OFF_POLICY_STEPS_PER_WEIGHTS
             self._publishers[decider] = Publisher(decider, trainer.settings, least_steps, ray.put)
         return self._publishers[decider]

@@ -20,8 +20,7 @@ from sparring.report.chart import brief
 from sparring.report.history import Curve
 from sparring.report.returns import last_and_highest
 from sparring.report.runs import read_run
-from sparring.run.summary import GROUP_RETURN, RECENT_RETURN, RETURN
-from sparring.self_play.opponents import ELO
+from sparring.run.summary import ELO, GROUP_RETURN, RECENT_RETURN, RETURN
 
 _MOST_PANELS = 8
 

@@ -11,7 +11,7 @@ import numpy as np
 from sparring.report.chart import brief
 from sparring.report.groups import Figures, Group
 from sparring.report.statistics import CONFIDENCE, Difference, difference, holm, least_p_value
-from sparring.report.verdict import ELO
+from sparring.run.summary import ELO
 
 _ALIKE_IN_LENGTH = 0.9
 _MOST_GROUPS_IN_FULL = 3  # with more, only the leader's pairs are shown

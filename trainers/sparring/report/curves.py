@@ -11,8 +11,7 @@ from sparring.report.chart import Chart, Series, draw
 from sparring.report.groups import Group, mean_curve
 from sparring.report.hints import hint_for
 from sparring.report.history import EPISODES, SPREAD, Curve, pace
-from sparring.report.verdict import CHAMPION, ELO, random_return
-from sparring.run.summary import GROUP_RETURN, LESSON, RECENT_RETURN, RETURN
+from sparring.run.summary import CHAMPION, ELO, GROUP_RETURN, LESSON, RECENT_RETURN, RETURN
 
 _MOST_GAME_STATS = 200  # the page names the rest; a game can make up a new stat for each episode
 _PLAY_TAGS = ELO, CHAMPION, "Genetic/Best", LESSON, "Environment/Episode Length", "Environment/", "Self-play/"
@@ -75,7 +74,9 @@ class BehaviorCharts:
         return [draw(title, x_title, series, **how)] if series else []
 
     def _return(self) -> list[Chart]:
-        chances = [value for run in self._runs if (value := random_return(run, self._behavior)) is not None]
+        chances = [
+            value for run in self._runs if (value := run.score(self._behavior).random_return) is not None
+        ]
         games = {run.game for run in self._runs}
         # The recorded figure includes the group's return, which this chart does not.
         has_level = chances and len(games) == 1 and not {ELO, GROUP_RETURN}.intersection(self._tags)

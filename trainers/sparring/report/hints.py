@@ -18,6 +18,7 @@ _HINTS = {
         "Healthy: the ending that you want takes over, be it a reward or lasting to the limit."
     ),
     "Environment/Recent Return": "The return of the latest 100 episodes. Healthy: it climbs, and levels off.",
+    "Environment/Reward per Step": "The score until an episode has ended. Healthy: it climbs.",
     "Environment/Group Cumulative Reward": "The team's return. Healthy: it climbs, and then levels off.",
     "Environment/Episode Length": "Healthy: it falls if the aim is to finish, and rises if it is to survive.",
     "Environment/Ended by Time Limit": (

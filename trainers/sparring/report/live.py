@@ -12,8 +12,7 @@ from pathlib import Path
 from sparring.files import PATIENCE_SECONDS, write_whole
 from sparring.report.page import State, report_page
 from sparring.report.runs import Run
-from sparring.run.summary import Summary
-from sparring.settings import BehaviorSettings
+from sparring.run.callback import Callback
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +22,7 @@ _LEAST_PAUSE_SECONDS = 3.0
 _HEARTBEAT_SECONDS = 30.0  # a page that is not rewritten for long means that the run was killed
 
 
-class LiveReport(contextlib.AbstractContextManager["LiveReport"]):
+class LiveReport(Callback, contextlib.AbstractContextManager["LiveReport"]):
     """Rewrites the page in a thread, so that the game never waits for the disk, and once more on leaving."""
 
     def __init__(self, path: Path, read_runs: Callable[[], Sequence[Run]]) -> None:
@@ -48,12 +47,12 @@ class LiveReport(contextlib.AbstractContextManager["LiveReport"]):
         """Have the page rewritten soon."""
         self._has_changed.set()
 
-    def add_behavior(self, name: str, settings: BehaviorSettings) -> None:
-        """Begin, as a run's observer."""
+    def on_behaviors(self, trainers: object) -> None:
+        """Begin, since the run has now been saved."""
         self.begin()
 
-    def add_summary(self, behavior: str, step: int, summary: Summary) -> None:
-        """Note a change, as a run's observer."""
+    def on_summary(self, trainer: object, summary: object) -> None:
+        """Note a change."""
         self.note_change()
 
     def _keep_writing(self) -> None:

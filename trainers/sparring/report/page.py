@@ -14,6 +14,7 @@ import jinja2
 
 from sparring.checkpoints.folder import RunError
 from sparring.diagnosis.checks.progress import VERDICTS
+from sparring.metrics.verdict import Answer, Verdict
 from sparring.report import chart
 from sparring.report.chart import brief
 from sparring.report.comparisons import compare
@@ -23,7 +24,6 @@ from sparring.report.groups import Group, group_runs
 from sparring.report.history import Curve, last_step
 from sparring.report.returns import LEAST_EPISODES, last_and_highest
 from sparring.report.runs import Run
-from sparring.report.verdict import Answer, Verdict, judge
 from sparring.run.summary import LESSON, RECENT_RETURN, RETURN
 
 MAX_GROUPS = 30
@@ -35,7 +35,7 @@ _MOST_VALUES_LISTED = 10
 def _group_verdict(group: Group, behavior: str, *, is_live: bool) -> Verdict:
     """Count the verdicts of a group's runs."""
     runs = group.counted(behavior)
-    verdicts = [judge(run, behavior, is_live=is_live and not run.is_finished) for run in runs]
+    verdicts = [run.verdict(behavior, is_live=is_live and not run.is_finished) for run in runs]
     if len(verdicts) == 1:
         return verdicts[0]
     count, tones = len(verdicts), {each.tone for each in verdicts}
@@ -45,12 +45,10 @@ def _group_verdict(group: Group, behavior: str, *, is_live: bool) -> Verdict:
     else:
         headline = f"{learned} of {count} runs {'have learned so far' if is_live else 'learned'}."
     first = Answer(learned == count, headline, str(group.figures(behavior) or verdicts[0].learned.details))
-    trends = [each.more_steps.value if each.more_steps else None for each in verdicts]
+    trends = [each.more_steps.value for each in verdicts]
     rising, level = trends.count(True), trends.count(False)
     helps = True if 2 * rising >= count else False if 2 * level > count else None
-    model = next(
-        (each.more_steps for each in verdicts if each.more_steps and each.more_steps.value is helps), None
-    )
+    model = next((each.more_steps for each in verdicts if each.more_steps.value is helps), None)
     details = f"Still improving: {rising} of {count}. Level: {level}."
     second = Answer(
         helps, model.headline if model else "The runs disagree on whether more steps will help.", details

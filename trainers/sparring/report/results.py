@@ -8,26 +8,15 @@ from typing import Any
 from sparring.report.comparisons import compare
 from sparring.report.groups import Group
 from sparring.report.runs import Run
-from sparring.report.verdict import judge
 
 
 def describe_verdicts(runs: Sequence[Run]) -> list[dict[str, Any]]:
     """Return the verdict on each behavior of each run."""
-    found = []
-    for run in runs:
-        for behavior in run.histories:
-            _, learned, more_steps = judge(run, behavior)
-            answers = filter(None, (learned, more_steps))
-            found.append(
-                {
-                    "run": run.name,
-                    "behavior": behavior,
-                    "learned": learned.value,
-                    "more_steps_help": more_steps.value if more_steps else None,
-                    "summary": " ".join(f"{each.headline} {each.details}" for each in answers),
-                }
-            )
-    return found
+    return [
+        {"run": run.name, "behavior": behavior, **run.verdict(behavior).as_data()}
+        for run in runs
+        for behavior in run.histories
+    ]
 
 
 def describe_groups(groups: Sequence[Group]) -> list[dict[str, Any]]:

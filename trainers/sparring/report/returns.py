@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparring.metrics.recent_return import FEWEST_EPISODES
 from sparring.report.history import EPISODES, Curve
-from sparring.run.recent_return import FEWEST_EPISODES
-from sparring.run.summary import GROUP_RETURN, LESSON, RECENT_RETURN, RETURN
+from sparring.run.summary import GROUP_RETURN, LENGTH, LESSON, RECENT_RETURN, RETURN
 from sparring_bridge.arrays import Bools, Floats
 
 LEAST_EPISODES = 100
-LENGTH = "Environment/Episode Length"
 _LEAST_COVERAGE = 0.75
 
 

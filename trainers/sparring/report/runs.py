@@ -15,14 +15,18 @@ from typing import Any
 from sparring.checkpoints.folder import RunError, RunFolder
 from sparring.checkpoints.record import read_record
 from sparring.files import safe_name
+from sparring.metrics.history import ScoreHistory
+from sparring.metrics.verdict import Verdict, judge
 from sparring.report.findings import Diagnosis, read_diagnosis
 from sparring.report.history import EVENT_FILES, Curve, HistoryReader, last_step
+from sparring.report.scores import from_summaries, read_scores
 from sparring.run.seeds_folder import SeedsFolder
 from sparring.settings.document import SettingsError, read_document
 
 log = logging.getLogger(__name__)
 
 MAX_RUNS = 300
+_RECORDED_SHARE = 0.5  # mlagents-learn may have trained on, and leaves scores.json as it was
 _ABOUT_THE_FOLDER = {"run_id", "results_dir", "force", "resume", "load_model", "train_model"}
 
 
@@ -41,6 +45,21 @@ class Run:
     """The id under which `learn --seeds` trained it."""
     is_finished: bool | None = None
     """Recorded only by `learn --seeds`."""
+    scores: dict[str, ScoreHistory] = field(default_factory=dict)
+    """By the name of the behavior's folder. Older runs, and those of `mlagents-learn`, have none."""
+
+    def score(self, behavior: str) -> ScoreHistory:
+        """Return a behavior's score: as the run recorded it, unless the summaries have gone much further."""
+        curves, own = self.histories[behavior], self.scores.get(behavior)
+        if own and own.step >= _RECORDED_SHARE * last_step(curves):
+            return own
+        random_returns = {safe_name(name): value for name, value in self.diagnosis.random_returns.items()}
+        return from_summaries(curves, self.settings(behavior), random_returns.get(behavior))
+
+    def verdict(self, behavior: str, *, is_live: bool = False) -> Verdict:
+        """Return whether a behavior learned, and whether more steps will help."""
+        findings = [each for each in self.diagnosis.findings if safe_name(each.behavior) == behavior]
+        return judge(self.score(behavior), findings, is_live=is_live)  # type: ignore[arg-type]
 
     @property
     def seed(self) -> int | None:
@@ -124,8 +143,17 @@ class RunReader:
         for note in (each for each in self._notes if each not in self._said):
             self._said.add(note)
             log.warning("%s", note)
-        notes = tuple(self._notes)
-        return Run(self._name, self.histories(), configuration, notes, diagnosis, seeds_folder, is_finished)
+        notes, scores = tuple(self._notes), read_scores(self._folder.scores)
+        histories = self.histories()
+        return Run(self._name, histories, configuration, notes, diagnosis, seeds_folder, is_finished, scores)
+
+    def scores(self) -> dict[str, ScoreHistory]:
+        """Return each behavior's score, for a run that is resumed."""
+        try:
+            run = self.read()
+        except OSError:
+            return {}
+        return run.scores | {behavior: run.score(behavior) for behavior in run.histories}
 
     def _settings(self) -> dict[str, Any]:
         path = self._folder.configuration
@@ -190,7 +218,9 @@ def find_runs(names: Sequence[Path], results: Path) -> list[Run]:
     for name in names:
         path = name if name.is_dir() else results / name
         if not path.is_dir():
-            raise RunError(f"There is no run at {name}, or at {path}. Give its folder, such as results/ppo.")
+            raise RunError(
+                f"There is no run at {name}, or at {path}. Give its folder, such as results/RUN_ID."
+            )
         found = [path] if _behavior_folders(path) else _runs_in(path)
         if not found:
             raise RunError(

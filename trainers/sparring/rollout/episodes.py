@@ -22,6 +22,10 @@ class Episodes(NamedTuple):
     serials: Ints  # [E], counting episodes in the order in which they began
     rows: Ints  # [E], of their last entries
     outlived: Bools  # [E]; others of its group play on
+    agents: Ints  # [E]
+    groups: Ints  # [E]; 0 is no group
+    last_rewards: Floats  # [E], own plus group
+    interrupted: Bools  # [E]; a time limit ended it
 
 
 def split_repeated_agents(steps: Steps) -> Iterator[tuple[Steps, Array | slice]]:
@@ -91,8 +95,29 @@ class EpisodeTracker:
         # An agent that begins beside an ending belongs to its group's next episode.
         outlived = (groups != 0) & np.isin(groups, self._groups) if np.count_nonzero(groups) else groups != 0
         self._groups[slots] = steps.group_ids * ~steps.done
-        totals = self._returns[ended], self._group_returns[ended], self._entries[ended] - 1
-        return slots, Episodes(*totals, self._serials[ended], rows, outlived) if len(ended) else None
+        if not len(ended):
+            return slots, None
+        return slots, Episodes(
+            returns=self._returns[ended],
+            group_returns=self._group_returns[ended],
+            lengths=self._entries[ended] - 1,
+            serials=self._serials[ended],
+            rows=rows,
+            outlived=outlived,
+            agents=steps.ids[rows],
+            groups=groups,
+            last_rewards=steps.rewards[rows] + steps.group_rewards[rows],
+            interrupted=steps.interrupted[rows],
+        )
+
+    def add(self, steps: Steps) -> list[Episodes]:
+        """Take a message's entries. Return the episodes that ended."""
+        return [ended for part, _ in split_repeated_agents(steps) if (ended := self.enter(part)[1])]
+
+    @property
+    def open_lengths(self) -> Ints:
+        """How many decisions each open episode has had."""
+        return self._entries[list(self._slots.values())]
 
     def member_of(self, groups: Ints) -> Ints:
         """Return, for each group, the slot of one member who plays on."""

@@ -42,14 +42,30 @@ class BehaviorSaver:
                 places = [(files.checkpoint, files.model), *[files.numbered(latest.step)] * numbered]
                 self._write(batch, latest, places)
                 self._new_numbered = latest if numbered else None
-        if best := behavior.best_model.unsaved:
-            self._write(batch, best.with_header(**self._origin), [(files.best_checkpoint, files.best_model)])
+        self.write_best(batch)
+
+    def write_best(self, batch: FileBatch) -> None:
+        """Write the best checkpoint if it is new, or if its model is not in the run's format."""
+        behavior, files = self._behavior, self.files
+        if behavior.best and (behavior.unsaved_best or behavior.best.model_format != behavior.model_format):
+            with batch.making(files.best_checkpoint):
+                best = behavior.unsaved_best or read_checkpoint(files.best_checkpoint)
+                best = behavior.unsaved_best = best.with_header(
+                    model_format=behavior.model_format, **self._origin
+                )
+                behavior.best = best.header
+                self._write(batch, best, [(files.best_checkpoint, files.best_model)])
 
     def _write(self, batch: FileBatch, checkpoint: Checkpoint, places: list[tuple[Path, Path]]) -> None:
         data = checkpoint.to_pieces()
         for path, model in places:
             batch.write(path, data)
             self._unexported[model] = checkpoint
+
+    def forget_best(self) -> None:
+        """Delete the best model, of which there is a copy by now."""
+        self._unexported.pop(self.files.best_model, None)
+        remove_files([self.files.best_checkpoint, self.files.best_model])
 
     def write_models(self, batch: FileBatch) -> None:
         """Export each checkpoint once. A failure is noted in the batch, and stops nothing else."""
@@ -70,7 +86,7 @@ class BehaviorSaver:
         """Keep what failed for the next save, and delete the numbered files beyond `keep_checkpoints`."""
         files, new, self._new_numbered = self.files, self._new_numbered, None
         if files.best_checkpoint not in batch.failures:
-            self._behavior.best_model.unsaved = None
+            self._behavior.unsaved_best = None
         self._unexported = {
             path: checkpoint
             for path, checkpoint in self._unexported.items()
@@ -95,8 +111,8 @@ class BehaviorSaver:
         entry: dict[str, Any] = {"checkpoints": list(self._kept.values())}
         if self._kept:
             entry["final_checkpoint"] = {**entry["checkpoints"][-1], "file_path": str(self.files.model)}
-        if self._behavior.elo is not None:
-            entry["elo"] = self._behavior.elo
+        if (elo := self._behavior.score.elo) is not None:
+            entry["elo"] = elo
         if choices := self._behavior.learner.choices:
             entry["choices"] = [{"step": step, "choice": text} for step, text in choices]
         return entry

@@ -13,7 +13,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import sparring
-from sparring.checkpoints.folder import BEFORE_RESUME, OFFICIAL, RunError, RunFolder
+from sparring.checkpoints.folder import BEFORE_CHANGE, BEFORE_RESUME, OFFICIAL, RunError, RunFolder
 from sparring.checkpoints.format import read_header
 from sparring.checkpoints.loader import CheckpointLoader
 from sparring.checkpoints.official import official_checksum
@@ -80,8 +80,6 @@ class CheckpointManager:
         self._report(batch, unsaved)
         for behavior, folder in zip(newcomers, folders, strict=True):
             self._events[behavior.name] = EventWriter(folder, behavior.step)
-            for observer in self._run_options.observers:
-                observer.add_behavior(behavior.name, behavior.settings)
 
     def _saver(self, folder: RunFolder, behavior: BehaviorTrainer) -> BehaviorSaver:
         files, own = folder.files_of(behavior.name), self.folder.files_of(behavior.name)
@@ -108,15 +106,27 @@ class CheckpointManager:
         if place := folder.back_up(paths, OFFICIAL if loader.official else BEFORE_RESUME):
             log.info("The files that this run replaces were copied to %s.", place)
 
-    def add_summary(self, behavior: str, step: int, summary: Summary) -> None:
-        """Log one period for TensorBoard, and pass it on."""
-        self._events[behavior].add(step, summary)
+    def add_summary(self, behavior: str, summary: Summary) -> None:
+        """Log one period for TensorBoard."""
+        self._events[behavior].add(summary.step, summary)
         if behavior not in self._failing:
             batch = FileBatch()
             self._flush_events(batch, behavior)
             self._complain(batch, [behavior])
-        for observer in self._run_options.observers:
-            observer.add_summary(behavior, step, summary)
+
+    def set_best_aside(self, behavior: BehaviorTrainer) -> None:
+        """Move a best model that was chosen in an earlier version of the game into a folder of its own."""
+        saver, batch = self._savers[behavior.name], FileBatch()
+        saver.write_best(batch)
+        saver.write_models(batch)
+        batch.retry(PATIENCE_SECONDS)
+        files = [saver.files.best_checkpoint, saver.files.best_model]
+        with batch.making(self.folder.path / BEFORE_CHANGE):
+            if place := self.folder.back_up(files, BEFORE_CHANGE):
+                log.info("The best model of '%s' is chosen anew. The old one is in %s.", behavior.name, place)
+            saver.forget_best()
+        behavior.best = behavior.unsaved_best = None
+        self._complain(batch, [behavior.name])
 
     def _flush_events(self, batch: FileBatch, behavior: str) -> None:
         try:

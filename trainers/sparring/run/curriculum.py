@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import math
 import statistics
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from sparring.checkpoints.folder import RunError
 from sparring.diagnosis.checks.progress import LessonMeasure
-from sparring.run.recent_return import Episode
+from sparring.metrics.recent_return import FEWEST_EPISODES, MOST_EPISODES, Episode
+from sparring.metrics.verdict import number
 from sparring.settings.parameters import CompletionCriteria, ParameterSettings, sampler_seeds
 from sparring_bridge import Environment
 from sparring_bridge.errors import suggest
 from sparring_bridge.side_channel.built_in import Stat
 
+if TYPE_CHECKING:
+    from sparring.run.trainer import BehaviorTrainer
+
 log = logging.getLogger(__name__)
 
 _SMOOTHING = 0.25
+_FEWEST_TO_BE_SURE, _STANDARD_ERRORS = 20, 3
 _Series = tuple[str, str]
 
 
@@ -26,20 +35,34 @@ class _Window:
     """The latest values of one series, in the current lesson."""
 
     def __init__(self, size: int) -> None:
-        self.values: deque[float] = deque(maxlen=size)
+        self.size = size
+        self.values: deque[float] = deque(maxlen=max(size, MOST_EPISODES))
         self.mean: float | None = None
+        """Of the last `size` values, as in ML-Agents."""
+        self._sure_mean: tuple[int, float] = 0, -math.inf  # with the count that it was worked out at
         self.has_had_values = self.has_had_nonzero = False
         self.total, self.count, self.highest = 0.0, 0, -math.inf  # of the whole lesson
 
     def extend(self, values: Sequence[float]) -> None:
         if values:
             self.values.extend(values)
-            self.mean = statistics.fmean(self.values)
+            self.mean = statistics.fmean(itertools.islice(reversed(self.values), self.size))
             self.total, self.count = self.total + sum(values), self.count + len(values)
             self.highest = max(self.highest, *values)
             self.has_had_values, self.has_had_nonzero = True, self.has_had_nonzero or any(values)
 
+    def sure_mean(self) -> float:
+        """Return a mean that is no luck: that of a full window, or else well below that of fewer values."""
+        if self._sure_mean[0] != self.count and len(self.values) >= _FEWEST_TO_BE_SURE:
+            values = np.array(self.values)
+            latest = values[-max(self.size, _FEWEST_TO_BE_SURE) :]
+            mean = latest.mean() - _STANDARD_ERRORS * latest.std() / math.sqrt(len(latest))
+            is_full = len(values) == self.values.maxlen
+            self._sure_mean = self.count, float(max(mean, values.mean()) if is_full else mean)
+        return self._sure_mean[1]
+
     def clear(self) -> None:
+        self._sure_mean = 0, -math.inf
         self.values.clear()
         self.mean = None
         self.total, self.count, self.highest = 0.0, 0, -math.inf
@@ -50,6 +73,11 @@ def _series(criteria: CompletionCriteria) -> list[_Series]:
     if criteria.stat:
         return [("stat", criteria.stat)]
     return [("reward", criteria.behavior), ("group_reward", criteria.behavior)]
+
+
+def _name_of(criteria: CompletionCriteria) -> str:
+    names = {"progress": "the share of max_steps", "elo": "the ELO"}
+    return criteria.stat or names.get(criteria.measure, f"the mean {criteria.measure.replace('_', ' ')}")
 
 
 class Curriculum:
@@ -106,12 +134,9 @@ class Curriculum:
         for name, lesson in self.lessons.items():
             if (criteria := self._criteria(name)) is None or criteria.measure == "progress":
                 continue
-            window, measure = (
-                self._window(criteria),
-                criteria.stat or f"the mean {criteria.measure.replace('_', ' ')}",
-            )
+            window, measure = self._window(criteria), _name_of(criteria)
             if criteria.measure == "elo":
-                window, measure = self._ratings.setdefault(name, _Window(1)), "the ELO"
+                window = self._ratings.setdefault(name, _Window(1))
                 window.extend([] if (elo := elos.get(criteria.behavior)) is None else [elo])
             values = window.total, window.count, window.highest
             yield LessonMeasure(
@@ -146,11 +171,9 @@ class Curriculum:
         if window := self._windows.get(("stat", stat.name)):
             window.extend([stat.value])
 
-    def advance(
-        self, progress: Mapping[str, float], elos: Mapping[str, float | None], environment: Environment
-    ) -> bool:
-        """Pass each lesson whose criteria are met, given each behavior's share of `max_steps` and its ELO."""
-        passed = [name for name in self.lessons if self._is_passed(name, progress, elos)]
+    def advance(self, behaviors: Mapping[str, BehaviorTrainer], environment: Environment) -> bool:
+        """Pass each lesson whose criteria are met. Return whether there was any."""
+        passed = [name for name in self.lessons if self._is_passed(name, behaviors)]
         for name in passed:
             criteria = self._criteria(name)
             if criteria and criteria.require_reset:
@@ -180,18 +203,44 @@ class Curriculum:
         self._warn(f"{lesson}, which has had only group rewards. They count until it gets its own.", advice)
         return others[0]
 
-    def _is_passed(self, name: str, progress: Mapping[str, float], elos: Mapping[str, float | None]) -> bool:
+    def _is_passed(self, name: str, behaviors: Mapping[str, BehaviorTrainer]) -> bool:
         criteria = self._criteria(name)
-        if criteria is None or criteria.behavior not in progress:
+        if criteria is None or (trainer := behaviors.get(criteria.behavior)) is None:
             return False
         window = self._window(criteria)
-        if len(window.values) < criteria.min_lesson_length:
+        if window.count < criteria.min_lesson_length:
             return False
-        if criteria.measure == "progress":
-            return progress[criteria.behavior] > criteria.threshold
-        if (measure := elos[criteria.behavior] if criteria.measure == "elo" else window.mean) is None:
+        is_mean = criteria.measure not in ("progress", "elo")
+        value = {"progress": trainer.progress, "elo": trainer.score.elo}.get(criteria.measure, window.mean)
+        if value is None:
             return False
-        if criteria.signal_smoothing:  # from the lesson's first measure; ML-Agents starts from 0
-            before = self._smoothed.get(name, measure)
-            measure = self._smoothed[name] = measure + _SMOOTHING * (before - measure)
-        return measure > criteria.threshold
+        if criteria.signal_smoothing and criteria.measure != "progress":
+            before = self._smoothed.get(name, value)  # ML-Agents starts from 0
+            value = self._smoothed[name] = value + _SMOOTHING * (before - value)
+        if value <= criteria.threshold:
+            return False
+        is_sure = not is_mean or window.sure_mean() > criteria.threshold
+        if not is_sure and trainer.settings.trainer_type == "auto":
+            return False
+        count = min(window.count, window.size)
+        if trainer.settings.trainer_type == "auto" and is_mean:
+            is_all = statistics.fmean(window.values) > criteria.threshold
+            count = len(window.values) if is_all else max(count, _FEWEST_TO_BE_SURE)
+            value = statistics.fmean(list(window.values)[-count:])
+        over = f" over {count:,} {'value' if criteria.stat else 'episode'}{'s' * (count > 1)}" * is_mean
+        log.info(
+            "At step %s, '%s' passed the lesson %s: %s was %s%s, and had to be above %g.",
+            *(
+                f"{trainer.step:,}",
+                trainer.name,
+                self.describe(name),
+                _name_of(criteria),
+                number(value),
+                over,
+            ),
+            criteria.threshold,
+        )
+        if not is_sure and count < FEWEST_EPISODES:
+            advice = f"Give its completion_criteria a min_lesson_length, such as {MOST_EPISODES}."
+            self._warn(f"A lesson of {name} was passed on so few values that it may have been luck.", advice)
+        return True

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import importlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sparring.checkpoints.folder import RunFolder, run_path
 from sparring.checkpoints.loader import CheckpointLoader
+from sparring.diagnosis.board import in_order
 from sparring.environments.factory import open_environment
 from sparring.export.formats import describe_packages, packages_for
 from sparring.files import remove_files
 from sparring.rollout.demonstrations import demo_paths, read_demonstrations
+from sparring.run.callback import Callback
 from sparring.run.curriculum import Curriculum
 from sparring.run.options import RunOptions
 from sparring.settings import RunSettings
@@ -25,6 +26,7 @@ from sparring_bridge import Environment, SparringError
 
 if TYPE_CHECKING:
     from sparring.run.loop import Training
+    from sparring.run.trainer import BehaviorTrainer
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +42,14 @@ def learn(
     open_game: Callable[
         [RunOptions, Path | None], AbstractContextManager[Environment]
     ] = open_local_environment,
+    *,
+    callbacks: Sequence[Callback] = (),
+    outputs: Sequence[Callback] = (),
 ) -> dict[str, Any]:
-    """Train until every behavior has had its `max_steps`, or until `stopping`. Return the result."""
+    """Train until every behavior is finished, or until `stopping`. Return the result.
+
+    `callbacks` hear of each event before it is saved, and `outputs` after.
+    """
     settings, choice = run_options.settings, run_options.settings.checkpoint_settings
     _require_something_trainable(settings, learns=not choice.inference)
     folder = RunFolder(run_path(choice.results_dir, choice.run_id))
@@ -64,18 +72,20 @@ def learn(
             _load_trainer()  # the editor would stand frozen meanwhile, while builds use the time to start
         environment = stack.enter_context(open_game(run_options, log_folder))
 
-        from sparring.run.checkpoint_manager import CheckpointManager
-        from sparring.run.loop import Training
+        from sparring.networks.devices import explaining_full_gpu
+        from sparring.run.assembly import assemble
 
-        checkpoints = None if choice.inference else CheckpointManager(folder, run_options, loader, old_logs)
-        training = Training(run_options, environment, loader, curriculum, checkpoints)
+        stack.enter_context(explaining_full_gpu())
+        training = assemble(
+            run_options, environment, loader, curriculum, folder, old_logs, callbacks, outputs
+        )
         training.run(stopping)
-    return _result(training, settings, curriculum, None if choice.inference else folder)
+    return _result(training, settings, None if choice.inference else folder)
 
 
 def _load_trainer() -> None:
     """Import torch, ONNX and the learners, which takes seconds."""
-    importlib.import_module("sparring.run.loop")
+    importlib.import_module("sparring.run.assembly")
 
 
 def _require_something_trainable(settings: RunSettings, *, learns: bool) -> None:
@@ -94,28 +104,35 @@ def _require_something_trainable(settings: RunSettings, *, learns: bool) -> None
         log.warning("'%s' will be refused if the game has it. %s", name, fault)
 
 
-def _result(
-    training: Training, settings: RunSettings, curriculum: Curriculum, folder: RunFolder | None
-) -> dict[str, Any]:
-    behaviors = {}
-    for name, behavior in training.behaviors.items():
-        files = folder.files_of(name) if folder else None
-        behaviors[name] = {
-            "steps": behavior.step,
-            "mean_return": behavior.mean_return,
-            "mean_group_return": behavior.mean_group_return,
-            "recent_return": behavior.recent_return,
-            "random_return": training.diagnosis.random_returns.get(name),
-            "bad_frames": behavior.bad_frames,
-            "elo": behavior.elo,
-            "best_elo": behavior.best.elo if behavior.best else None,
-            "best_return": behavior.best.mean_return if behavior.best else None,
-            "choices": [text for _, text in behavior.learner.choices],
-            "model": str(files.model) if files else None,
-            "for_package": describe_packages(packages_for(behavior.spec, behavior.model_format)),
-            "best_model": str(files.best_model) if files and behavior.best else None,
-            "checkpoint": str(files.checkpoint) if files else None,
-        }
+def _describe_behavior(trainer: BehaviorTrainer, folder: RunFolder | None) -> dict[str, Any]:
+    files, score, best = folder and folder.files_of(trainer.name), trainer.score, trainer.best
+    estimate = score.recent.estimate
+    return {
+        "steps": trainer.step,
+        "measure": score.measure if score.shows_skill else None,
+        "score": score.value if score.shows_skill else None,
+        "verdict": trainer.verdict().as_data() if folder else None,
+        "mean_return": estimate and estimate.own,
+        "mean_group_return": estimate.group if estimate and trainer.has_group_rewards else None,
+        "recent_return": estimate and estimate.total,
+        "random_return": score.history.random_return,
+        "bad_frames": trainer.bad_frames,
+        "elo": score.elo,
+        "best_elo": best and best.elo,
+        "best_return": best and best.mean_return,
+        "best_reward_per_step": best and best.reward_per_step,
+        "choices": [text for _, text in trainer.learner.choices],
+        "is_untrained": trainer.is_untrained,
+        "model": files and str(files.model),
+        "for_package": describe_packages(packages_for(trainer.spec, trainer.model_format)),
+        "best_model": files and best and str(files.best_model),
+        "checkpoint": files and str(files.checkpoint),
+    }
+
+
+def _result(training: Training, settings: RunSettings, folder: RunFolder | None) -> dict[str, Any]:
+    behaviors = {name: _describe_behavior(trainer, folder) for name, trainer in training.behaviors.items()}
+    findings = in_order(each for trainer in training.behaviors.values() for each in trainer.findings)
     steps = sum(behavior.step - behavior.first_step for behavior in training.behaviors.values())
     seconds = training.stopwatch.total
     return {
@@ -123,9 +140,9 @@ def _result(
         "seed": settings.env_settings.seed,
         "finished": training.is_finished,
         "behaviors": behaviors,
-        "findings": [dataclasses.asdict(each) for each in training.diagnosis.board.findings()],
+        "findings": [each.as_data() for each in findings],
         "folder": str(folder.path) if folder and behaviors else None,
-        "lessons": curriculum.stages,
+        "lessons": training.curriculum.stages,
         "seconds": seconds,
         "steps_per_second": steps / seconds if steps else 0.0,
         "seconds_by_phase": training.stopwatch.seconds,

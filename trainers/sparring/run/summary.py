@@ -12,8 +12,17 @@ from sparring_bridge.side_channel.built_in import Aggregation, Stat
 RETURN = "Environment/Cumulative Reward"
 GROUP_RETURN = "Environment/Group Cumulative Reward"
 RECENT_RETURN = "Environment/Recent Return"
+REWARD_PER_STEP = "Environment/Reward per Step"
+LENGTH = "Environment/Episode Length"
+ENDINGS = "Environment/Ended by Time Limit", "Environment/Ended on a Reward", "Environment/Ended on a Penalty"
+ELO, CHAMPION = "Self-play/ELO", "Genetic/Champion Return"
 BAD_FRAMES = "Environment/Bad Frames"
 LESSON = "Environment/Lesson Number/"
+TRAINER_TAGS = (
+    *(RETURN, GROUP_RETURN, RECENT_RETURN, REWARD_PER_STEP, LENGTH, *ENDINGS, BAD_FRAMES, LESSON),
+    *("Self-play/", "Genetic/", "Policy/", "Losses/", "Is Training"),
+)
+"""How the trainer's own tags begin. Any other is a stat of the game, or of a program's callback."""
 _HISTOGRAM_VALUES = 100_000  # the latest; a behavior that has left the scene never ends its period
 
 
@@ -21,7 +30,8 @@ class Summary:
     """Sums as they come, so that a long period needs no more memory than a short one."""
 
     def __init__(self) -> None:
-        self.episodes = 0
+        self.step = self.episodes = 0
+        """The step that it is logged at, once it is closed, and how many episodes have ended in it."""
         self.histograms: dict[str, deque[float]] = {}
         self.aggregations: dict[str, Aggregation] = {}
         """Of the stats that are not plain means."""
@@ -47,7 +57,7 @@ class Summary:
         count, total = len(episodes.returns), float(episodes.returns.sum())
         self.episodes += count
         self.add(RETURN, total, count)
-        self.add("Environment/Episode Length", float(episodes.lengths.sum()), count)
+        self.add(LENGTH, float(episodes.lengths.sum()), count)
         if strength is not None:
             self.add(
                 "Policy/Extrinsic Reward", strength * (total + float(episodes.group_returns.sum())), count

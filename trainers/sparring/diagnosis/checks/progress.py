@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sparring.diagnosis.symptom import Symptom, level_of, lines, number
-from sparring.diagnosis.trend import Curve
+from sparring.metrics.curve import Curve
+from sparring.metrics.history import ScoreHistory
+from sparring.metrics.verdict import Verdict
 
 VERDICTS = "still-improving", "plateau"
 _LESSON_PATIENCE = 60_000  # steps
@@ -16,38 +18,13 @@ _FAR = 0.2  # of the threshold
 _PATIENCE_FACTOR = 3  # times the steps that the lesson has had
 
 
-def verdict(curve: Curve, measure: str, *, is_done: bool = False, decays: bool = False) -> Iterator[Symptom]:
-    """Say whether more steps will help. A trainer that `is_done` has found for itself that they will not."""
-    if (trend := curve.trend()) is None:
-        return
-    steps, values = curve.points()
-    picture = lines(f"The {measure} so far", ("step", measure), steps, {measure: values})
-    first, last, recently = number(trend.first), number(trend.last), f"the last {trend.span:,.0f} steps"
-    if trend.is_rising and not is_done:
-        problem = f"The {measure} is still rising: by {number(trend.gain)} over {recently}, to {last}."
-        fix = (
-            "With no warning above, more steps should help. Carry on with --resume, and raise max_steps if "
-            "the run has one."
-        )
-        yield Symptom("still-improving", "note", problem, fix, picture)
-        return
-    if trend.has_risen:
-        problem = f"The {measure} rose from {first} to {last}, and has not clearly risen over {recently}."
-        fix = (
-            "More steps are unlikely to help. If it does not play well enough, change what it observes or "
-            "earns."
-        )
-        if decays:
-            fix += " The learning rate falls to 0 at max_steps, so a larger max_steps may still get further."
-    else:
-        problem = f"The {measure} has not risen: it was {first} at first, and is {last} now."
-        fix = (
-            "Mend any warning first. Without one, it may need many more steps, or already play as well as it "
-            "can."
-        )
-    if trend.best - trend.last > max(6 * trend.noise, 0.25 * (trend.best - trend.first)):
-        problem += f" It has been as high as {number(trend.best)}, so try the best model."
-    yield Symptom("plateau", "note", problem, fix, picture)
+def verdict_note(history: ScoreHistory, verdict: Verdict) -> Iterator[Symptom]:
+    """Put the verdict among the findings, where scripts read it, if it says whether more steps will help."""
+    if (answer := verdict.more_steps).value is not None and not history.is_untrained:
+        (steps, values), measure = history.curve.points(), history.measure
+        picture = lines(f"The {measure} so far", ("step", measure), steps, {measure: values})
+        code = "still-improving" if answer.value else "plateau"
+        yield Symptom(code, "note", str(verdict.learned), str(answer), picture)
 
 
 class LessonMeasure(NamedTuple):

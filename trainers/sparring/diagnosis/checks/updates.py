@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 
 from sparring.diagnosis.symptom import Picture, Symptom, bars, level_of, lines, number
-from sparring.diagnosis.trend import Curve, Trend
+from sparring.metrics.curve import Curve, Trend
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import BatchSettings
 from sparring_bridge import ActionSpec

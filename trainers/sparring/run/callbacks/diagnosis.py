@@ -4,61 +4,47 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from sparring.diagnosis.behavior import BehaviorDiagnosis
 from sparring.diagnosis.board import Board
-from sparring.diagnosis.checks.progress import unmeasured_lesson
+from sparring.diagnosis.checks.progress import VERDICTS, LessonWatch, unmeasured_lesson, verdict_note
+from sparring.diagnosis.checks.updates import UpdateWatch
 from sparring.diagnosis.checks.value_sizes import bad_frames
 from sparring.diagnosis.evidence.episodes import PENALTY, REWARD, TIME_LIMIT
-from sparring.diagnosis.record import DiagnosisFile, Earlier
+from sparring.diagnosis.record import DiagnosisFile
 from sparring.diagnosis.scene import SceneDiagnosis
 from sparring.diagnosis.setup import Setup
 from sparring.diagnosis.symptom import Symptom
-from sparring.diagnosis.trend import Curve
-from sparring.policies.base import Decision
+from sparring.metrics.curve import Curve
+from sparring.metrics.verdict import judge
 from sparring.rollout.guard import FaultyTick
-from sparring.run.curriculum import Curriculum
-from sparring.run.recent_return import Episode
+from sparring.run.callback import Callback, Change
+from sparring.run.summary import ENDINGS, Summary
 from sparring.run.trainer import BehaviorTrainer
-from sparring.run.training_watch import TrainingWatch
 from sparring_bridge import Actions, Steps, Tick
 from sparring_bridge.arrays import Ints
 
 log = logging.getLogger(__name__)
 
-ENDINGS = {
-    "Environment/Ended by Time Limit": TIME_LIMIT,
-    "Environment/Ended on a Reward": REWARD,
-    "Environment/Ended on a Penalty": PENALTY,
-}
+_ENDINGS = dict(zip(ENDINGS, (TIME_LIMIT, REWARD, PENALTY), strict=True))
 _MOST_FAULTS = 3
 _FIRST_REVIEW, _REVIEW_INTERVAL, _LATER_REVIEW_INTERVAL, _LATER = 2000, 4000, 30_000, 100_000  # decisions
 
 
-def _answers_to(recorded: Steps, steps: Steps, actions: Actions) -> Actions:
-    """Return the actions of those entries that a decider has chosen to record."""
-    asking = steps.ids[~steps.done]
-    order = np.argsort(asking, kind="stable")
-    return actions.take(order[np.searchsorted(asking[order], recorded.ids[~recorded.done])])
-
-
-class RunDiagnosis:
+class Diagnosis(Callback):
     """Nothing in here stops a run: after an error of its own it says so, and does no more."""
 
-    def __init__(
-        self, curriculum: Curriculum, muted: Collection[str], file: Path | None, *, resumes: bool
-    ) -> None:
+    def __init__(self, muted: Collection[str], file: Path | None) -> None:
         """Without a `file` the run only plays, so only the game is judged."""
-        self.board, self._scene, self._curriculum = Board(muted), SceneDiagnosis(), curriculum
+        self.board, self._scene = Board(muted), SceneDiagnosis()
         self._file = DiagnosisFile(file) if file else None
-        self._earlier = Earlier.read(file) if file and resumes else Earlier()
         self._trainers: dict[str, BehaviorTrainer] = {}
-        self._watches: dict[str, TrainingWatch] = {}
+        self._updates: dict[str, UpdateWatch] = {}
+        self._lessons: dict[str, LessonWatch] = {}
         self._next_review: dict[str, int] = defaultdict(lambda: _FIRST_REVIEW)
         self._game_symptoms: dict[str, list[Symptom]] = defaultdict(list)
         self._faults: dict[str, list[str]] = defaultdict(list)
@@ -77,18 +63,16 @@ class RunDiagnosis:
             )
             log.debug("Where it failed:", exc_info=True)
 
-    def admit(self, trainer: BehaviorTrainer) -> None:
-        """Begin to follow a behavior."""
-        self._trainers[trainer.name] = trainer
-        setup = Setup.of(trainer.settings, has_parameters=bool(self._curriculum.lessons))
-        self._scene.behaviors[trainer.name] = BehaviorDiagnosis(trainer.spec, setup)
-        if self._file:
-            self._watches[trainer.name] = TrainingWatch(
-                trainer, self._earlier, is_untrained=trainer.is_untrained
-            )
+    def on_behaviors(self, trainers: Sequence[BehaviorTrainer]) -> None:
+        """Begin to follow them."""
+        for trainer in trainers:
+            self._trainers[trainer.name] = trainer
+            setup = Setup.of(trainer.settings, has_parameters=bool(self.run.curriculum.lessons))
+            self._scene.behaviors[trainer.name] = BehaviorDiagnosis(trainer.spec, setup)
+            self._updates[trainer.name] = UpdateWatch(trainer.settings, trainer.spec.actions)
 
-    def observe(self, tick: Tick) -> None:
-        """Take a tick, before its steps are added."""
+    def on_message(self, tick: Tick) -> None:
+        """Take what it says beyond one behavior's steps."""
         if self._has_failed:
             return
         if not (tick.abandoned or tick.dropped or isinstance(tick, FaultyTick)):
@@ -107,40 +91,33 @@ class RunDiagnosis:
             if name in self._trainers:
                 self._judge(name)
 
-    def add(self, name: str, steps: Steps, decision: Decision, episodes: Sequence[Episode]) -> None:
-        """Take a message's entries, their answer, and the episodes that now count."""
-        if self._has_failed:
-            return
-        if episodes and name in self._watches:
-            self._watches[name].add_episodes(episodes)
-        actions = decision.actions
-        if decision.recorded is not None:
-            steps, actions = decision.recorded, _answers_to(decision.recorded, steps, actions)
-        if self._scene.behaviors[name].evidence.add(steps, actions):
+    def on_steps(self, trainer: BehaviorTrainer, steps: Steps, actions: Actions) -> None:
+        """Keep them, and check the game if that is due."""
+        if not self._has_failed and self._scene.behaviors[trainer.name].evidence.add(steps, actions):
             with self._harmlessly():
-                if self._review(name):
-                    self._judge(name)
+                if self._review(trainer.name):
+                    self._judge(trainer.name)
 
-    def add_update(self, name: str, stats: dict[str, float]) -> None:
-        """Take an update's stats."""
-        self._watches[name].add_update(stats)
+    def on_update(self, trainer: BehaviorTrainer, stats: Mapping[str, float]) -> None:
+        """Take its stats."""
+        self._updates[trainer.name].add(trainer.step, stats)
 
-    def begin_lesson(self) -> None:
-        """Note that a lesson was passed."""
-        for watch in self._watches.values():
-            watch.begin_lesson()
+    def on_game_change(self, trainer: BehaviorTrainer, change: Change) -> None:
+        """The measures of different lessons cannot be compared."""
+        self._lessons = {}
 
-    def summarize(self, name: str) -> dict[str, float]:
-        """Bring the findings up to date. Return the shares of `ENDINGS` since the last call."""
+    def on_summary(self, trainer: BehaviorTrainer, summary: Summary) -> None:
+        """Bring the findings up to date, and log how the period's episodes ended."""
+        name = trainer.name
         if not self._has_failed:
             with self._harmlessly():
                 self._review(name)
                 self._judge(name)
         counts = self._scene.behaviors[name].evidence.episodes.ending_counts
         new, self._endings[name] = counts - self._endings.get(name, 0), counts.copy()
-        return {tag: float(new[kind] / new.sum()) for tag, kind in ENDINGS.items()} if new.any() else {}
+        summary.add_means({tag: float(new[kind] / new.sum()) for tag, kind in _ENDINGS.items() if new.any()})
 
-    def finish(self) -> None:
+    def on_end(self, error: BaseException | None) -> None:
         """Judge by all that has come."""
         for name, trainer in self._trainers.items():
             if trainer.decisions and not self._has_failed:
@@ -148,12 +125,6 @@ class RunDiagnosis:
                     self._scene.behaviors[name].evidence.finish()
                     self._review(name, is_over=True)
                     self._judge(name, is_over=True)
-
-    @property
-    def random_returns(self) -> dict[str, float]:
-        """By behavior, where it is known."""
-        known = {name: each.random_return for name, each in self._watches.items()}
-        return self._earlier.random_returns | {name: each for name, each in known.items() if each is not None}
 
     def _review(self, name: str, *, is_over: bool = False) -> bool:
         """Digest the waiting steps, and check the game if that is due. Return whether it was."""
@@ -163,7 +134,7 @@ class RunDiagnosis:
             return False
         interval = _REVIEW_INTERVAL if evidence.decisions < _LATER else _LATER_REVIEW_INTERVAL
         self._next_review[name] = evidence.decisions + interval
-        self_play = {each: bool(trainer.opponents) for each, trainer in self._trainers.items()}
+        self_play = {each: bool(trainer.settings.self_play) for each, trainer in self._trainers.items()}
         is_whole_run = is_over and self._trainers[name].is_finished
         self._game_symptoms[name] = self._scene.symptoms(
             name, self_play if self._file else None, is_over=is_whole_run
@@ -175,16 +146,38 @@ class RunDiagnosis:
         if self._faults[name]:
             self._bad_frames[name].add(trainer.step, trainer.bad_frames)
             symptoms.insert(0, bad_frames(self._faults[name], *self._bad_frames[name].points()))
-        if name in self._watches:
-            symptoms += self._lesson_faults(trainer, is_over=is_over)
-            lessons = [each for each in self._curriculum.measures(self._elos()) if each.behavior == name]
-            symptoms += self._watches[name].symptoms(lessons, is_over=is_over)
-        self.board.update(name, trainer.step, symptoms, is_last=is_over)
         if self._file:
-            self._file.write(self.board, self.random_returns, is_last=is_over)
+            symptoms += [
+                *self._lesson_faults(trainer, is_over=is_over),
+                *self._training(trainer, is_over=is_over),
+            ]
+        self.board.update(name, trainer.step, symptoms, is_last=is_over)
+        trainer.findings = [each for each in self.board.findings() if each.behavior == name]
+        if self._file:
+            findings = [each for each in trainer.findings if each.code not in VERDICTS]
+            symptoms += verdict_note(trainer.score.history, judge(trainer.score.history, findings))
+            self.board.update(name, trainer.step, symptoms, is_last=is_over)
+            trainer.findings = [each for each in self.board.findings() if each.behavior == name]
+            self._file.write(self.board, is_last=is_over)
+
+    def _training(self, trainer: BehaviorTrainer, *, is_over: bool) -> Iterator[Symptom]:
+        updates, settings = self._updates[trainer.name], trainer.settings
+        updates.entropy = trainer.summary.scalars().get("Policy/Entropy", updates.entropy)
+        yield from updates.symptoms(
+            trainer.decisions,
+            trainer.policy.version,
+            trainer.score.history.curve.trend(),
+            is_over=is_over and trainer.progress >= 1 and trainer.is_untrained,
+        )
+        for lesson in self.run.curriculum.measures(self._elos()):
+            if lesson.behavior == trainer.name:
+                watch = self._lessons.setdefault(lesson.lesson, LessonWatch(trainer.step))
+                watch.add(trainer.step, lesson)
+                max_steps = settings.max_steps if settings.has_max_steps else math.inf
+                yield from watch.symptoms(trainer.step, lesson, max_steps)
 
     def _elos(self) -> Mapping[str, float | None]:
-        return {name: trainer.elo for name, trainer in self._trainers.items()}
+        return {name: trainer.score.elo for name, trainer in self._trainers.items()}
 
     def _lesson_faults(self, trainer: BehaviorTrainer, *, is_over: bool) -> list[Symptom]:
         """A lesson that waits on a behavior which the game lacks is reported with the first that it has."""
@@ -192,7 +185,7 @@ class RunDiagnosis:
             return []
         problems = [
             problem
-            for behavior, problem in self._curriculum.missing_measures(self._elos())
+            for behavior, problem in self.run.curriculum.missing_measures(self._elos())
             if (behavior if behavior in self._trainers else next(iter(self._trainers))) == trainer.name
         ]
         return [unmeasured_lesson(" ".join(problems), trainer.step)] if problems else []

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import PositiveInt
 
-from sparring.diagnosis.symptom import MOST_POINTS
 from sparring_bridge.arrays import Floats
 
-_FIRST_WIDTH = 256  # steps
-_LEAST_POINTS, _RECENT_SHARE = 6, 0.4
+LEAST_POINTS, _MOST_POINTS = 6, 100
+_RECENT_SHARE = 0.4  # of the curve, through which the line is fitted
+_LEAST_GAIN = 0.02  # of all that was gained
 
 
 class Trend(NamedTuple):
@@ -36,36 +38,42 @@ class Trend(NamedTuple):
     @property
     def is_rising(self) -> bool:
         """Whether the latest gain is beyond chance, and worth having beside all that was gained."""
-        return self.gain > max(2.5 * self.error, 0.05 * (self.best - self.first), 1e-4 * abs(self.last))
+        return self.gain > max(
+            2.5 * self.error, _LEAST_GAIN * (self.best - self.first), 1e-4 * abs(self.last)
+        )
 
 
+@dataclass
 class Curve:
     """Means in bins of steps. The bins widen as the run goes on, so that there are never many."""
 
-    def __init__(self) -> None:
-        self._width = _FIRST_WIDTH
-        self._bins: dict[int, list[float]] = {}  # the sum of steps, the sum of values, and their count
+    width: PositiveInt = 256
+    bins: dict[int, tuple[float, float, float]] = field(default_factory=dict)
+    """Each has the sum of its steps, the sum of its values, and their count."""
 
     def add(self, step: float, total: float, count: float = 1) -> None:
         """Take the sum of `count` values."""
-        sums = self._bins.setdefault(int(step) // self._width, [0.0, 0.0, 0.0])
-        sums[0] += step * count
-        sums[1] += total
-        sums[2] += count
-        if len(self._bins) > MOST_POINTS:
-            bins, self._bins, self._width = self._bins, {}, 2 * self._width
+        index = int(step) // self.width
+        steps, values, counted = self.bins.get(index, (0.0, 0.0, 0.0))
+        self.bins[index] = steps + step * count, values + total, counted + count
+        if len(self.bins) > _MOST_POINTS:
+            bins, self.bins, self.width = self.bins, {}, 2 * self.width
             for steps, values, counted in bins.values():
                 self.add(steps / counted, values, counted)
 
+    def drop_after(self, step: float) -> None:
+        """Forget the bins that begin after a step."""
+        self.bins = {index: sums for index, sums in self.bins.items() if index * self.width <= step}
+
     def points(self) -> tuple[Floats, Floats]:
         """Return each bin's mean step and mean value."""
-        steps, values, counts = np.array([self._bins[each] for each in sorted(self._bins)]).reshape(-1, 3).T
+        steps, values, counts = np.array([self.bins[each] for each in sorted(self.bins)]).reshape(-1, 3).T
         return (steps / counts).round(), values / counts
 
     def trend(self) -> Trend | None:
         """Return None while there are too few points."""
         steps, values = self.points()
-        if len(steps) < _LEAST_POINTS:
+        if len(steps) < LEAST_POINTS:
             return None
         back = (steps[-1] - steps) / np.ptp(steps)
         # Long episodes end in bursts, and a line through one burst says nothing of the trend.

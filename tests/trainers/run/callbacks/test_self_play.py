@@ -1,4 +1,4 @@
-"""Groups, and self-play."""
+"""Self-play: its pool, its ratings and its turns."""
 
 from pathlib import Path
 
@@ -7,30 +7,12 @@ import pytest
 
 from sparring.checkpoints.format import read_checkpoint
 from sparring.report.history import read_history
-from sparring.rollout.episodes import EpisodeTracker
-from sparring.self_play.opponents import OpponentPool, expected_score, match_results, rate
+from sparring.self_play import OpponentPool, expected_score, rate
 from sparring.settings.behavior import SelfPlaySettings
 from sparring_bridge import ActionSpec
 from tests.support.commands import quick, sets, sparring
+from tests.support.data import real
 from tests.support.learners import make_learner
-from tests.support.wire import make_steps
-
-
-def entries(ids, groups=1, **columns):
-    steps = make_steps(ids, ids, **columns)
-    steps.group_ids[:] = groups
-    return steps
-
-
-def test_a_group_has_one_result_which_comes_with_its_last_member():
-    tracker = EpisodeTracker()
-
-    def results(*arguments, **columns):
-        return list(match_results(tracker, entries(*arguments, **columns)))
-
-    assert results([1, 2, 3, 4, 5], [1, 1, 1, 0, 0]) == results([1], done=True, rewards=-1) == []
-    assert results([2, 3, 1], done=[1, 1, 0], rewards=1) == [(1, False)]
-    assert results([4, 5], 0, done=True, rewards=-1, interrupted=[0, 1]) == [(0, False), (0.5, True)]
 
 
 def test_ratings_and_the_pool_worked_by_hand():
@@ -74,6 +56,25 @@ def test_the_pool_the_ratings_and_the_turn_survive_a_resume():
     history = read_history(Path("results/ppo/Duel"))
     wins, losses = history["Self-play/Team 0 Wins"], history["Self-play/Team 1 Losses"]
     assert list(wins.values) == pytest.approx(list(losses.values), abs=0.02) and "Self-play/ELO" in history
+
+
+@pytest.mark.parametrize("draw", [-0.1, 0.1])
+def test_a_fair_game_keeps_its_rating_whatever_a_draw_pays(draw):
+    flags = f"--mock={real('field/games.py')}:Rps", f"--option=draw={draw}", "--json"
+    settings = quick(max_steps=6000, learning_rate=0, **{"self_play.play_against_latest_model_ratio": 0})
+    (behavior,) = sparring("learn", *flags, *settings).json["behaviors"].values()
+    assert behavior["elo"] == pytest.approx(1200, abs=30)  # by the sign of its own reward, it was 58 off
+
+
+@pytest.mark.parametrize("two_behaviors", [False, True])
+def test_no_verdict_gives_up_on_a_side_that_has_yet_to_learn(two_behaviors):
+    flags = "--mock=tests.support.hidden_games:Noughts", f"--option=two_behaviors={two_behaviors}", "--json"
+    result = sparring(
+        "learn", *flags, *quick(max_steps=4000, learning_rate=0, **{"self_play.window": 5})
+    ).json
+    for behavior in result["behaviors"].values():
+        assert behavior["measure"] == "ELO" and behavior["verdict"]["more_steps_help"] is not False
+    assert "plateau" not in [each["code"] for each in result["findings"]]
 
 
 @pytest.mark.parametrize("threaded", ["false", "true"])

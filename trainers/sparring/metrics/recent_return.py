@@ -1,4 +1,4 @@
-"""The one measure of how well a behavior plays now.
+"""The mean return of a behavior's latest episodes.
 
 The first episodes to end are the short ones, and in most games those are all wins or all losses. So episodes
 count in the order in which they began: each waits until all that began before it have ended.
@@ -32,6 +32,11 @@ class Episode(NamedTuple):
     first_step: int = 0
     last_step: int = 0
     """The behavior's steps when it began and ended."""
+
+    @property
+    def total(self) -> float:
+        """The own return plus the group's."""
+        return self.own + (self.group or 0)
 
 
 class Estimate(NamedTuple):

@@ -1,40 +1,21 @@
-"""Self-play: one team learns at a time, against earlier selves of the others."""
+"""Earlier versions of a policy, which play for the opposing teams under self-play, and their ratings."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
 from sparring.networks.state import State, nest, part_of
 from sparring.policies.base import Policy
-from sparring.rollout.episodes import EpisodeTracker, split_repeated_agents
 from sparring.settings.behavior import SelfPlaySettings
-from sparring_bridge import Steps
 from sparring_bridge.arrays import Array
-
-ELO = "Self-play/ELO"
-RESULTS = {1.0: "Wins", 0.5: "Draws", 0.0: "Losses"}
 
 
 def expected_score(rating: float, opponent: float) -> float:
     """Elo's formula. A win is 1, and a draw a half."""
     return 1 / (1 + 10 ** ((opponent - rating) / 400))
-
-
-def match_results(tracker: EpisodeTracker, steps: Steps) -> Iterator[tuple[float, bool]]:
-    """Yield a score for each match that a team's entries end, and whether a time limit made it a draw.
-
-    The sign of the last reward decides. A group has one result, which comes with its last member's end.
-    """
-    for part, _ in split_repeated_agents(steps):
-        if ended := tracker.enter(part)[1]:
-            rows = ended.rows[~ended.outlived].tolist()
-            matches = {(part.group_ids[row], 0 if part.group_ids[row] else row): row for row in rows}
-            for row in matches.values():
-                sign = float(np.sign(part.rewards[row] + part.group_rewards[row]))
-                yield (0.5, True) if part.interrupted[row] else ((sign + 1) / 2, False)
 
 
 class OpponentPool:
@@ -47,8 +28,6 @@ class OpponentPool:
         self.pool: list[State] = []
         self.ratings: list[float] = []
         self.learning_team: int | None = None
-        self.plays_itself = False
-        """Whether the behavior is on several teams."""
         self.saved_step = self.team_step = 0
         """The steps at which it last joined the pool, and at which its team's turn began."""
         self.ghosts: dict[int, Policy] = {}

@@ -1,0 +1,1 @@
+"""How well each behavior plays: one score, and one verdict on its trend."""

@@ -1,0 +1,1 @@
+"""The features of a run. Each is a `Callback`, and none imports another."""

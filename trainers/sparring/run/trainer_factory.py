@@ -1,0 +1,58 @@
+"""Making the trainer of a behavior that the game has just shown."""
+
+from __future__ import annotations
+
+import zlib
+
+import numpy as np
+import torch
+
+from sparring.checkpoints.folder import RunError
+from sparring.checkpoints.loader import CheckpointLoader
+from sparring.networks.devices import choose_device
+from sparring.policies.base import Resources
+from sparring.run.game_clock import GameClock
+from sparring.run.options import RunOptions
+from sparring.run.teaching import find_demos, find_teacher
+from sparring.run.trainer import BehaviorTrainer, OnUpdate
+from sparring.settings.support import naming, require_supported
+from sparring_bridge import Environment, Tick
+
+
+class TrainerFactory:
+    """Finds each behavior's settings and checkpoint, and refuses one that cannot be trained so."""
+
+    def __init__(self, run_options: RunOptions, environment: Environment, loader: CheckpointLoader) -> None:
+        self._settings, self._env_spec = run_options.settings, run_options.env_spec
+        self._environment, self._loader = environment, loader
+        self._learns = not self._settings.checkpoint_settings.inference
+        self._device = choose_device(self._settings.torch_settings.device)
+        self._threads = torch.get_num_threads()
+
+    def make(self, name: str, tick: Tick, on_update: OnUpdate, clock: GameClock | None) -> BehaviorTrainer:
+        """`tick` holds the behavior's first observations. A `clock` stages its updates."""
+        specs, learns, loader = self._environment.specs, self._learns, self._loader
+        spec, settings = specs[name], self._settings.require_behavior(name, specs)
+        with naming(name, settings):
+            require_supported(name, settings, spec)
+            start = loader.checkpoint_for(name, spec, settings, specs.keys())
+            if start is None and not learns:
+                raise RunError(f"--inference has no checkpoint to play '{name}' with. Give it an init_path.")
+            resume = learns and loader.is_resumed(name)
+            step = start.step if start and resume else 0
+            rng = np.random.default_rng([self._settings.env_settings.seed, zlib.crc32(name.encode()), step])
+            teacher = find_teacher(name, spec, settings, self._env_spec.mock, rng) if learns else None
+            package, channels_first = self._environment.package, self._env_spec.channels_first
+            demos = find_demos(spec, settings, package, channels_first) if learns else {}
+            resources = Resources(rng, self._device, self._threads, teacher, demos)
+            trainer = BehaviorTrainer(
+                name, spec, settings, resources, on_update, start, learns=learns, resume=resume, clock=clock
+            )
+            for steps in (steps for key, steps in tick.steps.items() if key.name == name):
+                trainer.policy.require_suited(steps.observations)
+                if learns:
+                    trainer.learner.require_suited(steps.observations)
+            if learns and (stored := loader.replay_state(name, settings)):
+                trainer.learner.load_replay_state(stored)
+        trainer.best = loader.best_of(name) if learns else None
+        return trainer

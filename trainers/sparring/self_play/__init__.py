@@ -1,1 +1,0 @@
-"""Training against earlier versions of a policy, and rating them."""
