@@ -57,7 +57,7 @@ def test_an_observation_is_paired_with_the_action_of_the_next_record():
     )
 
 
-def test_a_recording_from_before_teams_holds_each_answer_in_its_own_record():
+def test_the_oldest_recordings_hold_each_answer_in_its_own_record():
     """In 3DBall the first action tilts the platform, whose tilt is the first observation."""
     demo = read_demo(real("demos/continuous-3dball.demo"))
     steps, actions = demo.pairs()
@@ -65,6 +65,16 @@ def test_a_recording_from_before_teams_holds_each_answer_in_its_own_record():
     assert not steps.done.any()
     assert np.corrcoef(tilting, actions.continuous[:-1, 0])[0, 1] > 0.9
     assert np.corrcoef(tilting[1:], actions.continuous[:-2, 0])[0, 1] < 0.5
+
+
+@pytest.mark.parametrize("name", ["ExpertPushBlock.demo", "ExpertHallway.demo"])
+def test_later_ones_from_before_teams_do_not(name):
+    """Choices 3 and 4 turn the agent, which changes what its rays see far more than a move does."""
+    demo = read_demo(real(f"unity-examples/{name}"))
+    rows, rays = demo.answered_rows(), demo.records.observations[0]
+    change, turns = np.abs(rays[rows + 1] - rays[rows]).sum(axis=1), np.isin(demo.pairs()[1].discrete, (3, 4))
+    before = np.isin(demo.actions.discrete[rows], (3, 4))
+    assert np.corrcoef(change, turns[:, 0])[0, 1] > np.corrcoef(change, before[:, 0])[0, 1]
 
 
 @pytest.mark.parametrize("size", [0, 10, 40, 5000])

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import psutil
@@ -61,6 +62,39 @@ def quick(**changes):
         "summary_freq": 1000,
     }
     return sets(**{**small, "time_horizon": 16, "normalize": "true", **changes})
+
+
+def start_runs_in_process(monkeypatch):
+    """Train each seed and trial here, and not in a process of its own. Return the arguments of each.
+
+    A seed in the list's `faults` gets those flags too.
+    """
+
+    class Started(list):
+        faults = {}  # noqa: RUF012
+
+    class InProcess:
+        pid = 4194305  # no process has this id
+
+        def __init__(self, command, stdout, stderr, **_):
+            words = [word for word in command[3:] if not word.startswith(("--parent", "--stop-file"))]
+            lines.append(words)
+            seed = int(next(word for word in words if word.startswith("--seed=")).partition("=")[2])
+            self.returncode, out, err = sparring(*words, *lines.faults.get(seed, ()))
+            stdout.write(out.encode())
+            stderr.write(err.encode())
+
+        def wait(self, seconds=None):
+            pass
+
+        kill = wait
+
+    lines = Started()
+    monkeypatch.setattr(
+        "sparring.sweep.process.subprocess", SimpleNamespace(**vars(subprocess) | {"Popen": InProcess})
+    )
+    monkeypatch.setattr("sparring.sweep.seeds._POLL_SECONDS", 0)
+    return lines
 
 
 def contents(folder):

@@ -1,4 +1,7 @@
-"""For each flag and keyword, a use of it that should show. test_every_flag.py walks them."""
+"""For each flag and keyword, a use that should show, and one for every trainer type.
+
+test_every_flag.py walks them.
+"""
 
 from pathlib import Path
 
@@ -58,6 +61,7 @@ def evaluating(command, end=""):
         **playing(line, end),
         **for_unity(f"{command} heuristic {end}"),
         "option": (f"{line} {end}", "--option agents=2"),
+        "max_episode_length": (f"{line} {end}", "--max-episode-length 2"),
         "gym": (f"{command} random --episodes 2 --seed 1 {end}", "--gym CartPole-v1", "--gym Pendulum-v1"),
         "config": (f"{line} {end}", "--config @size.yaml"),
         "set": (f"{line} {end}", "--set environment_parameters.size=5"),
@@ -223,4 +227,93 @@ PYTHON = {
         "behavior": "Nobody", "environment_parameters": {"size": 5}, "listen": "nonsense",
     },
     "load_policy": {"file": "@results/old/Probe.onnx", "deterministic": True, "seed": 1},
+}  # fmt: skip
+
+# By trainer type, the default first: what makes a run tiny, and still reach an update.
+_SMALL = "time_horizon=4 hidden_units=8"
+_REPLAY = f"max_steps=80 batch_size=8 buffer_init_steps=16 steps_per_update=2 {_SMALL}"
+_ON_POLICY = f"max_steps=60 batch_size=32 buffer_size=32 num_epoch=1 {_SMALL}"
+TINY = {
+    "auto": f"max_steps=330 batch_size=8 buffer_init_steps=16 steps_per_update=64 {_SMALL}",
+    "ppo": f"trainer_type=ppo {_ON_POLICY}",
+    "sac": f"trainer_type=sac {_REPLAY}",
+    "poca": f"trainer_type=poca {_ON_POLICY}",
+    "dqn": f"trainer_type=dqn {_REPLAY}",
+    "q_table": "trainer_type=q_table max_steps=60 time_horizon=4",
+    "genetic": "trainer_type=genetic max_steps=60 population_size=3 elites=2 champion_episodes=1",
+    "taught": f"trainer_type=taught teacher=random {_REPLAY}",
+    "offline": "trainer_type=offline data=Probe.demo num_epoch=1 hidden_units=8",
+}
+# Each kind of sensor and action, as options of the probe. A kind of `SensorKind` goes by its value.
+SENSORS = {
+    "vector": "agents=4", "image": "side=20", "variable-length": "entities=true", "custom": "custom=true",
+    "goal": "goal=true",
+}  # fmt: skip
+ACTIONS = {"masked branches": "branches=2", "continuous": "continuous=2 branches=0", "hybrid": "continuous=1"}
+
+# Lines that run in order, in one folder. {tiny} is as above, {more} is twice its max_steps, and {game} is the
+# probe, or nothing for a fit. A build is a mock player in a thread.
+_BUILD = "--env build --base-port 0 --listen 127.0.0.1 --raw-image-order chw " + " ".join(
+    f"--{key.replace('_', '-')} {'' if value is True else value}"
+    for key, value in {**GAME_VALUES, "num_envs": 1, "env_args": "last"}.items()
+)
+_MODEL, _TASK = "out/a/Probe.onnx", "--gym FrozenLake-v1 --option max_episode_steps=4"
+_PLAY = f"{_MODEL} --episodes 2 --deterministic --behavior Probe --config size.yaml"
+_PLAY += " --set environment_parameters.wind=1"
+_RUN, _SWEEP = "--run-id a --results-dir out", "sweep --run-id sweep --results-dir out"
+LINES = {
+    "learn": f"learn {{game}} {{tiny}} {_RUN} --seed 1 --torch --train --torch-device cpu",
+    "force": "learn out/a/configuration.yaml {game} --force --model-format legacy --deterministic",
+    "resume": f"learn --resume {_RUN} --set max_steps={{more}} --model-format standard --ray none",
+    "inference": f"learn --load --inference {_RUN} --set max_steps=20",
+    "initialize": f"learn {{tiny}} --initialize-from a --results-dir out --autosave 900 {_BUILD}",
+    "gym": f"learn {{tiny}} {_TASK} --num-envs 2 --num-areas 2 --run-id task",
+    "seeds": "learn {game} {tiny} --seeds 1 --parallel 1 --run-id seeds",
+    "abilities": "learn auto {tiny} --mock duel --option matches=2 --run-id abilities --set threaded=true "
+    "--set swap_steps=20 --set memory_size=4 --set sequence_length=4 "
+    "--set curiosity.encoding_size=4 --set rnd.encoding_size=4",
+    "imitation": "learn {game} {tiny} --set gail.demo_path=Probe.demo --set gail.encoding_size=4 "
+    "--set behavioral_cloning.demo_path=Probe.demo --run-id imitation",
+    "sweep": f"{_SWEEP} sweep.yaml {{game}} {{tiny}} --option agents=8 --trials 1 --parallel 1 --seed 1",
+    "sweep a task": f"{_SWEEP} --resume --trials 2 {_TASK}",
+    "sweep a build": f"{_SWEEP} --resume --trials 3 --env build",
+    "eval": f"eval {_PLAY} --max-episode-length 9 {_BUILD}",
+    "eval a mock": f"eval {_MODEL} --mock {PROBE} --episodes 2",
+    "eval a task": f"eval results/task/FrozenLake.onnx {_TASK} --episodes 2",
+    "record": f"record {_PLAY} --max-episode-length 9 -o a.demo {_BUILD}",
+    "record a mock": f"record {_MODEL} --mock {PROBE} --episodes 2 -o a.demo --force",
+    "record a task": f"record results/task/FrozenLake.onnx {_TASK} --episodes 2 -o task.demo",
+    "watch": f"watch {_PLAY} --mock {PROBE} --option agents=1 --seconds 0.1 --speed 2 --seed 1 -o a.gif",
+    "export": "export out/a -o a.onnx --model-format legacy",
+    "export as text": "export out/a -o a.txt --decimal-mark comma",
+    "inspect": f"inspect {_MODEL}",
+    "inspect a checkpoint": "inspect out/a/Probe/checkpoint.safetensors",
+    "report": "report a --results-dir out -o a.html",
+    "config": f"config auto --mock {PROBE} {{tiny}}",
+    "push": "push-to-hf --repo-id alice/a --local-dir out/a --run-id a --commit-message m --private "
+    "--configfile-name configuration.yaml",
+    "preview": "push-to-hf --repo-id alice/a --local-dir out/a --preview preview",
+    "load": "load-from-hf --repo-id alice/a --local-dir loaded --revision main --force",
+}
+NO_TRAINER = "check", "mock", "arousal predict", "arousal fit", "arousal evaluate"
+NOT_IN_LINES = {
+    "tensorflow": "It is always refused.",
+    "ray_workers": "It needs a cluster: test_ray.py.",
+    "parent": "It needs a process of its own: test_seeds.py.",
+    "stop_file": "The same.",
+}
+# The lines, sensors and actions that each type refuses, with a message. All else must work.
+_ALWAYS = {"custom", "export as text"}
+_PLAIN = {*_ALWAYS, "abilities", "imitation"}
+_VECTORS_ONLY = {"image", "variable-length", "goal"}
+REFUSED = {
+    **dict.fromkeys(["auto", "ppo", "sac", "poca"], _ALWAYS),
+    "dqn": {*_PLAIN, "continuous", "hybrid"},
+    "q_table": {*_PLAIN, *_VECTORS_ONLY, "continuous", "hybrid"},
+    "genetic": {*_PLAIN, *_VECTORS_ONLY} - {"export as text"},
+    "taught": _PLAIN,
+    "offline": {
+        *_PLAIN, "resume", "inference", "initialize", "gym", "seeds", "sweep", "sweep a task",
+        "sweep a build", "eval a task", "record a task", "export", "inspect a checkpoint", "report",
+    },
 }  # fmt: skip

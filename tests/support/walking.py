@@ -36,6 +36,10 @@ class Probe(BatchedGame):
         agents: int = 4
         side: int = 0
         goal: bool = False
+        entities: bool = False
+        custom: bool = False
+        continuous: int = 0
+        branches: int = 1  # any second one has a mask
         notes: Path | None = None  # a folder, in which each copy leaves its seed and its agents
         meet: int = 0  # wait for so many copies
 
@@ -43,10 +47,11 @@ class Probe(BatchedGame):
 
     def __init__(self, options, seed):
         sensors = [Sensor("Camera", (3, options.side, options.side), SensorKind.IMAGE)] * bool(options.side)
+        sensors += [Sensor("Custom", (2, 2), SensorKind.OTHER)] * options.custom
+        sensors += [Sensor("Entities", (3, 2), SensorKind.ENTITIES)] * options.entities
         sensors += [Sensor("Goal", (2,), is_goal=True)] * options.goal + [Sensor("Vector", (2,))]
-        super().__init__(
-            options, seed, Contract("Probe", tuple(sensors), ActionSpec(0, (3,))), options.agents
-        )
+        actions = ActionSpec(options.continuous, (3,) * options.branches)
+        super().__init__(options, seed, Contract("Probe", tuple(sensors), actions), options.agents)
         self._seed, self._cues, self._ages = seed, *np.zeros((2, self.agents), int)
 
     def start(self):
@@ -62,12 +67,16 @@ class Probe(BatchedGame):
         self._ages[agents], self._cues[agents] = 0, self.rng.integers(3, size=len(agents))
 
     def advance(self, actions):
-        rewards = (actions.discrete[:, 0] == self._cues) + self.parameters.get("size", 0.0)
+        answers = actions.discrete[:, 0] if self.options.branches else actions.continuous[:, 0].round() + 1
+        rewards = (answers == self._cues) + self.parameters.get("size", 0.0)
         self._time += 1
         self._cues, self._ages = self.rng.integers(3, size=self.agents), self._ages + 1
         for name, value in ("Hits", rewards.mean()), ("Misses", -1), ("Time", self._time):
             self.stats.add(name, value)
         return rewards - 0.5, self._ages >= 3 + np.arange(self.agents) % 4
+
+    def allowed(self, agents):
+        return np.arange(self.contract.actions.choices) != 3 + self._cues[agents, None]
 
     def observe(self, agents):
         cues = np.column_stack([self._cues, self._ages % 3])[agents] - 1.0

@@ -17,6 +17,7 @@ from sparring_bridge.wire.encoding import CHANNELS_FIRST, dimension_properties
 from sparring_bridge.wire.messages import Message
 
 _BRAIN_OFFSET = 33
+_OLDEST_BRAIN_TAGS = b"\x08", b"\x10"  # its fields 1 and 2, the vector's size and stack, were later dropped
 _OUR_NAME = "Sparring (CHW)"  # says how the floats of its images lie, which nothing else in a file does
 _ORDER_IN_NAME = {".chw": True, ".hwc": False}
 _CLEARLY_SMOOTHER = 0.6  # noise and scattered grid cells give a ratio near 1, and camera images about 1 / 3
@@ -26,7 +27,7 @@ MAX_DEMO_BYTES = 2**31
 
 @dataclass(frozen=True)
 class Demonstration:
-    """One agent's records. Since package 1.0, each holds the action that *led to* its observation."""
+    """One agent's records. As a rule, each holds the action that *led to* its observation."""
 
     name: str
     behavior: BehaviorKey
@@ -34,19 +35,19 @@ class Demonstration:
     records: Steps
     actions: Actions
     has_legacy_actions: bool
-    predates_teams: bool
+    holds_answers: bool
+    """True of the oldest recordings, such as Unity's of 3DBall, whose records hold the answering action."""
     guesses_image_order: bool = False
     """True if nothing shows how its uncompressed images lie. They are then read as H, W, C."""
 
     def pairs(self) -> tuple[Steps, Actions]:
         """Return each observation with the action that answered it, in the game's units."""
         rows = self.answered_rows()
-        # Before teams the answer was in the same record, as Unity's own recording of 3DBall shows.
-        return self.records.take(rows), self.actions.take(rows + (not self.predates_teams))
+        return self.records.take(rows), self.actions.take(rows + (not self.holds_answers))
 
     def answered_rows(self) -> Ints:
         """Return the records whose answer is known."""
-        if self.predates_teams:
+        if self.holds_answers:
             return np.flatnonzero(~self.records.done)
         answered = ~self.records.done[:-1]
         if self.has_legacy_actions:
@@ -66,7 +67,7 @@ class _CutOffError(ProtocolError):
 class _Cursor:
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self.offset = 0
+        self.offset = self.last_start = 0
 
     def read(self, message_class: Message) -> Message:
         """Read a message that is prefixed with its length, as a varint."""
@@ -79,7 +80,7 @@ class _Cursor:
         if start == self.offset or start + size > len(self.data):
             raise _CutOffError("the file ends inside a record")
         message = messages.parse(message_class, self.data[start : start + size])
-        self.offset = start + size
+        self.last_start, self.offset = start, start + size
         return message
 
 
@@ -109,6 +110,7 @@ def _read(cursor: _Cursor, channels_first: bool | None) -> Demonstration:
         raise ProtocolError("its header is not a demonstration's")
     cursor.offset = _BRAIN_OFFSET
     brain = cursor.read(messages.Brain)
+    first_tag = cursor.data[cursor.last_start : cursor.last_start + 1]
     records: list[Message] = []
     # Stray bytes follow the records, so the count says where to stop. One that was never closed has none.
     while header.record_count == 0 or len(records) < header.record_count:
@@ -142,7 +144,7 @@ def _read(cursor: _Cursor, channels_first: bool | None) -> Demonstration:
         records=decoder.decode([record.entry for record in records]),
         actions=decode_actions(actions, decoder.spec.actions, legacy),
         has_legacy_actions=legacy,
-        predates_teams="?team=" not in brain.key,
+        holds_answers=first_tag in _OLDEST_BRAIN_TAGS,
     )
     raw_images = [
         index

@@ -3,6 +3,7 @@
 The flags come from the parsers and the keywords from the signatures, so a new one fails here until it is
 walked. Those that are settings of the game are given all at once, in each place, and looked for one by one.
 The others are given one at a time, and must change what the command prints or leaves.
+Those walks are slow. The quick one runs every command, flag, sensor and action under every trainer type.
 """
 
 import argparse
@@ -16,6 +17,8 @@ import shlex
 import shutil
 import subprocess
 import sys
+import traceback
+from importlib import metadata
 from pathlib import Path
 
 import gymnasium
@@ -24,34 +27,57 @@ import pytest
 from gymnasium.envs.classic_control import CartPoleEnv
 
 import sparring as api
+from sparring.checkpoints.format import read_checkpoint
 from sparring.cli import COMMANDS, add_common_flags, command_module
 from sparring.cli.flags import flag_of
 from sparring.environments import factory
 from sparring.settings.paths import RUN_PATHS, behavior_paths
 from sparring.settings.run import EngineSettings, EnvSettings
 from sparring.settings.trainer_types import BUILT_IN_TYPES
-from sparring_bridge import SparringError
+from sparring_bridge import ActionSpec, SensorKind, SparringError
 from sparring_bridge.unity import Editor
 from sparring_mock.compat import MockEnvironment
 from sparring_mock.player.command import _parser as mock_parser
 from tests.support import walking
-from tests.support.commands import Outcome, sparring
+from tests.support.commands import Outcome, sets, sparring, start_runs_in_process
 from tests.support.data import ROOT, real
-from tests.support.flag_cases import AGAIN, CASES, FILES, GAME_VALUES, LEARN, MOCK, PYTHON, SWEEP_FLAGS
+from tests.support.flag_cases import (
+    ACTIONS,
+    AGAIN,
+    CASES,
+    FILES,
+    GAME_VALUES,
+    LEARN,
+    LINES,
+    MOCK,
+    NO_TRAINER,
+    NOT_IN_LINES,
+    PYTHON,
+    REFUSED,
+    SENSORS,
+    SWEEP_FLAGS,
+    TINY,
+)
 from tests.support.hub import HUB_FLAGS
+from tests.support.hub import hub as hub
 from tests.support.players import as_csv, seconds, shaking, write_clips
 from tests.support.walking import PROBE, files_left, in_new_folder, note, notes, play, tells
-from tests.support.wire import free_port, serve_until
+from tests.support.wire import PATIENCE, Play, free_port, serve_until
 
 GAME_KEYS = {*EnvSettings.model_fields, *EngineSettings.model_fields}
 
 
-def flags_of(command):
-    """Return the names of a command's flags, by the command or by each of its actions."""
+def parser_of(command):
     parser = mock_parser() if command == "mock" else argparse.ArgumentParser()
     if command != "mock":
         add_common_flags(parser)
         command_module(command).add_arguments(parser)
+    return parser
+
+
+def flags_of(command):
+    """Return the names of a command's flags, by the command or by each of its actions."""
+    parser = parser_of(command)
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             return {
@@ -72,6 +98,104 @@ def test_every_flag_and_keyword_is_in_the_walk():
     for name, walked in PYTHON.items():
         keywords = inspect.signature(getattr(api, name)).parameters.keys()
         assert keywords - {"settings", "gym", "env", "ray"} <= walked.keys(), name  # those are places
+
+
+def words_of(line, trainer_type):
+    game = "" if trainer_type == "offline" else f"--mock {PROBE}"
+    tiny = dict(each.split("=") for each in TINY[trainer_type].split())
+    return line.format(game=game, tiny=" ".join(sets(**tiny)), more=2 * int(tiny.get("max_steps", 1))).split()
+
+
+def test_every_command_flag_sensor_and_trainer_type_has_a_case():
+    assert TINY.keys() == REFUSED.keys() == set(BUILT_IN_TYPES)
+    assert SENSORS.keys() == {"goal", *(kind.value for kind in SensorKind)}
+    assert [each.name for each in dataclasses.fields(ActionSpec)] == ["continuous", "branches"], (
+        "Add to ACTIONS."
+    )
+    lines = [words_of(line, "auto") for line in LINES.values()]
+    for name in (name for command in COMMANDS for name in flags_of(command) if name not in NO_TRAINER):
+        words = {word for line in lines if line[0] == name for word in line}
+        assert words, f"Give {name} a line in LINES."
+        for action in parser_of(name)._actions:
+            is_covered = not action.option_strings or words.intersection(action.option_strings)
+            assert is_covered or action.dest in ("help", "json", "debug", *NOT_IN_LINES), (name, action.dest)
+
+
+@pytest.fixture
+def tiny_runs(monkeypatch):
+    """Spare each run a page, processes and the disk's time, and give what checks a line's outcome."""
+
+    def build_in_a_thread(launch, port, options, **_):
+        editor = Editor(port := free_port(), options)
+        Play(port, PROBE, wait=PATIENCE)
+        return editor
+
+    start_runs_in_process(monkeypatch)
+    monkeypatch.setattr(factory, "Build", build_in_a_thread)
+    monkeypatch.setattr("sparring.report.live.report_page", lambda *_: b"")
+    monkeypatch.setattr(metadata, "entry_points", functools.cache(metadata.entry_points))
+    monkeypatch.setattr("os.fsync", lambda _: None)
+    assert sparring("record", "random", f"--mock={PROBE}", "--episodes=8", "-o", "Probe.demo").code == 0
+
+
+def saves():
+    return {(path, path.read_bytes()) for path in Path().rglob("checkpoint.safetensors")}
+
+
+def fault_under(trainer_type, name, words):
+    """Say what is wrong, unless the line works, or is refused with a message if it should be."""
+    is_refused, before = name in REFUSED[trainer_type], saves()
+    try:
+        outcome = sparring(*words)
+    except Exception:
+        return f"{name} crashes: {shlex.join(words)}\n{traceback.format_exc()}"
+    if outcome.code != is_refused or not (outcome.out or is_refused):
+        return f"{name} should {'be refused' if is_refused else 'work'}: {shlex.join(words)}\n{outcome.err}"
+    if (
+        words[0] in ("learn", "sweep")
+        and trainer_type != "offline"
+        and name != "inference"
+        and not is_refused
+    ):
+        headers = [read_checkpoint(path).header for path, _ in saves() - before]
+        if {(each.settings.trainer_type, each.updates > 0) for each in headers} != {(trainer_type, True)}:
+            return f"{name} saved no update of {trainer_type}: {shlex.join(words)}\n{outcome.err}"
+    return None
+
+
+@pytest.mark.parametrize("trainer_type", TINY)
+@pytest.mark.usefixtures("tiny_runs", "hub")
+def test_every_command_and_flag_works_under(trainer_type):
+    Path("size.yaml").write_text(FILES["size.yaml"], "utf-8")
+    Path("sweep.yaml").write_text(
+        "default_settings: {trainer_type: auto}\nsweep: {summary_freq: [30]}", "utf-8"
+    )
+    faults = [fault_under(trainer_type, name, words_of(line, trainer_type)) for name, line in LINES.items()]
+    assert not any(faults), "\n".join(filter(None, faults))
+
+
+@pytest.mark.parametrize("trainer_type", TINY)
+@pytest.mark.usefixtures("tiny_runs")
+def test_every_sensor_and_action_works_under(trainer_type):
+    """The sensors that a type takes are all in the game of its first kind of action."""
+    refused, faults = REFUSED[trainer_type], []
+    games = {name: option for name, option in SENSORS.items() if name in refused} | ACTIONS
+    games["masked branches"] += "".join(
+        f" {option}" for name, option in SENSORS.items() if name not in refused
+    )
+    for name, options in games.items():
+        game = [f"--mock={PROBE}", *(f"--option={each}" for each in options.split())]
+        learn = words_of("learn {tiny} --force --run-id a", trainer_type)
+        if trainer_type == "offline":
+            assert (
+                sparring("record", "random", *game, "--episodes=8", "-o", "Probe.demo", "--force").code == 0
+            )
+        faults.append(fault_under(trainer_type, name, learn + game * (trainer_type != "offline")))
+        if name not in refused:
+            faults.append(
+                fault_under(trainer_type, name, ["eval", "results/a/Probe.onnx", "--episodes=2", *game])
+            )
+    assert not any(faults), "\n".join(filter(None, faults))
 
 
 @pytest.fixture(scope="module")

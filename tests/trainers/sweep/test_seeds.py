@@ -8,11 +8,11 @@ import pytest
 
 import sparring as api
 from sparring.checkpoints.format import read_checkpoint
-from sparring.sweep import process, seeds
+from sparring.sweep import seeds
 from sparring_bridge import SparringError
 from sparring_mock.compat import MockEnvironment
 from tests.support import walking
-from tests.support.commands import Trainer, contents, is_running, sets, sparring
+from tests.support.commands import Trainer, contents, is_running, sets, sparring, start_runs_in_process
 from tests.support.data import ROOT
 from tests.support.reports import Page
 from tests.support.walking import PROBE, notes
@@ -24,33 +24,7 @@ RUN = Path("results/unnamed")
 
 @pytest.fixture
 def started(monkeypatch):
-    """Return the arguments of each seed that is started. A seed in its `faults` gets those flags too."""
-
-    class Started(list):
-        faults = {}  # noqa: RUF012
-
-    class InProcess:
-        pid = 4194305  # no process has this id
-
-        def __init__(self, command, stdout, stderr, **_):
-            words = [word for word in command[3:] if not word.startswith(("--parent", "--stop-file"))]
-            lines.append(words)
-            seed = int(next(word for word in words if word.startswith("--seed=")).partition("=")[2])
-            self.returncode, out, err = sparring(*words, *lines.faults.get(seed, ()))
-            stdout.write(out.encode())
-            stderr.write(err.encode())
-
-        def wait(self, seconds=None):
-            pass
-
-        kill = wait
-
-    lines = Started()
-    monkeypatch.setattr(
-        process, "subprocess", type("Fake", (), {**vars(process.subprocess), "Popen": InProcess})
-    )
-    monkeypatch.setattr(seeds, "_POLL_SECONDS", 0)
-    return lines
+    return start_runs_in_process(monkeypatch)
 
 
 def learn(*flags):
