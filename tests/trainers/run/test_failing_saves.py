@@ -205,7 +205,13 @@ def test_a_behavior_that_cannot_be_saved_does_not_cost_the_others_their_last_sav
 
     monkeypatch.setattr(BehaviorTrainer, "checkpoint", failing)
     with pytest.raises(MemoryError):
-        api.train(mock="tests.support.games:Cast", options={"keys": "A:0,B:0"}, max_steps=48, hidden_units=4)
+        api.train(
+            mock="tests.support.games:Cast",
+            options={"keys": "A:0,B:0"},
+            run_id="ppo",
+            max_steps=48,
+            hidden_units=4,
+        )
     assert read_checkpoint(RUN / "B/checkpoint.safetensors").step == 48
 
 
@@ -218,6 +224,7 @@ def test_each_behaviors_checkpoint_exports_only_that_behavior(monkeypatch):
     api.train(
         mock="tests.support.games:Cast",
         options=options,
+        run_id="ppo",
         max_steps=480,
         hidden_units=4,
         keep_checkpoints=0,

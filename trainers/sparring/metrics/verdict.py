@@ -132,7 +132,9 @@ def _learned(history: ScoreHistory, first: Sample, latest: Sample, *, is_live: b
     spread = math.sqrt(max(first.variance, latest.variance))
     is_promising = not is_same and gain > min(_LIKELY * error, spread if name == "ELO" else spread / 2)
     if is_few or is_promising or math.isinf(error):
-        return Answer(None, "Too early to tell whether it learns.", f"{details} It takes more episodes.")
+        return Answer(
+            None, "Too early to tell whether it learns.", f"{details} Ruling out chance takes more episodes."
+        )
     if name == "reward per step" and history.too_early:
         details += " Episodes end when the agent calls EndEpisode, or reaches its Max Step."
         return Answer(None, "Cannot tell whether it learned.", details)

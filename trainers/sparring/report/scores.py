@@ -110,6 +110,8 @@ def from_summaries(
         history.first, history.latest = Sample.of_rating(values[0]), Sample.of_rating(values[-1])
         return history
     history.first, history.latest = (_sample(curves, steps[::way], values[::way]) for way in (1, -1))
+    if tag == CHAMPION and RETURN in curves and history.origin != "lesson":  # the first generations
+        history.first = _sample(curves, curves[RETURN].steps, curves[RETURN].values)
     if tag == RETURN and (returns := last_and_highest(curves)):
         history.latest = history.latest._replace(mean=returns.last)
         if RECENT_RETURN in curves and history.origin != "lesson":
