@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import sparring as api
-from sparring.algorithms.auto.choices import FOUND, SEARCHING, SLOW_GAME
+from sparring.algorithms.auto.chosen_settings import FOUND, SEARCHING, SLOW_GAME
 from sparring.checkpoints.format import read_checkpoint
 from sparring.report.history import read_history
 from sparring.settings import SettingsError, load_settings
@@ -189,6 +189,6 @@ def test_it_learns_more_from_each_step_of_a_slow_game_unless_the_config_says_how
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     build = write_build(Path("build"), "tests.support.games:SlowReach", [])
     outcome = learn("--env", build, "--base-port=0", max_steps=3000, summary_freq=1000, **settings)
-    effort = read_history(Path("results/unnamed/Reach"))["Policy/Steps per Update"].values[-1]
+    steps_per_update = read_history(Path("results/unnamed/Reach"))["Policy/Steps per Update"].values[-1]
     assert (SLOW_GAME in behavior_of(outcome)["choices"]) == (not settings)
-    assert effort > 10 if settings else effort < 6
+    assert steps_per_update > 10 if settings else steps_per_update < 6

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from sparring.algorithms.auto.critics import TwinCritics
 from sparring.algorithms.auto.events import Events
-from sparring.algorithms.auto.exploration import Rarity, good_steps
-from sparring.algorithms.auto.schedule import Age, Schedule, Seen
+from sparring.algorithms.auto.exploration import RewardSparsity, good_steps
+from sparring.algorithms.auto.schedule import Age, EnvironmentStatistics, Schedule
 from sparring.algorithms.auto.variance import ErrorVariance, inverse_weights
 from sparring.networks.adam import Adam
 from sparring.networks.normalizer import ScaleFreeNormalizer
@@ -30,7 +30,7 @@ def message(ids, seen, **columns):
     return steps
 
 
-def experience_of(messages, device="cpu", capacity=None, horizon=2, gamma=0.5, **more):
+def learner_after(messages, device="cpu", capacity=None, horizon=2, gamma=0.5, **more):
     own = {"hyperparameters": {"buffer_size": capacity}, "reward_signals": {"extrinsic": {"gamma": gamma}}}
     learner = learner_for(SPEC, device, trainer_type="auto", time_horizon=horizon, **own, **more)
     buffer = TrajectoryBuffer(SPEC, horizon, with_survivors=True)
@@ -38,14 +38,14 @@ def experience_of(messages, device="cpu", capacity=None, horizon=2, gamma=0.5, *
         actions = Actions.zeros(steps.decision_count, SPEC.actions)
         memory = np.zeros((steps.decision_count, learner.policy.memory_size), np.float32)
         for trajectories in buffer.add(steps, actions, {**actions._asdict(), "memory": memory})[0]:
-            learner.experience.add(trajectories)
+            learner.replay_buffer.add_trajectories(trajectories)
     return learner
 
 
 def drawn(learner, n_step):
     """By each observation: the own and the group's return, their discounts, and where the steps led."""
-    now = Schedule.at(learner.hyperparameters, Age(), 0, Seen())._replace(n_step=n_step)
-    sample = learner.experience.sample(512, now, np.random.default_rng(0))
+    schedule = Schedule.at(learner.hyperparameters, Age(), 0, EnvironmentStatistics())._replace(n_step=n_step)
+    sample = learner.replay_buffer.minibatch(512, schedule, np.random.default_rng(0))
     led_to = sample.next_observations.features()[sample.sequences.last_rows if sample.sequences else ..., 0]
     rows = np.column_stack([sample.returns[:, :2], sample.discounts[:, :2], led_to]).tolist()
     return dict(zip(sample.observations.features()[:, 0].tolist(), rows, strict=True))
@@ -57,7 +57,7 @@ def test_returns_run_across_trajectories_and_stop_at_the_episodes_end(is_time_li
     messages = [message([7], [time], rewards=2**time) for time in range(5)]
     messages.append(message([7], [5], rewards=32, done=True, interrupted=is_time_limit))
     after = float(is_time_limit)
-    assert drawn(experience_of(messages, network_settings=network), 3) == {
+    assert drawn(learner_after(messages, network_settings=network), 3) == {
         0: [2 + 4 / 2 + 8 / 4, 0, 1 / 8, 1 / 8, 3],
         1: [4 + 8 / 2 + 16 / 4, 0, 1 / 8, 1 / 8, 4],
         2: [8 + 16 / 2 + 32 / 4, 0, after / 8, after / 8, 5],
@@ -82,10 +82,12 @@ def test_it_looks_further_ahead_only_if_the_game_ends_episodes_late(
 ):
     messages = [message([7], [time]) for time in range(length)]
     messages.append(message([7], [length], done=True, interrupted=is_time_limit))
-    learner, resumed = (experience_of(each, horizon=64, gamma=gamma) for each in (messages, []))
+    learner, resumed = (learner_after(each, horizon=64, gamma=gamma) for each in (messages, []))
     resumed.load_state(learner.state())
-    now = Schedule.at(learner.hyperparameters, Age(step, step), 0, resumed.experience.seen)._replace(n_step=1)
-    sample = learner.experience.sample(64, now, np.random.default_rng(0))
+    schedule = Schedule.at(
+        learner.hyperparameters, Age(step, step), 0, resumed.replay_buffer.statistics
+    )._replace(n_step=1)
+    sample = learner.replay_buffer.minibatch(64, schedule, np.random.default_rng(0))
     assert sample.discounts[:, 0].max() == pytest.approx(expected)
 
 
@@ -124,7 +126,7 @@ def test_only_the_groups_return_goes_on_past_a_members_death_and_from_a_survivor
         message([1, 2, 3], [10, 20, 30], group_ids=[5, 6, 5]),
         message([1, 2, 3], [11, 21, 31], group_ids=[5, 6, 5], done=[1, 1, 0], rewards=-1, group_rewards=3),
     ]
-    assert drawn(experience_of(messages), 3) == {10: [-1, 3, 0, 0.5, 31], 20: [-1, 3, 0, 0, 21]}
+    assert drawn(learner_after(messages), 3) == {10: [-1, 3, 0, 0.5, 31], 20: [-1, 3, 0, 0, 21]}
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -136,21 +138,21 @@ def test_a_path_never_leaves_its_episode_however_agents_take_turns_and_the_ring_
     for agent, is_done in turns:
         messages.append(message([agent], [counters[agent]], done=is_done))
         counters[agent] += 10 if is_done else 1
-    buffer = experience_of(messages, capacity=capacity, horizon=3).experience.buffer
+    buffer = learner_after(messages, capacity=capacity, horizon=3).replay_buffer
     if buffer.size:
-        serials = np.arange(buffer.oldest, buffer.total)
-        seen = {each: buffer.observations(serials[[n]]).features().item() for n, each in enumerate(serials)}
-        for serial, path, exists in zip(serials, *buffer.paths(serials, 5), strict=True):
-            expected = [each for each in seen[serial] + np.arange(5) if each in seen.values()]
+        ids = np.arange(buffer.oldest, buffer.total)
+        seen = {each: buffer.observations(ids[[n]]).features().item() for n, each in enumerate(ids)}
+        for step_id, path, exists in zip(ids, *buffer.paths(ids, 5), strict=True):
+            expected = [each for each in seen[step_id] + np.arange(5) if each in seen.values()]
             assert [seen[each] for each in path[exists]] == expected
-        for serial, earlier in zip(serials, buffer.rewind(serials, np.ones_like(serials)), strict=True):
-            assert seen[earlier] == seen[serial] - (seen[serial] - 1 in seen.values())
+        for step_id, earlier in zip(ids, buffer.rewind(ids, np.ones_like(ids)), strict=True):
+            assert seen[earlier] == seen[step_id] - (seen[step_id] - 1 in seen.values())
 
 
 def test_an_update_leaves_no_tensor_on_the_cpu():
-    learner = experience_of([message([7], [time], rewards=time) for time in range(9)], "meta")
-    now = Schedule.at(learner.hyperparameters, Age(), 0, Seen(rarity=0.5))
-    stats = [learner.gradient_step(batch, now) for batch in learner.minibatches(now)]
+    learner = learner_after([message([7], [time], rewards=time) for time in range(9)], "meta")
+    schedule = Schedule.at(learner.hyperparameters, Age(), 0, EnvironmentStatistics(sparsity=0.5))
+    stats = [learner.gradient_step(batch, schedule) for batch in learner.minibatches(schedule)]
     assert all(value.is_meta for step in stats for part in step for value in part.values())
 
 
@@ -216,23 +218,23 @@ def test_a_good_reward_is_told_by_the_usual_one(rewards, good):
 
 
 @pytest.mark.parametrize(("interval", "expected"), [(10**6, 0.99), (680, 0.5), (100, 0)])
-def test_rarity_follows_how_often_good_rewards_come(interval, expected):
-    rarity = Rarity()
+def test_sparsity_follows_how_often_good_rewards_come(interval, expected):
+    sparsity = RewardSparsity()
     for block in np.split(np.arange(1, 51_201) % interval == 0, 200):
-        rarity.add(block.astype(np.float32), block, np.zeros((len(block), 0)))
-    assert rarity.value == pytest.approx(expected, abs=0.03)
+        sparsity.add(block.astype(np.float32), block, np.zeros((len(block), 0)))
+    assert sparsity.value == pytest.approx(expected, abs=0.03)
 
 
 @pytest.mark.parametrize(("distance", "effort", "expected"), [(0, 0, 1), (1, 0, 0), (1, 1, 0), (0, 1, 0.875)])
 def test_the_search_for_a_prize_ends_soon_only_if_the_costs_are_a_guide(distance, effort, expected):
-    rarity, rng = Rarity(), np.random.default_rng(0)
+    sparsity, rng = RewardSparsity(), np.random.default_rng(0)
     for _ in range(24):
         actions = rng.uniform(-1, 1, (1000, 2))
         costs = 1 + distance * rng.random(1000) + effort * np.square(actions).sum(axis=1)
-        rarity.add(-costs, np.zeros(1000, bool), actions)
-    assert rarity.value == expected and rarity.is_effort.item() == (effort > distance)
-    rarity.add(np.ones(1), np.ones(1, bool), np.zeros((1, 2)))
-    assert not rarity.is_effort.item()
+        sparsity.add(-costs, np.zeros(1000, bool), actions)
+    assert sparsity.value == expected and sparsity.is_effort.item() == (effort > distance)
+    sparsity.add(np.ones(1), np.ones(1, bool), np.zeros((1, 2)))
+    assert not sparsity.is_effort.item()
 
 
 def test_held_noise_is_as_wide_as_fresh_noise_and_four_times_the_models():

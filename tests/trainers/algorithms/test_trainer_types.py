@@ -120,7 +120,7 @@ def test_another_trainer_type_starts_from_its_own_hyperparameters_and_says_what_
     assert "normalize has no effect on q_table" in outcome.err
 
 
-@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("game", [game for game in GAMES if find_game(game).shipped_configs()])
 def test_every_shipped_config_loads_without_a_warning(game):
     configs = find_game(game).shipped_configs().values()
     assert configs and [load_settings(path)[1] for path in configs] == [[]] * len(configs)

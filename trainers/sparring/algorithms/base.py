@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sparring.algorithms.loading import carry_over, changed_extensions, require_layout
+from sparring.algorithms.loading import LayoutError, layout, moved_heads, parts_that_fit
 from sparring.algorithms.traits import Traits
 from sparring.networks.state import State, load_module, module_state, nest, part_of
 from sparring.policies.actor_policy import ActorPolicy
@@ -28,6 +28,7 @@ from sparring_bridge.errors import NonFiniteError
 
 Stages: TypeAlias = Generator[None, None, dict[str, float]]
 """An update that pauses now and then, so that the game can be answered. It returns its stats."""
+_EXTENSIONS = "reward_signals", "behavioral_cloning"
 
 
 class Learner(ABC):
@@ -63,16 +64,23 @@ class Learner(ABC):
         self.hyperparameters: Any = settings.hyperparameters
         self.policy: Any = self.policy_type(spec, settings, resources)
         self.traits = self.traits_for(spec, settings)
-        self.choices: list[tuple[int, str]] = []
+        self.chosen_settings: list[tuple[int, str]] = []
         """What it has chosen by itself, each as a step and a sentence. The run shows and records them."""
+
+    @property
+    def choices(self) -> list[tuple[int, str]]:
+        """The old name of `chosen_settings`."""
+        return self.chosen_settings
 
     @classmethod
     def traits_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> Traits:
         """Return its `traits`. This needs no networks, so that a run can be planned before it starts."""
-        config = settings.hyperparameters
+        config, extrinsic = settings.hyperparameters, settings.reward_signals.get("extrinsic")
         traits = Traits(
             uses_torch=config.uses_torch,
             learning_rate_decays=getattr(config, "learning_rate_schedule", None) == "linear",
+            is_extensible=config.is_extensible,
+            uses_rewards=bool(extrinsic and extrinsic.strength),
             searches=bool(settings.reward_signals.keys() - {"extrinsic"} or settings.behavioral_cloning),
         )
         if not isinstance(config, BatchSettings):
@@ -148,11 +156,13 @@ class Learner(ABC):
 
         Reward signals and cloning may have changed since. Any other misfit raises `LayoutError`.
         """
-        own = self.state()
-        if changed := changed_extensions(settings, self.settings):
-            heads = self.value_heads(settings), self.value_heads(self.settings)
-            state = carry_over(state, own, changed, heads, self.value_head_axes())
-        require_layout(state, own, self.growing)
+        own, heads = self.state(), (self.value_heads(settings), self.value_heads(self.settings))
+        if any(getattr(settings, key) != getattr(self.settings, key) for key in _EXTENSIONS):
+            axes = self.value_head_axes()
+            moved = {key: moved_heads(state[key], own[key], *heads, axes[key]) for key in axes.keys() & state}
+            state = parts_that_fit({**state, **moved}, own, self.growing)
+        if layout(state, self.growing) != layout(own, self.growing):
+            raise LayoutError
         self.load_state(state)
 
     @staticmethod

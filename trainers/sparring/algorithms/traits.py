@@ -25,6 +25,10 @@ class Traits(NamedTuple):
     learning_rate_decays: bool = False
     """Whether that rate falls to 0 by `max_steps`."""
     batch_size: int | None = None
+    is_extensible: bool = False
+    """Whether it takes learned reward signals, cloning and self-play."""
+    uses_rewards: bool = True
+    """Whether it learns from the game's rewards at all."""
     scales_rewards: bool = False
     """Whether the size of the rewards makes no difference to it."""
     searches: bool = False

@@ -7,7 +7,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TypeAlias
 
-from sparring.algorithms.base import traits_of
 from sparring.checkpoints.folder import RunError, RunFolder
 from sparring.checkpoints.format import (
     Checkpoint,
@@ -264,6 +263,8 @@ class CheckpointLoader:
 
     def replay_state(self, name: str, settings: BehaviorSettings) -> dict[str, Array] | None:
         """Return the replay buffer of a resumed behavior that saves it."""
+        from sparring.algorithms.base import traits_of  # it loads torch, which can wait until a game is open
+
         start = self._starts.get(name) if self.resumes else None
         if not (isinstance(start, Checkpoint) and traits_of(start.header.spec, settings).saves_replay_buffer):
             return None

@@ -46,10 +46,19 @@ _REPLAY_COLUMNS = {
 def migrate_arrays(arrays: Mapping[str, Array], format_version: int) -> dict[str, Array]:
     """Return the arrays of a checkpoint, or of a saved replay buffer, as the current format has them."""
     if format_version > 1:
-        return dict(arrays)
+        return _with_padding(dict(arrays))
     if arrays.keys() == {"0", "2", *_REPLAY_COLUMNS}:
         return _migrate_replay_buffer(arrays)
     return _split_optimizer({_renamed(name): values for name, values in arrays.items()})
+
+
+def _with_padding(arrays: dict[str, Array]) -> dict[str, Array]:
+    """At first, `auto` took small entries of a Buffer Sensor for padding, as ML-Agents does."""
+    if "policy.noise.correlation" in arrays:
+        for name in [each for each in arrays if each.endswith("encoder.attention.query.weight")]:
+            padding = name.removesuffix("attention.query.weight") + "padding"
+            arrays.setdefault(padding, np.array([0.01], np.float32))
+    return arrays
 
 
 def _renamed(name: str) -> str:

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
-
 import numpy as np
 import torch
 
 from sparring.algorithms.base import Learner, make_policy
-from sparring.algorithms.loading import LayoutError, require_layout
+from sparring.algorithms.loading import LayoutError, layout
 from sparring.checkpoints.format import Checkpoint, CheckpointError
 from sparring.export import ModelFormat
 from sparring.export.model import export_model
@@ -25,20 +22,16 @@ def learner_arrays(learner: Learner) -> State:
     return nest(policy=learner.policy.state(), learner=learner.state())
 
 
-@contextlib.contextmanager
-def _naming_damage(checkpoint: Checkpoint) -> Iterator[None]:
-    try:
-        yield
-    except LayoutError:
-        raise CheckpointError(
-            f"{checkpoint.source} is damaged: its arrays are not those that its header describes."
-        ) from None
+def _damaged(checkpoint: Checkpoint) -> CheckpointError:
+    return CheckpointError(
+        f"{checkpoint.source} is damaged: its arrays are not those that its header describes."
+    )
 
 
 def _load_policy(policy: Policy, checkpoint: Checkpoint) -> None:
     saved = part_of(checkpoint.arrays, "policy")
-    with _naming_damage(checkpoint):
-        require_layout(saved, policy.state(), policy.growing)
+    if layout(saved, policy.growing) != layout(policy.state(), policy.growing):
+        raise _damaged(checkpoint)
     policy.load_state(saved)
 
 
@@ -46,8 +39,10 @@ def load_learner(learner: Learner, checkpoint: Checkpoint, settings: BehaviorSet
     """Give a learner and its policy a checkpoint."""
     _load_policy(learner.policy, checkpoint)
     header = checkpoint.header
-    with _naming_damage(checkpoint):
+    try:
         learner.load_checkpoint(part_of(checkpoint.arrays, "learner"), header.settings, header.step)
+    except LayoutError:
+        raise _damaged(checkpoint) from None
 
 
 def restore_policy(checkpoint: Checkpoint) -> Policy:

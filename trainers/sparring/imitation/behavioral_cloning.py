@@ -15,7 +15,7 @@ from sparring.networks.lstm import RecurrentState
 from sparring.policies.actor_policy import ActorPolicy
 from sparring.policies.base import Resources
 from sparring.rollout.demonstrations import Demonstrations
-from sparring.rollout.sequences import sequence_rows, sequence_sizes
+from sparring.rollout.sequences import sequence_rows, sequence_sizes, sizes_within
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import BatchSettings
 from sparring.settings.schedules import scheduled
@@ -71,10 +71,10 @@ class BehavioralCloning:
 
     def random_loss(self, demos: Demonstrations, batch_size: int) -> Tensor:
         """Return the `loss` of one minibatch, for a learner that adds it to its own."""
-        length = self._policy.sequence_length
-        sizes = sequence_sizes(demos.lengths, length)
-        starts = self._rng.choice(sizes.nonzero()[0], max(batch_size // length, 1))
-        return self.loss(demos, *sequence_rows(starts, sizes[starts]))
+        sizes = sequence_sizes(demos.lengths, self._policy.sequence_length)
+        starts = self._rng.choice(sizes.nonzero()[0], batch_size)
+        sizes = sizes_within(sizes[starts], batch_size)
+        return self.loss(demos, *sequence_rows(starts[: len(sizes)], sizes))
 
     def loss(self, demos: Demonstrations, rows: Ints, present: Bools) -> Tensor:
         """Return the squared error of sampled actions, plus the branches' mean cross-entropy."""

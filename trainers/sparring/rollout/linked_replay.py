@@ -2,45 +2,27 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from sparring.rollout.observations import Observations
-from sparring.rollout.replay_buffer import NEXT_ROWS, ROWS, ReplayBuffer, ReplaySample
-from sparring_bridge.arrays import Array, Bools, Ints
+from sparring.rollout.replay_buffer import ReplayBuffer, ReplaySample
+from sparring_bridge.arrays import Bools, Ints
 
 _MOST_OPEN_ENDS = 2**17
 
 
 class LinkedReplayBuffer(ReplayBuffer):
-    """Steps go by their serials, which count all that were ever added.
+    """The columns `ahead` and `behind` say how many ids away a step's neighbours are, or 0 for none.
 
-    The columns `ahead` and `behind` say how many serials away a step's neighbours are, or 0 for none, and
     `age` counts the steps of its episode before it.
     """
 
-    def __init__(self, capacity: int) -> None:
-        super().__init__(capacity)
-        self.total = 0
-        self._open_ends: dict[int, int] = {}  # a trajectory's last serial, by the observation that it led to
+    def __init__(self, capacity: int, most_bytes: float = math.inf) -> None:
+        super().__init__(capacity, most_bytes)
+        self._open_ends: dict[int, int] = {}  # a trajectory's last id, by the observation that it led to
 
-    @property
-    def oldest(self) -> int:
-        """The lowest serial that it holds."""
-        return self.total - self.size
-
-    def at(self, name: str, serials: Ints) -> Array:
-        """Return one column of some steps."""
-        return self._columns[name].take(serials % self._capacity, axis=0)
-
-    def observations(self, serials: Ints) -> Observations:
-        """Return what the agents saw before some steps."""
-        return Observations(self._pages, self.at(ROWS, serials))
-
-    def next_observations(self, serials: Ints) -> Observations:
-        """Return what they saw afterwards."""
-        return Observations(self._pages, self.at(NEXT_ROWS, serials))
-
-    def add_trajectories(self, steps: ReplaySample, lengths: Ints, may_go_on: Bools) -> None:
+    def add_linked(self, steps: ReplaySample, lengths: Ints, may_go_on: Bools) -> None:
         """Add T trajectories that lie end to end. One that `may_go_on` [T] is joined to its sequel."""
         ends, count = np.cumsum(lengths), int(lengths.sum())
         starts, (ahead, behind) = ends - lengths, np.ones((2, count), np.int32)
@@ -63,33 +45,18 @@ class LinkedReplayBuffer(ReplayBuffer):
             self._open_ends = dict(list(self._open_ends.items())[_MOST_OPEN_ENDS // 2 :])
         self.add(steps._replace(columns={**steps.columns, "ahead": ahead, "behind": behind, "age": ages}))
 
-    def add(self, steps: ReplaySample) -> None:
-        """Add steps that have the three columns."""
-        count = len(steps.observations)
-        self._next = (self.total + max(0, count - self._capacity)) % self._capacity
-        super().add(steps)
-        self.total += count
-
-    def take(self, places: Ints) -> ReplaySample:
-        """Return steps by their serials."""
-        return super().take(places % self._capacity)
-
-    def paths(self, serials: Ints, length: int) -> tuple[Ints, Bools]:
+    def paths(self, ids: Ints, length: int) -> tuple[Ints, Bools]:
         """Return [B, length]: each step and its successors, and which exist. The last one is repeated."""
-        path, exists = [serials], [np.ones(len(serials), np.bool_)]
+        path, exists = [ids], [np.ones(len(ids), np.bool_)]
         for _ in range(length - 1):
             ahead = self.at("ahead", path[-1])
             path.append(path[-1] + ahead)
             exists.append(ahead > 0)
         return np.stack(path, axis=1), np.stack(exists, axis=1)
 
-    def rewind(self, serials: Ints, counts: Ints) -> Ints:
+    def rewind(self, ids: Ints, counts: Ints) -> Ints:
         """Return the steps that came so many before these, or else the earliest that it has."""
         for done in range(counts.max(initial=0)):
-            earlier = serials - self.at("behind", serials)
-            serials = np.where((done < counts) & (earlier >= self.oldest), earlier, serials)
-        return serials
-
-    def newest_state(self, count: int) -> dict[str, Array]:
-        """Return what `load_state` takes, for the latest steps."""
-        return self.state_of(self.take(np.arange(max(self.oldest, self.total - count), self.total)))
+            earlier = ids - self.at("behind", ids)
+            ids = np.where((done < counts) & (earlier >= self.oldest), earlier, ids)
+        return ids

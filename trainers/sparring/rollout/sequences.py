@@ -13,6 +13,12 @@ def sequence_sizes(lengths: Ints, longest: int) -> Ints:
     return np.minimum(np.repeat(lengths, lengths) - offsets, longest) * (offsets % longest == 0)
 
 
+def sizes_within(sizes: Ints, total: int) -> Ints:
+    """Return the first of these sizes that make up `total` rows, with the last one cut to fit."""
+    left = total - (np.cumsum(sizes) - sizes)
+    return np.minimum(sizes, left)[left > 0]
+
+
 def sequence_rows(starts: Ints, sizes: Ints) -> tuple[Ints, Bools]:
     """Return the rows of S sequences, and where they lie in [S, longest]."""
     steps = np.arange(sizes.max())

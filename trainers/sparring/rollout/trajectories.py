@@ -34,7 +34,8 @@ class Trajectories:
     terminated: Bools  # [T]; False if a time limit or the horizon cut it short
     final_observations: Observations  # [T]: where each trajectory led
     final_action_masks: Bools  # [T, choices]
-    outlived: Bools | None = None  # [T]; it terminated, and its final observation is that of a survivor
+    outlived: Bools | None = None  # [T]; it terminated, and others of its group play on
+    survivor_observations: Observations | None = None  # [T]: a survivor's if `outlived`, else the final one
     groupmates: Groupmates | None = None  # [N, ...]
     final_groupmates: Groupmates | None = None  # [T, ...]
 
@@ -179,9 +180,10 @@ class TrajectoryBuffer:
         steps, following, final = (row_slots, times), (row_slots, times + 1), (slots, lengths)
         rows = tables["observation_rows"]
         final_rows = np.where(rows[final] == _NOT_STORED, rows[slots, lengths - 1], rows[final])
+        survivor_rows = final_rows.copy()
         if np.count_nonzero(outlived):
             survivors = self.tracker.member_of(last.group_ids[outlived])
-            final_rows[outlived] = rows[survivors, self._counts[survivors] - 1]
+            survivor_rows[outlived] = rows[survivors, self._counts[survivors] - 1]
         trajectories = Trajectories(
             observations=Observations(pages, rows[steps]),
             action_masks=tables["action_masks"][steps],
@@ -194,6 +196,7 @@ class TrajectoryBuffer:
             final_observations=Observations(pages, final_rows),
             final_action_masks=last.allowed,
             outlived=outlived if self._with_survivors else None,
+            survivor_observations=Observations(pages, survivor_rows) if self._with_survivors else None,
             groupmates=self._groupmates_at(steps),
             final_groupmates=self._groupmates_at(final),
         )

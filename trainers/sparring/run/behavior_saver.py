@@ -113,6 +113,6 @@ class BehaviorSaver:
             entry["final_checkpoint"] = {**entry["checkpoints"][-1], "file_path": str(self.files.model)}
         if (elo := self._behavior.score.elo) is not None:
             entry["elo"] = elo
-        if choices := self._behavior.learner.choices:
+        if choices := self._behavior.learner.chosen_settings:
             entry["choices"] = [{"step": step, "choice": text} for step, text in choices]
         return entry

@@ -121,7 +121,7 @@ def _describe_behavior(trainer: BehaviorTrainer, folder: RunFolder | None) -> di
         "best_elo": best and best.elo,
         "best_return": best and best.mean_return,
         "best_reward_per_step": best and best.reward_per_step,
-        "choices": [text for _, text in trainer.learner.choices],
+        "choices": [text for _, text in trainer.learner.chosen_settings],
         "is_untrained": trainer.is_untrained,
         "model": files and str(files.model),
         "for_package": describe_packages(packages_for(trainer.spec, trainer.model_format)),

@@ -97,10 +97,30 @@ class TwinCritics(nn.Module):
         last = len(self.weights) - 1
         return {f"weights.{last}": 2, f"biases.{last}": 2} | dict.fromkeys(_STATISTICS, 0)
 
-    def forget_scale(self) -> None:
-        """Let the next targets alone set the mean and the spread."""
+    def _variances(self) -> Tensor:
+        return torch.maximum(self.mean_square - self.mean.square(), _LEAST_VARIANCE * self.mean_square)
+
+    def share_of(self, heads: list[int]) -> Tensor:
+        """Return how much of the rewards' variance these heads make up, or 0 if there has been none."""
+        variances = self._variances()
+        return torch.nan_to_num(variances[heads].sum() / variances[:-1].sum())
+
+    @torch.no_grad()
+    def start_over(self, heads: list[int], most: float) -> None:
+        """Shrink these heads' values to a size of at `most`, and let the next targets alone set the scale.
+
+        Values grow quickly, but those that are far too large would drown out the rewards for a long time.
+        """
+        factor = min(1, most / max(self.mean_square[heads].sum().sqrt().item(), 1e-30))
+        for each in self._last_layer():
+            each[:, :, heads] *= factor
+        self.mean[heads] *= factor
         self.count.zero_()
         self.largest_scale.zero_()
+
+    def _last_layer(self) -> list[Tensor]:
+        """Return its weights and biases, as [twins, width or 1, H, 1 + choices]."""
+        return [each[-1].unflatten(2, (self._heads, -1)) for each in (self.weights, self.biases)]
 
     @torch.no_grad()
     def rescale(self, targets: Tensor) -> None:
@@ -109,13 +129,13 @@ class TwinCritics(nn.Module):
         rate = (1 / self.count.add_(1)).clamp(min=_SCALE_RATE)
         self.mean.lerp_(targets.mean(dim=0), rate)
         self.mean_square.lerp_(targets.square().mean(dim=0), rate)
-        variance = torch.maximum(self.mean_square - self.mean.square(), _LEAST_VARIANCE * self.mean_square)
+        variance = self._variances()
         variance[:-1] = variance[:-1].sum()
         torch.maximum(self.largest_scale, variance.sqrt(), out=self.largest_scale)
         self.largest_scale[:-1] = self.largest_scale[:-1].max()  # a resume may have added a head
         torch.maximum(variance.sqrt(), _LEAST_SCALE * self.largest_scale, out=self.scale)
         factor = torch.where(self.scale > 0, old_scale / self.scale, 0)[:, None]
-        weight, bias = (each[-1].unflatten(2, (self._heads, -1)) for each in (self.weights, self.biases))
+        weight, bias = self._last_layer()
         weight *= factor
         bias *= factor
         bias[..., 0] += self.normalize(old_mean)

@@ -24,12 +24,14 @@ class EntropyCoefficients(nn.Module):
         self._actions = actions
         self.register_buffer("log_alpha", torch.full((2,), math.log(_FIRST_ALPHA)))
 
-    def tune(self, entropies: Tensor, action_masks: Tensor, now: Schedule) -> None:
+    def tune(self, entropies: Tensor, action_masks: Tensor, schedule: Schedule) -> None:
         """Raise each while its mean entropy, of [2], is below the target, and lower it while it is above."""
         actions, gaps = self._actions, -entropies.detach()
-        gaps[0] = now.continuous_entropy + gaps[0] / max(1, actions.continuous)
+        gaps[0] = schedule.continuous_entropy + gaps[0] / max(1, actions.continuous)
         for branch in actions.branch_slices:
-            gaps[1] += now.discrete_entropy * action_masks[:, branch].sum(dim=1).clamp(min=1).log().mean()
+            gaps[1] += (
+                schedule.discrete_entropy * action_masks[:, branch].sum(dim=1).clamp(min=1).log().mean()
+            )
         gaps[1] /= max(1, len(actions.branches))
         self.log_alpha += _RATE * (gaps / _FULL_RATE_GAP).clamp(-1, 1)
-        self.log_alpha.clamp_(math.log(_LEAST_ALPHA), math.log(max(now.max_alpha, _LEAST_ALPHA)))
+        self.log_alpha.clamp_(math.log(_LEAST_ALPHA), math.log(max(schedule.max_alpha, _LEAST_ALPHA)))

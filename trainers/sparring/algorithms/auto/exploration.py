@@ -17,7 +17,7 @@ COMMON_INTERVAL = 340
 _BURST = 16  # good rewards within so many steps count as one
 _MEMORY_STEPS = 12_000
 _GRADED_SHARE, _GRADED_SEARCH_STEPS = 0.25, 12_000
-_EFFORT_CORRELATION, _EFFORT_PATIENCE = 0.99, 4
+_ACTION_COST_CORRELATION, _ACTION_COST_PATIENCE = 0.99, 4
 _BITS, _THRESHOLD_STD = 14, 0.7
 
 
@@ -30,23 +30,23 @@ def good_steps(rewards: Floats, terminated: Bools) -> Bools:
     return (rewards > 0) | (usual > 0) | (terminated & (usual < 0) & (rewards >= usual))
 
 
-def _are_for_effort(costs: Floats, actions: Floats) -> bool:
+def _are_action_costs(costs: Floats, actions: Floats) -> bool:
     """Whether costs [N] are little but the size of the actions, or its square."""
     costs, *sizes = (
         each - each.mean(dtype=np.float64)
         for each in (costs, np.abs(actions).sum(axis=1), np.square(actions).sum(axis=1))
     )
-    least = _EFFORT_CORRELATION * np.linalg.norm(costs)
+    least = _ACTION_COST_CORRELATION * np.linalg.norm(costs)
     return any(costs @ size > least * np.linalg.norm(size) for size in sizes)
 
 
-class Rarity(nn.Module):
+class RewardSparsity(nn.Module):
     """Follows how often a good reward comes. A module, so that checkpoints hold it."""
 
     rate: Tensor
     steps: Tensor
     graded_steps: Tensor
-    is_effort: Tensor
+    is_effort: Tensor  # whether the only costs are for the size of actions
 
     def __init__(self) -> None:
         super().__init__()
@@ -59,13 +59,13 @@ class Rarity(nn.Module):
         bursts = len(np.unique(is_good.nonzero()[0] // _BURST))
         self.rate += (bursts - self.rate * len(is_good)) / self.steps
         # Costs that differ from step to step may be all there is, as with a distance to the target. So the
-        # search goes on only for a while. If they are for effort, a prize is more likely still to be found.
+        # search goes on only for a while. If they are for acting, a prize is more likely still to be found.
         if self.rate.item():
             self.graded_steps.zero_()
             self.is_effort.zero_()
         elif np.mean(rewards > 0.99 * np.median(rewards)) > _GRADED_SHARE:
-            self.is_effort.fill_(_are_for_effort(-rewards, actions))
-            self.graded_steps += len(rewards) / (_EFFORT_PATIENCE if self.is_effort.item() else 1)
+            self.is_effort.fill_(_are_action_costs(-rewards, actions))
+            self.graded_steps += len(rewards) / (_ACTION_COST_PATIENCE if self.is_effort.item() else 1)
 
     @property
     def value(self) -> float:

@@ -11,12 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.algorithms.auto.choices import FAR_AHEAD, FOUND, SEARCHING, SLOW_GAME, first_choices
+from sparring.algorithms.auto.chosen_settings import FAR_AHEAD, FOUND, SEARCHING, SLOW_GAME, first_settings
 from sparring.algorithms.auto.critics import TWINS, TwinCritics
 from sparring.algorithms.auto.entropy import EntropyCoefficients
-from sparring.algorithms.auto.experience import Experience, Sample
 from sparring.algorithms.auto.policy import AutoPolicy
+from sparring.algorithms.auto.replay import GROUP_HEAD, AutoReplayBuffer, Sample
 from sparring.algorithms.auto.schedule import FEWEST_STEPS_PER_UPDATE, FIRST_HORIZON, Age, Schedule
+from sparring.algorithms.auto.teacher import Teacher
 from sparring.algorithms.auto.variance import ErrorVariance, inverse_weights
 from sparring.algorithms.base import Learner, Stages, finish, mean_stats, non_finite_error
 from sparring.algorithms.traits import Traits
@@ -28,8 +29,8 @@ from sparring.networks.soap import Soap
 from sparring.networks.state import State
 from sparring.policies.base import Resources
 from sparring.reward_signals.combined import RewardSignals
-from sparring.rollout.capacity import require_capacity, step_bytes
-from sparring.rollout.observations import VALUES_AT_ONCE
+from sparring.rollout.capacity import machine_memory, require_capacity, step_bytes
+from sparring.rollout.observations import VALUES_AT_ONCE, Observations
 from sparring.rollout.trajectories import Trajectories
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import AutoSettings
@@ -38,11 +39,11 @@ from sparring_bridge.arrays import Array, Floats
 
 _STEPS_PER_BLOCK = 256  # new steps that start an update
 _MINIBATCHES_AT_ONCE = 4  # whose targets are worked out together
-_MOST_STEPS_KEPT, _MOST_BYTES_KEPT, _MOST_BYTES_SAVED = 300_000, 2**31, 2**26
+_MOST_STEPS_KEPT, _MOST_BYTES_KEPT, _MOST_BYTES_SAVED = 300_000, 2 * 10**9, 63 * 10**6  # and a header
 _MOST_REFILL = 20_000
 _REFILL_AFTER_CHANGE = 0.25  # of the usual one: less of what it knows is worth keeping
+_ROOM_TO_IMPROVE = 4  # in a changed game, values up to so many times the first returns may be right
 _BARRIER = 0.1  # the worth of the choices' mean log-probability, in alphas
-_CLONING_WEIGHT = 0.2  # beside Q-values whose spread is 1
 _MOST_TARGET = 50  # in spreads of the Q-values
 
 Stats = dict[str, Tensor]
@@ -57,6 +58,14 @@ class Minibatch(NamedTuple):
     targets: Tensor  # [B, heads], normalised
     noise: Tensor  # [B, continuous], for the actor's new samples
     state: RecurrentState | None = None
+
+
+def _most_bytes_kept() -> int:
+    return min(_MOST_BYTES_KEPT, machine_memory() // 2)
+
+
+def _steps_that_fit(bytes_per_step: int) -> int:
+    return min(_MOST_STEPS_KEPT, _most_bytes_kept() // bytes_per_step)
 
 
 class Auto(Learner):
@@ -75,8 +84,8 @@ class Auto(Learner):
         self.actor.temperature, body = 1, self.actor.body
         self.reward_signals = RewardSignals(self.policy, settings, resources)
         self.needs_terminal_observations = self.reward_signals.needs_terminal_observations
-        inputs, heads = body.encoder.width + body.width * bool(body.lstm), len(self.value_heads(settings))
-        self.critics = TwinCritics(inputs, spec.actions, heads, settings.network_settings, rng)
+        inputs, heads = body.encoder.width + body.width * bool(body.lstm), self.value_heads(settings)
+        self.critics = TwinCritics(inputs, spec.actions, len(heads), settings.network_settings, rng)
         self.target = copy.deepcopy(self.critics.to(resources.device)).requires_grad_(False)
         self.variance = ErrorVariance(settings.network_settings.hidden_units).to(resources.device)
         # The critics train the encoder, and the actor only reads it, as in DrQ-v2.
@@ -86,18 +95,22 @@ class Auto(Learner):
         of_critics = [*self.critics.parameters(), *self.variance.parameters(), *encoding]
         self.critic_optimizer = Soap(of_critics, config.max_grad_norm)
         self.alphas = EntropyCoefficients(spec.actions).to(resources.device)
-        self._cloning = BehavioralCloning(trained, self.actor_optimizer, rng)
-        self._step_bytes, self._capacity = step_bytes(spec, settings), self.buffer_size_for(spec, settings)
+        self._teacher = Teacher(settings, resources, BehavioralCloning(trained, self.actor_optimizer, rng))
+        self._game_heads = [n for n, name in enumerate(heads) if name in ("extrinsic", "group")]
+        self._capacity = self.buffer_size_for(spec, settings)
         self._empty_buffer()
         self._threads = threads_for(
             config.batch_size * (work_of(self.actor) + work_of(self.critics)), resources.threads
         )
-        self._learning_starts, self._step, self.age = config.buffer_init_steps, 0, Age()
-        self.choices = [(0, each) for each in first_choices(settings, self._capacity)]
+        self._step, self.age = 0, Age()
+        self._wait_for_refill()
+        self.chosen_settings = [(0, each) for each in first_settings(settings, self._capacity)]
 
     def _empty_buffer(self) -> None:
-        rng = self.resources.rng
-        self.experience = Experience(self.policy, self.reward_signals, rng, self.settings, self._capacity)
+        limits = self._capacity, math.inf if self.hyperparameters.buffer_size else _most_bytes_kept()
+        self.replay_buffer = AutoReplayBuffer(
+            self.policy, self.reward_signals, self.resources.rng, self.settings, *limits
+        )
         self._new_trajectories: list[Trajectories] = []
         self._new_steps, self._steps_owed = 0, 0.0
 
@@ -109,20 +122,21 @@ class Auto(Learner):
     @classmethod
     def buffer_size_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> int:
         """Unless the config says, as many as fit in 2 GB."""
-        fitting = min(_MOST_STEPS_KEPT, _MOST_BYTES_KEPT // step_bytes(spec, settings))
-        return super().buffer_size_for(spec, settings) or fitting
+        return super().buffer_size_for(spec, settings) or _steps_that_fit(step_bytes(spec, settings))
 
-    def critic_loss(self, states: Tensor, batch: Minibatch, now: Schedule) -> tuple[Tensor, Tensor, Stats]:
+    def critic_loss(
+        self, states: Tensor, batch: Minibatch, schedule: Schedule
+    ) -> tuple[Tensor, Tensor, Stats]:
         """Return both critics' weighted squared error, each step's expected one [B, 1], and stats."""
         taken, chosen = batch.actions.split([self.spec.actions.continuous, self.spec.actions.choices], dim=1)
         hidden = self.critics.hidden(states, taken)
         squares = (self.critics.values(hidden, chosen) - batch.targets).square()  # [twins, B, heads]
         variances, variance_loss = self.variance.forward(hidden, squares[..., :-1].sum(dim=2, keepdim=True))
-        loss = (squares * inverse_weights(variances, now.variance_power)).sum() / (TWINS * len(states))
+        loss = (squares * inverse_weights(variances, schedule.variance_power)).sum() / (TWINS * len(states))
         return loss + variance_loss, variances, {"Losses/Value Loss": loss.detach()}
 
     def actor_loss(
-        self, states: Tensor, hidden: Tensor, variances: Tensor, batch: Minibatch, now: Schedule
+        self, states: Tensor, hidden: Tensor, variances: Tensor, batch: Minibatch, schedule: Schedule
     ) -> tuple[Tensor, Stats]:
         """Return minus the value and entropy of the actor's own actions, by one critic in turn, and stats."""
         continuous, choices, entropies, barrier = self._act(hidden, batch.action_masks, batch.noise)
@@ -130,59 +144,62 @@ class Auto(Learner):
             states.detach(), continuous, choices, self.actor_optimizer.steps % TWINS
         )
         # In a calm state a small gain is real. Unweighted, entropy would outbid it, and the agent fidget.
-        values = values * inverse_weights(variances, now.variance_power / 2)
-        # Until the game has given any reward, novelty is all there is to seek.
-        weights = (self.critics.scale > 0).float()
-        novelty_weight = max(now.novelty_weight, 1 - now.reward_weight)
-        weights = torch.cat(
-            [now.reward_weight * weights[:-1], torch.where(weights[:1] > 0, novelty_weight, 1.0)]
-        )
+        values = values * inverse_weights(variances, schedule.variance_power / 2)
+        # Until the game has given any reward, novelty is all there is to seek, unless a teacher leads.
+        has_reward = (self.critics.scale[:-1] > 0).float()
+        novelty_weight = max(schedule.novelty_weight, 1 - schedule.reward_weight)
+        novelty = torch.where(has_reward[:1] > 0, novelty_weight, 1 - schedule.guidance)
+        weights = torch.cat([schedule.reward_weight * has_reward, novelty])
         alphas = self.alphas.log_alpha.exp()
         loss = -(values[0].mean(dim=0) @ weights + entropies @ alphas + _BARRIER * alphas[1] * barrier)
-        self.alphas.tune(entropies, batch.action_masks, now)
+        self.alphas.tune(entropies, batch.action_masks, schedule)
         stats = {"Losses/Policy Loss": loss.detach()}
-        # As in TD3+BC. Steps of its own would be undone at once, since the actor learns so much faster.
-        if (cloning := self.settings.behavioral_cloning) and self._step < (cloning.steps or math.inf):
-            demos = self.resources.demos["behavioral_cloning"]
-            error = self._cloning.random_loss(demos, cloning.batch_size or self.hyperparameters.batch_size)
-            remaining = 1 - self._step / (cloning.steps or math.inf)
-            loss = loss + _CLONING_WEIGHT * cloning.strength * remaining * error
-            stats["Losses/Pretraining Loss"] = error.detach()
+        if schedule.guidance:
+            cloning_loss, stats["Losses/Pretraining Loss"] = self._teacher.loss(
+                self._step, self.critics.share_of(self._game_heads), self.hyperparameters.batch_size
+            )
+            loss = loss + cloning_loss
         return loss, stats
 
     @torch.no_grad()
-    def targets(self, sample: Sample, features: Tensor, next_features: Tensor) -> Tensor:
+    def targets(self, sample: Sample, features: Tensor) -> Tensor:
         """Return [B, heads]: the next n rewards, plus the lower of the target critics' values after them.
 
         Unlike SAC's, they leave entropy out: it would pay an agent for putting off the end of an episode.
         """
+        values = self._next_values(sample, features, sample.next_observations)
+        if sample.own_next_observations is not None:  # only the group's return goes on from a survivor
+            own_values = self._next_values(sample, features, sample.own_next_observations)
+            values[:, :GROUP_HEAD] = own_values[:, :GROUP_HEAD]
+        return torch.addcmul(self.policy.tensor(sample.returns), self.policy.tensor(sample.discounts), values)
+
+    def _next_values(self, sample: Sample, features: Tensor, next_observations: Observations) -> Tensor:
         tensor, body, sequences, state = self.policy.tensor, self.actor.body, sample.sequences, None
         if sequences and body.lstm:  # a sequence of next observations begins after the first observation
             present = tensor(sequences.present)
             firsts = body.encode(features[present.sum(dim=1).cumsum(0) - present.sum(dim=1)])
             state = RecurrentState(present, body.lstm.step(firsts, tensor(sequences.memory)))
-        states, hidden = self._represent(next_features, state)
+        states, hidden = self._represent(self.policy.features(next_observations), state)
         continuous, choices, *_ = self._act(
             hidden, tensor(sample.next_action_masks), self._noise(len(states))
         )
         values = self.target.denormalize(self.target.forward(states, continuous, choices).amin(dim=0))
-        values = values[tensor(sequences.last_rows)] if sequences else values
-        return torch.addcmul(tensor(sample.returns), tensor(sample.discounts), values)
+        return values[tensor(sequences.last_rows)] if sequences else values
 
-    def gradient_step(self, batch: Minibatch, now: Schedule) -> list[Stats]:
+    def gradient_step(self, batch: Minibatch, schedule: Schedule) -> list[Stats]:
         """Step the critics, and every second time the actor. An LSTM learns from both, every time."""
         has_actors_turn = batch.state is not None or self.critic_optimizer.steps % 2 == 1
         states, hidden = self._represent(batch.features, batch.state, with_hidden=has_actors_turn)
-        loss, variances, critic_stats = self.critic_loss(states, batch, now)
+        loss, variances, critic_stats = self.critic_loss(states, batch, schedule)
         actor_stats: Stats = {}
         if has_actors_turn:
-            actor_loss, actor_stats = self.actor_loss(states, hidden, variances, batch, now)
+            actor_loss, actor_stats = self.actor_loss(states, hidden, variances, batch, schedule)
             loss = loss + actor_loss
         loss.backward()
-        critic_stats["Policy/Critic Gradient Norm"] = self.critic_optimizer.step(now.learning_rate)
+        critic_stats["Policy/Critic Gradient Norm"] = self.critic_optimizer.step(schedule.learning_rate)
         if has_actors_turn:
             actor_stats["Policy/Gradient Norm"] = self.actor_optimizer.step(
-                now.learning_rate * now.actor_share
+                schedule.learning_rate * schedule.actor_share
             )
         return [critic_stats, actor_stats]
 
@@ -218,14 +235,14 @@ class Auto(Learner):
         shape = rows, self.spec.actions.continuous
         return self.policy.tensor(self.resources.rng.standard_normal(shape, np.float32))
 
-    def minibatches(self, now: Schedule) -> list[Minibatch]:
+    def minibatches(self, schedule: Schedule) -> list[Minibatch]:
         """Draw a few minibatches, and work out their targets together."""
         size, policy = self.hyperparameters.batch_size, self.policy
         count = min(max(1, VALUES_AT_ONCE // (size * policy.inputs)), _MINIBATCHES_AT_ONCE)
         count = 1 if policy.memory_size else count
-        sample = self.experience.sample(count * size, now, self.resources.rng)
-        features, next_features = map(policy.features, (sample.observations, sample.next_observations))
-        targets = self.targets(sample, features, next_features)
+        sample = self.replay_buffer.minibatch(count * size, schedule, self.resources.rng)
+        features = policy.features(sample.observations)
+        targets = self.targets(sample, features)
         tau = 1 - (1 - self.hyperparameters.tau) ** count
         for critics in self.critics, self.target:
             critics.rescale(targets)
@@ -243,12 +260,17 @@ class Auto(Learner):
         config, trajectories = self.hyperparameters, Trajectories.concatenate(self._new_trajectories)
         self._new_trajectories, self._new_steps = [], 0
         self.policy.update_normalization(trajectories.observations)
-        self.experience.add(trajectories)
-        now = Schedule.at(config, self.age, progress, self.experience.seen)
-        self.policy.noise_correlation = now.noise_correlation
-        if self.experience.buffer.size < min(self._learning_starts, self._capacity):
+        self.replay_buffer.add_trajectories(trajectories)
+        guidance = self._teacher.guidance(self._step)
+        schedule = Schedule.at(config, self.age, progress, self.replay_buffer.statistics, guidance)
+        self.policy.noise_correlation = schedule.noise_correlation
+        if self.replay_buffer.total < min(self._learning_starts, self._capacity):
             return {}
-        self._steps_owed += trajectories.size / now.steps_per_update
+        if self._has_stale_values:
+            self._has_stale_values, size = False, self.replay_buffer.return_size(schedule.horizon)
+            for critics in self.critics, self.target:
+                critics.start_over(self._game_heads, _ROOM_TO_IMPROVE * size)
+        self._steps_owed += trajectories.size / schedule.steps_per_update
         due = self._steps_owed
         most = 0 if config.steps_per_update else trajectories.size / FEWEST_STEPS_PER_UPDATE
         steps: list[list[Stats]] = []
@@ -260,55 +282,57 @@ class Auto(Learner):
         while not stopping() and goes_on():
             yield
             with threads(self._threads):
-                minibatches = self.minibatches(now) if goes_on() else []
+                minibatches = self.minibatches(schedule) if goes_on() else []
             before = len(steps)
             for minibatch in minibatches:
                 yield
                 if not goes_on():
                     break
                 with threads(self._threads):
-                    steps.append(self.gradient_step(minibatch, now))
+                    steps.append(self.gradient_step(minibatch, schedule))
             if not (taken := len(steps) - before):
                 break
             self._steps_owed -= taken * (self._steps_owed > 0)
             if not (self.actor_optimizer.is_finite() and self.critic_optimizer.is_finite()):
                 raise non_finite_error(trajectories, self.spec)
-            share = taken / (taken + now.averaging_steps)
+            share = taken / (taken + schedule.averaging_steps)
             polyak_update(self.policy.actor.parameters(), self.actor.parameters(), share)
         if not steps:
             return {}
         self.policy.version += 1
-        self._note_choices(now, is_slow=len(steps) > 1.5 * due + _MINIBATCHES_AT_ONCE)
-        stats = self._update_reward_signals() | self._stats(now)
+        self._note_settings(schedule, is_slow=len(steps) > 1.5 * due + _MINIBATCHES_AT_ONCE)
+        stats = self._update_reward_signals() | self._stats(schedule)
         for parts in zip(*steps, strict=True):
-            stats |= mean_stats([each for each in parts if each][::-1])  # cloning may end meanwhile
+            stats |= mean_stats([each for each in parts if each])
         return stats | {"Policy/Steps per Update": trajectories.size / len(steps)}
 
     def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
         """Do all `stages` at once."""
         return finish(self.stages(progress, stopping))
 
-    def _note_choices(self, now: Schedule, *, is_slow: bool) -> None:
+    def _note_settings(self, schedule: Schedule, *, is_slow: bool) -> None:
         """Say each thing once."""
-        said, rarity = {text for _, text in self.choices}, self.experience.rarity.value
-        self.is_searching = rarity > 0.5
+        said, sparsity = {text for _, text in self.chosen_settings}, self.replay_buffer.sparsity.value
+        self.is_searching = sparsity > 0.5 and not self._teacher.stays
         news = {
-            SEARCHING: self.is_searching,
-            FOUND: rarity == 0 and SEARCHING in said,
+            SEARCHING: sparsity * (1 - schedule.guidance) > 0.5,
+            FOUND: sparsity == 0 and SEARCHING in said,
             SLOW_GAME: is_slow,
-            FAR_AHEAD: self.experience.chooses_gamma and now.horizon > 1.25 * FIRST_HORIZON,
+            FAR_AHEAD: self.replay_buffer.chooses_gamma and schedule.horizon > 1.25 * FIRST_HORIZON,
         }
-        self.choices += [(self._step, text) for text, is_so in news.items() if is_so and text not in said]
+        self.chosen_settings += [
+            (self._step, text) for text, is_so in news.items() if is_so and text not in said
+        ]
 
     def _update_reward_signals(self) -> dict[str, float]:
         """Give each of the config's learned signals one gradient step."""
-        buffer, size = self.experience.buffer, self.hyperparameters.batch_size
+        buffer, size = self.replay_buffer, self.hyperparameters.batch_size
         if self.reward_signals.providers:
-            serials = self.resources.rng.integers(buffer.oldest, buffer.total, size)
-            self.reward_signals.update(self.experience.transitions(serials))
+            ids = self.resources.rng.integers(buffer.oldest, buffer.total, size)
+            self.reward_signals.update(self.replay_buffer.transitions(ids))
         return self.reward_signals.pop_stats()
 
-    def _stats(self, now: Schedule) -> dict[str, float]:
+    def _stats(self, schedule: Schedule) -> dict[str, float]:
         actions, alphas = self.spec.actions, self.alphas.log_alpha.exp().tolist()
         stats = {
             f"Policy/{name.capitalize()} Value Estimate": value
@@ -317,8 +341,8 @@ class Auto(Learner):
         stats |= {"Policy/Continuous Entropy Coeff": alphas[0]} if actions.continuous else {}
         stats |= {"Policy/Discrete Entropy Coeff": alphas[1]} if actions.branches else {}
         return stats | {
-            "Policy/Learning Rate": now.learning_rate,
-            "Policy/Reward Rarity": self.experience.rarity.value,
+            "Policy/Learning Rate": schedule.learning_rate,
+            "Policy/Reward Rarity": self.replay_buffer.sparsity.value,
         }
 
     def add_trajectories(self, trajectories: Trajectories) -> None:
@@ -339,31 +363,31 @@ class Auto(Learner):
     def forget_experience(self) -> None:
         """Begin with an empty buffer, find out anew what the game is like, and explore more again."""
         self._empty_buffer()
-        self._wait_for_refill(_REFILL_AFTER_CHANGE)
         self.age = self.age._replace(in_this_game=0)
-        for critics in self.critics, self.target:
-            critics.forget_scale()
+        self._wait_for_refill()
 
-    def _wait_for_refill(self, share: float) -> None:
+    def _wait_for_refill(self) -> None:
         """Trained networks would unlearn on a few steps, so they wait for more."""
+        share = max(self.age.in_this_game / max(self.age.total, 1), _REFILL_AFTER_CHANGE)
         steps = min(self.age.total // 10, self.settings.max_steps // 2, _MOST_REFILL)
         self._learning_starts = max(self.hyperparameters.buffer_init_steps, round(share * steps))
+        self._has_stale_values = self.age.in_this_game < min(self._learning_starts, self.age.total)
 
     def require_suited(self, observations: Sequence[Floats]) -> None:
-        """Refuse a buffer that will not fit in memory."""
-        require_capacity(self.spec, self.settings, observations, self._capacity)
+        """Refuse a `buffer_size` that will not fit in memory. With none, say how many steps do fit."""
+        if self.hyperparameters.buffer_size:
+            require_capacity(self.spec, self.settings, observations, self._capacity)
+        else:
+            fitting = _steps_that_fit(step_bytes(self.spec, self.settings, observations))
+            self.chosen_settings = [(0, each) for each in first_settings(self.settings, fitting)]
 
     def replay_state(self) -> State | None:
         """Return the buffer's newest steps, unless `save_replay_buffer` is off."""
-        buffer = self.experience.buffer
-        if not (self.hyperparameters.save_replay_buffer and buffer.size):
-            return None
-        return buffer.newest_state(_MOST_BYTES_SAVED // self._step_bytes + 1)
+        return self.replay_buffer.state(_MOST_BYTES_SAVED) if self.traits.saves_replay_buffer else None
 
     def load_replay_state(self, state: Mapping[str, Array]) -> None:
         """Take what `replay_state` returned."""
-        self.experience.load_state(state)
-        self._wait_for_refill(0)
+        self.replay_buffer.load_state(state, self.spec)
 
     def state(self) -> State:
         """Return the `saved_parts`, and the `age` [2]."""
@@ -373,7 +397,7 @@ class Auto(Learner):
         """Take what `state` returned."""
         super().load_state(state)
         self.age = Age(*state["age"].tolist())
-        self._wait_for_refill(1)
+        self._wait_for_refill()
 
     def load_checkpoint(self, state: Mapping[str, Array], settings: BehaviorSettings, step: int) -> None:
         """The first checkpoints of `auto` hold no age."""
@@ -392,5 +416,6 @@ class Auto(Learner):
     def saved_parts(self) -> Mapping[str, Any]:
         """Return the networks. The optimizers start afresh."""
         names = "actor", "critics", "target", "variance", "alphas", "reward_signals"
-        seen = {name: getattr(self.experience, name) for name in ("rarity", "novelty", "events")}
-        return {name: getattr(self, name) for name in names} | seen
+        buffer = self.replay_buffer
+        statistics = {"rarity": buffer.sparsity, "novelty": buffer.novelty, "events": buffer.events}
+        return {name: getattr(self, name) for name in names} | statistics

@@ -27,16 +27,16 @@ class Age(NamedTuple):
     """Since the game last changed. Exploring goes by this, so that it opens up again."""
 
 
-class Seen(NamedTuple):
+class EnvironmentStatistics(NamedTuple):
     """What the game has shown of itself."""
 
-    rarity: float = 0
-    """`Rarity.value`."""
+    sparsity: float = 0
+    """`RewardSparsity.value`."""
     has_events: bool = False
     """Whether it has ended an episode itself, or given a reward far from the usual."""
     latest_end: float = 0
     """The most decisions after which the game itself, and not a time limit, has ended an episode."""
-    has_only_effort_costs: bool = False
+    has_only_action_costs: bool = False
 
 
 def _between(first: float, last: float, share: float) -> float:
@@ -63,8 +63,9 @@ class Schedule(NamedTuple):
     """The target for a branch, as a share of the most that its allowed choices can have."""
     noise_correlation: float
     reward_weight: float
-    """Below 1 only while the game has done nothing but charge for effort, which teaches keeping still."""
+    """Below 1 only while the game has only charged for the size of actions, which teaches keeping still."""
     novelty_weight: float
+    guidance: float
     early_emphasis: float
     """From 0 to 1: how much a minibatch favours the start of episodes."""
     rare_share: float
@@ -73,30 +74,40 @@ class Schedule(NamedTuple):
     """How many gradient steps the policy that plays is a mean of."""
 
     @classmethod
-    def at(cls, config: AutoSettings, age: Age, progress: float, seen: Seen) -> Schedule:
-        """Return the values at an age."""
+    def at(
+        cls,
+        config: AutoSettings,
+        age: Age,
+        progress: float,
+        statistics: EnvironmentStatistics,
+        guidance: float = 0,
+    ) -> Schedule:
+        """Return the values at an age. `guidance`, from 0 to 1, is how far a teacher still leads."""
         step, recent = age
-        rarity, has_events, latest_end, has_only_effort_costs = seen
+        sparsity, has_events, latest_end, has_only_action_costs = statistics
+        # It would otherwise leave the teacher's way to look for a reward, which there may not even be.
+        search = sparsity * (1 - guidance)
         learning_rate = 2e-3 / math.sqrt(1 + step / 400_000)
         if config.learning_rate is not None:
             learning_rate = config.learning_rate
-        effort = _between(FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE, recent / 50_000)
-        maturity = (1 - rarity) * recent / (recent + 300_000)
+        steps_per_update = _between(FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE, recent / 50_000)
+        maturity = (1 - search) * recent / (recent + 300_000)
         return cls(
             learning_rate=scheduled(learning_rate, config.learning_rate_schedule, progress),
-            actor_share=_between(0.4, 0.6 if has_events else 1, (step - 50_000) / 100_000),
-            steps_per_update=config.steps_per_update or effort,
-            n_step=config.n_step or round(_between(3, 8, rarity)),
+            actor_share=max(guidance, _between(0.4, 0.6 if has_events else 1, (step - 50_000) / 100_000)),
+            steps_per_update=config.steps_per_update or steps_per_update,
+            n_step=config.n_step or round(_between(3, 8, sparsity)),
             horizon=max(FIRST_HORIZON, min(step / 750, latest_end, LAST_HORIZON)),
             variance_power=_between(0, has_events, (step - 30_000) / 40_000),
-            max_alpha=0.03 / (1 + (1 - rarity) * recent / 100_000) + 0.2 * rarity,
-            continuous_entropy=_between(-0.25, 0, rarity) - maturity,
+            max_alpha=0.03 / (1 + (1 - search) * recent / 100_000) + 0.2 * search,
+            continuous_entropy=_between(-0.25, 0, search) - maturity,
             discrete_entropy=_between(0.6, 0.1, maturity),
-            noise_correlation=max(0.5 * has_events, 0.8 * rarity),
-            reward_weight=1 - rarity * has_only_effort_costs,
+            noise_correlation=max(0.5 * has_events, 0.8 * search),
+            reward_weight=1 - search * has_only_action_costs,
             # A game may have only penalties, so novelty must give way in the end.
-            novelty_weight=0.25 * rarity * 0.5 ** (recent / 300_000),
+            novelty_weight=0.25 * search * 0.5 ** (recent / 300_000),
+            guidance=guidance,
             early_emphasis=_between(1, 0.3, step / (150_000 if has_events else 400_000)),
-            rare_share=0.25 * rarity,
+            rare_share=0.25 * sparsity,
             averaging_steps=min(recent / 600, 200),
         )

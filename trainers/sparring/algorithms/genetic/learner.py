@@ -52,7 +52,7 @@ class Genetic(Learner):
     def traits_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> Traits:
         """Only the order of returns counts. The first update comes after a generation's episodes."""
         traits = super().traits_for(spec, settings)
-        return traits._replace(scales_rewards=True, first_update_setting="population_size")
+        return traits._replace(uses_rewards=True, scales_rewards=True, first_update_setting="population_size")
 
     def _start(self, genomes: Floats, age: int) -> None:
         self.genomes, self._age = genomes, age  # generations since the population was drawn

@@ -42,7 +42,11 @@ class DAgger(OffPolicyLearner):
     @classmethod
     def traits_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> Traits:
         """The teacher leads it."""
-        return super().traits_for(spec, settings)._replace(scales_rewards=True, searches=True)
+        return (
+            super()
+            .traits_for(spec, settings)
+            ._replace(uses_rewards=False, scales_rewards=True, searches=True)
+        )
 
     def to_replay(self, trajectories: Trajectories) -> ReplaySample:
         """Store the observations with the teacher's actions, in the actor's own units."""

@@ -190,7 +190,7 @@ class SAC(OffPolicyLearner):
         return stats
 
     def load_checkpoint(self, state: Mapping[str, Array], settings: BehaviorSettings, step: int) -> None:
-        """Wait for more steps, unless the buffer follows: trained networks would unlearn on a few."""
+        """Trained networks would unlearn on a few steps, so they wait for a share of those that they had."""
         super().load_checkpoint(state, settings, step)
         self._wait_for_refill(min(step, self.settings.max_steps, self.hyperparameters.buffer_size))
 
@@ -236,24 +236,23 @@ class SAC(OffPolicyLearner):
         if not self.policy.memory_size:
             yield from super().minibatches(count)
             return
-        sizes, tensor = self.replay_buffer.column("sequence_sizes"), self.policy.tensor
+        buffer, tensor = self.replay_buffer, self.policy.tensor
+        ids = buffer.newest(buffer.size)
         shape = count, self.hyperparameters.batch_size // self.policy.sequence_length
-        for starts in self.resources.rng.choice(sizes.nonzero()[0], shape):
-            rows, present = sequence_rows(starts, sizes[starts])
-            arrays = self.to_batch(self.replay_buffer.take(rows))
-            state = RecurrentState(tensor(present), tensor(self.replay_buffer.column("memory")[starts]))
+        for starts in self.resources.rng.choice(ids[buffer.at("sequence_sizes", ids) > 0], shape):
+            rows, present = sequence_rows(starts, buffer.at("sequence_sizes", starts))
+            arrays = self.to_batch(buffer.take(rows))
+            state = RecurrentState(tensor(present), tensor(buffer.at("memory", starts)))
             yield {name: tensor(values) for name, values in arrays.items()} | {"state": state}
 
     def replay_state(self) -> State | None:
         """Return the buffer, if `save_replay_buffer` asks for it."""
-        is_wanted = self.hyperparameters.save_replay_buffer and self.replay_buffer.size
-        return self.replay_buffer.state() if is_wanted else None
+        return self.replay_buffer.state() if self.traits.saves_replay_buffer else None
 
     def load_replay_state(self, state: Mapping[str, Array]) -> None:
         """Take what `replay_state` returned. `sequence_length` may have been lowered since."""
         sizes = np.minimum(state["sequence_sizes"], self.policy.sequence_length)
         self.replay_buffer.load_state({**state, "sequence_sizes": sizes}, self.spec)
-        self._wait_for_refill(0)
 
     def saved_parts(self) -> Mapping[str, Any]:
         """Return the critics, the target, the optimizers and the learned reward signals."""

@@ -1,4 +1,4 @@
-"""What `auto` tells the user of its choices."""
+"""What `auto` tells the user of the settings that it has chosen."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ SEARCHING = (
     "Good rewards are rare, so it holds its random actions longer, seeks what it has not seen, and "
     "learns again from each reward that it finds."
 )
-FOUND = "The rewards guide it well enough now, so it explores less."
+FOUND = "The rewards guide it well enough schedule, so it explores less."
 FAR_AHEAD = f"Episodes can be won or lost late, so it looks further ahead: up to {LAST_HORIZON} decisions."
 SLOW_GAME = "The game takes long for a step, so it learns more meanwhile."
 
 
-def first_choices(settings: BehaviorSettings, capacity: int) -> list[str]:
-    """Return a sentence each on the method, the effort and the end."""
+def first_settings(settings: BehaviorSettings, capacity: int) -> list[str]:
+    """Return a sentence each on the method, how often it updates, and the end."""
     config, network, extrinsic = (
         settings.hyperparameters,
         settings.network_settings,
@@ -33,13 +33,15 @@ def first_choices(settings: BehaviorSettings, capacity: int) -> list[str]:
     if extrinsic and not ahead:
         horizon = FIRST_HORIZON if extrinsic.gamma is None else 1 / (1 - extrinsic.gamma)
         ahead = f"about {horizon:,.0f} decisions"
-    effort = f"{config.steps_per_update:g} steps, as the config says" if config.steps_per_update else ""
-    effort = effort or f"{FIRST_STEPS_PER_UPDATE} steps at first, and in every {LAST_STEPS_PER_UPDATE} later"
+    interval = f"{config.steps_per_update:g} steps, as the config says" if config.steps_per_update else ""
+    interval = (
+        interval or f"{FIRST_STEPS_PER_UPDATE} steps at first, and in every {LAST_STEPS_PER_UPDATE} later"
+    )
     return [
         f"It keeps its last {capacity:,} steps, and learns from each many times. Its networks have "
         f"{max(1, network.num_layers)} layers of {network.hidden_units}. It scales {scaled} itself"
         + (f", and looks ahead {ahead}." if ahead else "."),
-        f"It adjusts the networks once in every {effort}.",
+        f"It adjusts the networks once in every {interval}.",
         f"It ends at max_steps, {settings.max_steps:,}."
         if settings.has_max_steps
         else "It ends when the return has stopped rising, as there is no max_steps. Ctrl-C saves sooner.",
