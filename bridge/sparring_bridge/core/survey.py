@@ -4,47 +4,18 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 import numpy as np
 
 from sparring_bridge.arrays import Bools, Floats
 from sparring_bridge.core.environment import Environment, Tick
+from sparring_bridge.core.findings import Finding
 from sparring_bridge.core.specs import BehaviorKey, BehaviorSpec
 from sparring_bridge.core.steps import Actions, Steps
 
 POLL_SECONDS = 0.1
 _MOST_LISTED = 8
-
-
-Level: TypeAlias = Literal["error", "warning", "note"]
-"""An error rules out training. A warning is most likely a mistake, and a note may well be sound."""
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A problem in a scene, and its fix. Scripts read the `code`, which is also a heading in the docs."""
-
-    code: str
-    level: Level
-    behavior: str
-    problem: str
-    fix: str
-
-    @property
-    def text(self) -> str:
-        """All but the level, which a log adds itself."""
-        more = f"More: docs/doesnt-learn.md#{self.code}"
-        return f"'{self.behavior}' [{self.code}]: {self.problem}\n    {self.fix}\n    {more}"
-
-    def as_data(self) -> dict[str, str]:
-        """Return the keys that `--json` has."""
-        return {key: getattr(self, key) for key in ("code", "level", "behavior", "problem", "fix")}
-
-    def __str__(self) -> str:
-        return f"{self.level.capitalize()}: {self.text}"
 
 
 def name_slots(chosen: Bools) -> str:
@@ -140,38 +111,27 @@ class SceneStats:
 
     def faults(self) -> list[Finding]:
         """Return what no trainer can work with."""
-        found = []
+        return [
+            Finding(code, "error", problem, fix, behavior=self.name) for code, problem, fix in self._faults()
+        ]
+
+    def _faults(self) -> Iterator[tuple[str, str, str]]:
         for index, (sensor, spread) in enumerate(zip(self.spec.sensors, self.sensors, strict=True)):
             if spread.non_finite.any():
                 problem = (
                     f"sensor {index}, {sensor}, sent NaN or infinity in {name_slots(spread.non_finite)}."
                 )
-                found.append(
-                    ("wild-values", problem, "Look for a division by zero, or a body that flew off.")
-                )
+                yield "wild-values", problem, "Look for a division by zero, or a body that flew off."
         if self.rewards.non_finite.any() or self.group_rewards.non_finite.any():
-            found.append(
-                ("wild-values", "a reward was NaN or infinite.", "Check each AddReward and SetReward.")
-            )
+            yield "wild-values", "a reward was NaN or infinite.", "Check each AddReward and SetReward."
         for branch in sorted(self.dead_ends):
-            found.append(
-                (
-                    "dead-action",
-                    f"all of branch {branch} was masked.",
-                    "Leave a choice in WriteDiscreteActionMask.",
-                )
-            )
+            fix = "Leave a choice in WriteDiscreteActionMask."
+            yield "dead-action", f"all of branch {branch} was masked.", fix
         if not any(sensor.size for sensor in self.spec.sensors):
-            found.append(
-                (
-                    "blind-sensor",
-                    "it observes nothing.",
-                    "Add a sensor, or set Behavior Parameters > Vector Observation.",
-                )
-            )
+            fix = "Add a sensor, or set Behavior Parameters > Vector Observation."
+            yield "blind-sensor", "it observes nothing.", fix
         if not (self.spec.actions.continuous or self.spec.actions.branches):
-            found.append(("dead-action", "it has no actions.", "Set them in Behavior Parameters > Actions."))
-        return [Finding(code, "error", self.name, problem, fix) for code, problem, fix in found]
+            yield "dead-action", "it has no actions.", "Set them in Behavior Parameters > Actions."
 
 
 def survey(

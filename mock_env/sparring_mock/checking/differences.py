@@ -10,16 +10,20 @@ import numpy as np
 
 from sparring_bridge import SensorSpec
 from sparring_bridge.arrays import Floats
-from sparring_bridge.core.survey import Finding, SceneStats, Spread, name_slots
+from sparring_bridge.core.findings import Finding, Level
+from sparring_bridge.core.survey import SceneStats, Spread, name_slots
 from sparring_mock.checking.baseline_stats import BaselineStats
 from sparring_mock.contract import Contract, Sensor
 
 _STACKED = re.compile(r"StackingSensor_size(\d+)_(.*)", re.DOTALL)
 _VECTOR = re.compile(r"VectorSensor_size\d+")
-_CODE = "contract"
 _SLACK = 1e-3
 _NARROW = 4  # times less varied than in the mock's dullest agent
 _Fault = tuple[str, str]
+
+
+def _difference(level: Level, behavior: str, problem: str, fix: str) -> Finding:
+    return Finding("contract", level, problem, fix, behavior=behavior)
 
 
 def _unstacked(name: str) -> tuple[str, int]:
@@ -62,7 +66,7 @@ def _sensor_faults(
         seen = found[pairs[index]]
         name, frames = _unstacked(seen.name)
         is_vector = _VECTOR.fullmatch(sensor.name)
-        if seen.name and name != _unstacked(sensor.name)[0]:
+        if seen.name and name not in (_unstacked(sensor.name)[0], *sensor.other_names):
             fix = (
                 _setup(sensor)
                 if is_vector or not name
@@ -167,10 +171,10 @@ def _dull_values(behavior: str, sensor: Sensor, spread: Spread, least: Floats) -
     width = spread.high - spread.low
     if (constant := (width == 0) & (least > 0)).any():
         problem = f"{name_slots(constant)} of '{sensor.name}' never changed, and always do in the mock."
-        yield Finding(_CODE, "error", behavior, problem, _value_fix(sensor))
+        yield _difference("error", behavior, problem, _value_fix(sensor))
     if (narrow := (width > 0) & (width * _NARROW < least)).any():
         problem = f"{name_slots(narrow)} of '{sensor.name}' varied far less than in the mock."
-        yield Finding(_CODE, "warning", behavior, problem, _value_fix(sensor))
+        yield _difference("warning", behavior, problem, _value_fix(sensor))
 
 
 def behavior_differences(
@@ -185,7 +189,7 @@ def behavior_differences(
             faults += _bound_faults(sensor, spread)
             dull += list(_dull_values(seen.name, sensor, spread, baseline.spreads[index])) if baseline else []
     faults += _episode_faults(contract, seen, baseline)
-    return [*(Finding(_CODE, "error", seen.name, *each) for each in faults), *dull]
+    return [*(_difference("error", seen.name, *each) for each in faults), *dull]
 
 
 def scene_differences(
@@ -202,7 +206,7 @@ def scene_differences(
                 "Give its agent a Decision Requester, and set Behavior Parameters > Behavior Type to Default."
             )
             findings.append(
-                Finding(_CODE, "error", name, "no agent of this behavior asked for a decision.", fix)
+                _difference("error", name, "no agent of this behavior asked for a decision.", fix)
             )
             continue
         if seen is None:
@@ -210,11 +214,9 @@ def scene_differences(
                 min(strangers, key=lambda each: len(behavior_differences(contract, strangers[each])))
             )
             fix = f"Behavior Parameters: set Behavior Name to {name}."
-            findings.append(
-                Finding(_CODE, "error", seen.name, f"the behavior should be named '{name}'.", fix)
-            )
+            findings.append(_difference("error", seen.name, f"the behavior should be named '{name}'.", fix))
         findings += behavior_differences(contract, seen, baseline)
     fix = "Give it settings in the config, or set Behavior Parameters > Behavior Type to Heuristic Only."
     return findings + [
-        Finding(_CODE, "warning", name, "the game has no such behavior.", fix) for name in strangers
+        _difference("warning", name, "the game has no such behavior.", fix) for name in strangers
     ]

@@ -6,13 +6,15 @@ import typing
 import numpy as np
 import pytest
 
+from sparring.algorithms.traits import Traits
+from sparring.settings.behavior import NetworkSettings, AutoNetworkSettings
+from tests.support.hidden_games import Cards
 from sparring.diagnosis.behavior import BehaviorDiagnosis
 from sparring.diagnosis.causes import by_cause
 from sparring.diagnosis.evidence.episodes import PENALTY, PLAIN, REWARD, TIME_LIMIT
 from sparring.diagnosis.setup import Setup
-from sparring.diagnosis.symptom import Symptom
-from sparring.metrics.curve import Curve
-from sparring.rollout.episodes import EpisodeTracker, split_repeated_agents
+from sparring_bridge.core.findings import Finding
+from sparring.rollout.episodes import EpisodeTracker
 from sparring_bridge import Actions, SparringError, Steps
 from sparring_bridge.formats.demos import read_demo
 from sparring_mock import make_game
@@ -22,21 +24,32 @@ from tests.support.odd_games import Flappy, Odd, Oddity, Parking, Roller
 PLAIN_TRAINER = Setup()
 
 
+class Followed(BehaviorDiagnosis):
+    """With a tracker of its own, where a run has the trainer's."""
+
+    def __init__(self, spec, setup=PLAIN_TRAINER):
+        super().__init__(spec, setup, EpisodeTracker())
+
+    def add(self, steps, actions):
+        self.evidence.episodes.tracker.add(steps)
+        super().add(steps, actions)
+
+
 def play(game, decisions, setup=PLAIN_TRAINER, act=None, edit=lambda steps: steps, seed=1, **options):
     game, rng = make_game(game, options, seed), np.random.default_rng([seed, 7])
     ((key, steps),) = game.start().items()
-    diagnosis = BehaviorDiagnosis(game.contract.spec, setup)
+    diagnosis = Followed(game.contract.spec, setup)
     for _ in range(decisions // game.agents + 1):
         actions = Actions.random(steps.decisions().allowed, game.contract.actions, rng)
         actions = act(steps.decisions(), actions) if act else actions
         diagnosis.add(edit(steps), actions)
         steps = game.step({key: actions})[key]
-    diagnosis.evidence.finish()
+    diagnosis.digest(is_over=True)
     return diagnosis
 
 
 def warnings(diagnosis):
-    return {each.code: each for each in by_cause(diagnosis.symptoms()) if each.level == "warning"}
+    return {each.code: each for each in by_cause(diagnosis.findings()) if each.level == "warning"}
 
 
 PLANTED = [
@@ -74,9 +87,9 @@ def test_a_mistake_gives_one_warning_that_names_its_place(game, mistake, decisio
     name = mistake.partition(":")[0]
     found = warnings(play(game, decisions, mistake=mistake, agents=64))
     assert list(found) == [CODES.get(name, name)]
-    (symptom,) = found.values()
-    picture = symptom.picture
-    assert words in symptom.problem and 0 < len(picture.x) <= 100
+    (finding,) = found.values()
+    picture = finding.picture
+    assert words in finding.problem and 0 < len(picture.x) <= 100
     assert all(len(each) == len(picture.x) for each in picture.series.values())
     assert all(0 <= each < len(picture.x) for each in picture.marked)
     json.dumps(vars(picture), allow_nan=False)
@@ -98,7 +111,7 @@ def test_a_goal_that_chance_never_reaches_is_named_despite_penalties():
 
 
 def test_a_jump_at_a_fixed_point_of_each_episode_is_no_shared_reset():
-    rng, diagnosis = np.random.default_rng(0), BehaviorDiagnosis(make_game("reach").contract.spec, Setup())
+    rng, diagnosis = np.random.default_rng(0), Followed(make_game("reach").contract.spec)
     seen, ids = np.zeros((10, 8)), np.arange(10)
     for time in range(1100):  # episodes of 20 steps, 2 apart, whose values all change halfway
         ages = (time + 2 * ids) % 20
@@ -108,8 +121,8 @@ def test_a_jump_at_a_fixed_point_of_each_episode_is_no_shared_reset():
         steps = Steps.asking(np.append(ended, ids), [np.vstack([lasts, seen])], 0)
         steps.done[: len(ended)] = True
         diagnosis.add(steps, Actions.zeros(10, diagnosis.evidence.spec.actions))
-    diagnosis.evidence.finish()
-    assert "shared-reset" not in [each.code for each in diagnosis.symptoms()]
+    diagnosis.digest(is_over=True)
+    assert "shared-reset" not in [each.code for each in diagnosis.findings()]
 
 
 def test_nor_is_a_timer_that_all_agents_share():
@@ -117,8 +130,8 @@ def test_nor_is_a_timer_that_all_agents_share():
 
 
 def test_the_height_of_flat_ground_is_only_a_note():
-    (symptom,) = play(Flappy, 33_000, sees_ground=True, agents=128).symptoms()
-    assert (symptom.code, symptom.level) == ("constant-observation", "note") and "Value 5" in symptom.problem
+    (finding,) = play(Flappy, 33_000, sees_ground=True, agents=128).findings()
+    assert (finding.code, finding.level) == ("constant-observation", "note") and "Value 5" in finding.problem
 
 
 def test_a_reward_that_is_one_action_late_is_named_in_short_episodes_long_after_the_first():
@@ -138,7 +151,7 @@ def test_a_branch_that_is_always_masked_is_named(pay, level):
     def act(steps, drawn):
         return drawn._replace(discrete=0 * drawn.discrete)
 
-    found = {each.code: each for each in play(Flappy, 25_000, act=act, edit=mask, agents=128).symptoms()}
+    found = {each.code: each for each in play(Flappy, 25_000, act=act, edit=mask, agents=128).findings()}
     assert found["dead-action"].level == level and "always masked" in found["dead-action"].problem
 
 
@@ -153,17 +166,9 @@ def test_a_missed_reset_stands_when_the_value_stops_moving_and_falls_when_it_is_
     assert ("state-not-reset" in warnings(diagnosis)) != is_mended
 
 
-def test_a_trend_is_not_drawn_through_one_burst_of_episodes():
-    curve = Curve()
-    for burst, score in enumerate([-4, 10, 45]):
-        for index in range(6):
-            curve.add(11_000 * burst + 500 * index, score + (-1) ** index)
-    assert curve.trend().is_rising
-
-
 def test_what_a_trainer_copes_with_is_only_a_note():
-    copes = Setup(normalizes=True, scales_rewards=True)
-    found = play("reach", 3000, copes, mistake="observation-scale+reward-scale").symptoms()
+    copes = Setup(Traits(scales_rewards=True), normalizes=True)
+    found = play("reach", 3000, copes, mistake="observation-scale+reward-scale").findings()
     assert {each.code: each.level for each in found} == {"observation-scale": "note", "reward-scale": "note"}
 
 
@@ -175,13 +180,13 @@ def test_a_missing_speed_is_named_although_the_policy_makes_it_mostly_predictabl
 
 
 def test_what_follows_from_episodes_that_all_end_at_once_is_only_noted():
-    cause = Symptom("state-not-reset", "warning", "", "", is_total=True)
-    others = [Symptom(code, "warning", "", "") for code in ("observation-scale", "updates-too-large")]
+    cause = Finding("state-not-reset", "warning", "", "", is_total=True)
+    others = [Finding(code, "warning", "", "") for code in ("observation-scale", "updates-too-large")]
     assert [each.level for each in by_cause([cause, *others])] == ["warning", "note", "note"]
 
 
 def test_an_agent_with_memory_has_no_hidden_state():
-    assert not play("reach", 3000, Setup(remembers=True), mistake="hidden-state:2,3").symptoms()
+    assert not play("reach", 3000, Setup(network=NetworkSettings(memory={})), mistake="hidden-state:2,3").findings()
 
 
 @pytest.mark.slow
@@ -206,10 +211,10 @@ def test_actions_that_are_not_random_are_not_judged():
 
 
 def test_episodes_that_never_end_are_named():
-    (symptom,) = warnings(
+    (finding,) = warnings(
         play(Odd, 5100, oddity="long episodes", mistake="endless-episodes", agents=1)
     ).values()
-    assert symptom.code == "endless-episodes" and "5,100 decisions" in symptom.problem
+    assert finding.code == "endless-episodes" and "5,100 decisions" in finding.problem
 
 
 @pytest.mark.slow
@@ -226,27 +231,29 @@ def test_a_thousand_agents_whose_ids_change_with_every_episode():
     ]
 
 
-def test_ragged_episodes_add_up_as_the_trainer_counts_them():
-    game, rng, tracker, expected = make_game("crowd", seed=1), np.random.default_rng(0), EpisodeTracker(), []
-    spec, entries = game.contracts["Walker"].spec, game.start()
-    diagnosis = BehaviorDiagnosis(spec, Setup())
+def test_ragged_episodes_keep_their_own_rewards_and_endings_across_batches():
+    game, rng, rewards, expected = make_game("crowd", seed=1), np.random.default_rng(0), {}, []
+    entries, diagnosis = game.start(), Followed(game.contracts["Walker"].spec)
     for turn in range(200):
         answers = {
             key: Actions.random(steps.decisions().allowed, game.contracts[key.name].actions, rng)
             for key, steps in entries.items()
         }
-        for key in (key for key in entries if key.name == "Walker"):
-            diagnosis.add(entries[key], answers[key])
-            for ended in filter(None, (tracker.enter(p)[1] for p, _ in split_repeated_agents(entries[key]))):
-                expected += zip(ended.lengths, ended.returns + ended.group_returns, strict=True)
+        for key, sent in (each for each in entries.items() if each[0].name == "Walker"):
+            pay = rng.choice([-1, 0, 1], sent.size, p=[0.2, 0.7, 0.1]).astype(np.float32)
+            cut = sent.done & (rng.random(sent.size) < 0.5)
+            diagnosis.add(sent._replace(rewards=pay, group_rewards=0 * pay, interrupted=cut), answers[key])
+            for agent, reward, done, is_cut in zip(sent.ids, pay, sent.done, cut, strict=True):
+                rewards.setdefault(agent, []).append(reward)
+                if done and (earned := rewards.pop(agent)[1:]):
+                    expected.append((len(earned), sum(earned), max(earned) > 0, is_cut))
         if turn % 7 == 3:
-            diagnosis.evidence.digest()
+            diagnosis.digest()
         entries = game.step(answers)
-    diagnosis.evidence.digest()
+    diagnosis.digest()
     recent = diagnosis.evidence.episodes.recent
-    assert len(expected) > 500 and sorted(expected) == sorted(
-        zip(recent.lengths, recent.returns, strict=True)
-    )
+    kept = zip(recent.lengths, recent.returns, recent.has_gained, recent.endings == TIME_LIMIT, strict=True)
+    assert len(expected) > 500 and sorted(expected) == sorted(kept)
 
 
 @pytest.mark.parametrize(
@@ -277,11 +284,13 @@ def test_a_last_reward_names_an_ending_only_if_it_stands_out(game, kinds):
 def test_stacks_and_rays_are_recognised_in_real_recordings(name, frames, rays):
     demo = read_demo(real(f"demos/{name}.demo"))
     answered = np.minimum(np.flatnonzero(~demo.records.done) + 1, demo.records.size - 1)
-    diagnosis = BehaviorDiagnosis(demo.spec, Setup())
+    diagnosis = Followed(demo.spec)
     diagnosis.add(demo.records, demo.actions.take(answered))
-    diagnosis.evidence.finish()
+    diagnosis.digest(is_over=True)
     features = diagnosis.evidence.features
-    assert (features.frames, features.ray_sizes) == (frames, rays) and not diagnosis.symptoms()
+    assert (features.frames, features.ray_sizes) == (frames, rays)
+    # In that game, some entries really are so near the agent that ML-Agents overlooks them.
+    assert [each.problem[:17] for each in diagnosis.findings()] == ["6% of the entries"] * (name == "buffer-sensor")
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ from sparring import train
 from sparring.diagnosis.board import Board
 from sparring.diagnosis.checks.progress import LessonMeasure, LessonWatch
 from sparring.diagnosis.checks.updates import UpdateWatch
-from sparring.diagnosis.symptom import Symptom
+from sparring_bridge.core.findings import Finding
+from sparring.metrics.curve import Curve
 from sparring.settings import load_settings
 from sparring.settings.run import FINDING_CODES
 from sparring_bridge import ActionSpec
@@ -137,7 +138,7 @@ def test_teams(flags, words):
 def test_a_finding_that_stops_being_true_is_withdrawn_and_a_consequence_is_a_note(caplog):
     caplog.set_level(logging.INFO)
     board = Board()
-    dead, still = (Symptom(code, "warning", "P.", "F.") for code in ("dead-action", "constant-observation"))
+    dead, still = (Finding(code, "warning", "P.", "F.") for code in ("dead-action", "constant-observation"))
     for step in 1000, 2000:
         board.update("B", step, [still, dead])
     assert [each.level for each in board.findings()] == ["warning", "note"] and len(caplog.records) == 2
@@ -168,7 +169,7 @@ def test_a_lesson_is_stuck_only_once_learning_has_levelled_off_far_below(shape, 
         watch.add(
             step, lesson := LessonMeasure("B", "size 1/2", True, "mean reward", threshold, total, count, 5)
         )
-    assert [each.level for each in watch.symptoms(step, lesson, 5e6)] == levels
+    assert [each.level for each in watch.findings(step, lesson, 5e6)] == levels
 
 
 @pytest.mark.parametrize(
@@ -187,7 +188,7 @@ def test_updates_are_judged_by_how_far_they_move_the_policy(settings, kls, codes
     )
     for index, kl in enumerate(kls):
         watch.add(10_000 * index, {"Policy/Approx KL": kl})
-    assert [each.code for each in watch.symptoms(60_000, len(kls), None, is_over=False)] == codes
+    assert [each.code for each in watch.findings(60_000, len(kls), None, is_over=False)] == codes
 
 
 def check(game, mistake, *flags):

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from sparring.cli.flags import add_environment_flags, add_setting_flags, read_environment_spec, read_settings
-from sparring.diagnosis.board import in_order
 from sparring.diagnosis.checkup import Checkup, Clock
 from sparring.diagnosis.description import describe_scene, starter_config
+from sparring.diagnosis.record import in_order
 from sparring.environments.factory import GAMES, ContractChecker, check_mock, open_environment
 from sparring.files import write_whole
 from sparring.run.interrupts import stop_requests
@@ -19,7 +19,7 @@ from sparring.run.options import with_seed
 from sparring.settings import SettingsError
 from sparring.settings.run import EngineSettings, EnvSettings, read_codes
 from sparring_bridge import ActionSpec
-from sparring_bridge.core.survey import Finding
+from sparring_bridge.core.findings import Finding
 from sparring_bridge.side_channel.built_in import EngineChannel
 
 log = logging.getLogger(__name__)
@@ -101,7 +101,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
             name: {**describe_scene(seen), "idle_reward": checkup.idle_rewards.get(name)}
             for name, seen in scene_stats.items()
         },
-        "findings": [dataclasses.asdict(finding) for finding in in_order(findings)],
+        "findings": [finding.as_data() for finding in in_order(findings)],
         "untested": [each for each in checkup.untested() if each["code"] not in muted],
         "config": config and str(config),
     }

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from sparring.diagnosis.checks.action_effects import ActionEffects
@@ -10,30 +12,39 @@ from sparring.diagnosis.checks.constant_values import constant_values
 from sparring.diagnosis.checks.dead_actions import dead_actions
 from sparring.diagnosis.checks.endings import ending_pays, endless_episodes
 from sparring.diagnosis.checks.hidden_state import LEAST_ROWS, hidden_state
-from sparring.diagnosis.checks.missed_resets import MissedResets
+from sparring.diagnosis.checks.missed_resets import missed_resets
 from sparring.diagnosis.checks.rewards import rare_reward, reward_after_end, reward_scale
 from sparring.diagnosis.checks.shared_resets import SharedResets
 from sparring.diagnosis.checks.value_sizes import observation_scale, spikes
 from sparring.diagnosis.checks.world_coordinates import world_coordinates
-from sparring.diagnosis.evidence.sample import Sample
+from sparring.diagnosis.evidence.episodes import EpisodeLog
 from sparring.diagnosis.evidence.stream import Evidence
 from sparring.diagnosis.setup import Setup
-from sparring.diagnosis.symptom import Symptom
+from sparring.rollout.episodes import EpisodeTracker
 from sparring_bridge import Actions, BehaviorSpec, Steps
+from sparring_bridge.core.findings import Finding
 
 _SAMPLES_BETWEEN_FITS = 4
 
 
 class BehaviorDiagnosis:
-    """Call `add` for each message, and `symptoms` now and then."""
+    """Call `add` for each message, after the tracker has had it, and `findings` now and then."""
 
-    def __init__(self, spec: BehaviorSpec, setup: Setup) -> None:
-        self.evidence = Evidence(spec, setup, self._study)
+    def __init__(
+        self,
+        spec: BehaviorSpec,
+        setup: Setup,
+        tracker: EpisodeTracker,
+        longest: int = 0,
+        earlier: Iterable[Finding] = (),
+    ) -> None:
+        """`longest` and `earlier` are an episode's length and the findings, from before a resume or an edit."""
+        self.evidence = Evidence(spec, setup, tracker, longest)
         self.effects = ActionEffects(spec.actions, self.evidence.features.width)
-        self._missed_resets, self._shared_resets = MissedResets(), SharedResets()
-        self._scale: list[Symptom] = []
-        self._spikes: list[Symptom] = []
-        self._hidden_state: list[Symptom] = []
+        self._shared_resets = SharedResets()
+        self._scale: list[Finding] = []
+        self._hidden_state: list[Finding] = []
+        self._warned = {each.code: each for each in earlier if each.level == "warning"}
         self._samples = 0
         self.has_fitted_motion = False
         """Whether any sample has been long enough to show hidden state."""
@@ -41,13 +52,16 @@ class BehaviorDiagnosis:
     def add(self, steps: Steps, actions: Actions) -> None:
         """Take a message's entries, all finite, and their answer."""
         if self.evidence.add(steps, actions):
-            self.evidence.digest()
+            self.digest()
 
-    def _study(self, sample: Sample) -> None:
+    def digest(self, *, is_over: bool = False) -> None:
+        """Study the messages that are waiting."""
         evidence = self.evidence
+        evidence.is_over = is_over
         with np.errstate(all="ignore"):  # a game's values may be of any size
+            if (sample := evidence.digest()) is None:
+                return
             self._scale = list(observation_scale(evidence, sample))
-            self._spikes = self._spikes or list(spikes(evidence, sample))
             self.effects.add(sample, evidence.features.columns())
             self._shared_resets.add(evidence, sample)
             # A policy that has settled makes its own motion predictable, so the first samples show it best.
@@ -56,25 +70,34 @@ class BehaviorDiagnosis:
                 self.has_fitted_motion |= int(sample.follows.sum()) >= LEAST_ROWS
         self._samples += 1
 
-    def symptoms(self) -> list[Symptom]:
+    def begin_lesson(self) -> None:
+        """Forget the rewards and the episodes. The scripts are as they were, so what they observe is kept."""
+        self.digest()
+        self.evidence.episodes = EpisodeLog(self.evidence.episodes.tracker, self.evidence.episodes.longest)
+
+    def findings(self, *, is_zero_sum: bool = False) -> list[Finding]:
         """Return what the messages that have been digested show, causes and consequences alike."""
-        evidence = self.evidence
+        evidence, warned = self.evidence, self._warned
         if evidence.sample is None:
             return []
         with np.errstate(all="ignore"):
-            return [
+            found = [
                 *blind_sensors(evidence),
                 *dead_actions(evidence, self.effects),
                 *constant_values(evidence),
                 *world_coordinates(evidence),
                 *self._scale,
-                *self._spikes,
+                *spikes(evidence),
                 *self._hidden_state,
-                *self._missed_resets.symptoms(evidence, self.effects.controlled),
-                *self._shared_resets.symptoms(),
-                *reward_after_end(evidence),
-                *reward_scale(evidence),
-                *ending_pays(evidence),
+                *missed_resets(evidence, self.effects.controlled, warned.get("state-not-reset")),
+                *self._shared_resets.findings(),
                 *endless_episodes(evidence),
-                *rare_reward(evidence),
             ]
+            if evidence.setup.traits.uses_rewards:
+                found += [*reward_after_end(evidence), *reward_scale(evidence)]
+            # Against an equal, an agent that plays well still earns nothing.
+            if evidence.setup.traits.uses_rewards and not is_zero_sum:
+                found += [*ending_pays(evidence, was_found="ending-pays" in warned), *rare_reward(evidence)]
+        # What has been warned of once needs less evidence to stand.
+        self._warned |= {each.code: each for each in found if each.level == "warning"}
+        return found

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterable
 
-from sparring.diagnosis.symptom import Symptom
+from sparring_bridge.core.findings import Finding
 
 _UPDATES = "updates-too-small", "updates-too-large"
 _CONSEQUENCES = {  # a cause is listed before any that it can explain
@@ -35,16 +35,16 @@ _SAME_VALUES = {  # where both name the same values, the second says nothing new
 }
 
 
-def _explains(cause: Symptom, other: Symptom) -> bool:
+def _explains(cause: Finding, other: Finding) -> bool:
     """One value that is not reset explains little, and nothing explains one dead action among live ones."""
     is_enough = cause.is_total or cause.code != "state-not-reset"
     return is_enough and other.level == "warning" and (other.is_total or other.code != "dead-action")
 
 
-def by_cause(symptoms: Iterable[Symptom]) -> list[Symptom]:
-    """Keep the first symptom of each code. A warning that another may explain becomes a note that says so."""
-    found: dict[str, Symptom] = {}
-    for each in symptoms:
+def by_cause(findings: Iterable[Finding]) -> list[Finding]:
+    """Keep the first finding of each code. A warning that another may explain becomes a note that says so."""
+    found: dict[str, Finding] = {}
+    for each in findings:
         found.setdefault(each.code, each)
     for code, consequences in _CONSEQUENCES.items():
         if code not in found or found[code].level == "note":

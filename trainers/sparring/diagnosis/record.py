@@ -1,41 +1,42 @@
-"""`run_logs/diagnosis.json`, which the report draws."""
+"""`run_logs/diagnosis.json`, which the report draws and a resumed run reads."""
 
 from __future__ import annotations
 
 import json
-import logging
-import time
+from collections.abc import Iterable
 from pathlib import Path
 
-from sparring.diagnosis.board import Board
-from sparring.files import write_whole
+import pydantic
 
-log = logging.getLogger(__name__)
+from sparring.diagnosis.checks.progress import VERDICTS
+from sparring_bridge.core.findings import Finding
 
-_REFRESH_SECONDS = 2.0  # writing waits for the disk, and a quick game has many summaries in a second
+_LEVELS = "error", "warning", "note"
 
 
-class DiagnosisFile:
-    """Is written at once when the findings change, and now and then for their latest numbers."""
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    """Put the gravest first, and the verdict last."""
+    return sorted(findings, key=lambda each: (_LEVELS.index(each.level), each.code in VERDICTS))
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._outline: object = None
-        self._written_at = 0.0
 
-    def write(self, board: Board, *, is_last: bool = False) -> None:
-        """A failure is left for the next call to mend."""
-        outline = [(each.behavior, each.code, each.level) for each in board.findings()]
-        if (
-            outline == self._outline
-            and time.monotonic() - self._written_at < _REFRESH_SECONDS
-            and not is_last
-        ):
-            return
-        data = json.dumps({"findings": board.as_data()}).encode()
-        try:
-            write_whole(self._path, data, patience=1 if is_last else 0)
-        except OSError as error:
-            log.debug("Cannot write %s (%s).", self._path, error.strerror)
-        else:
-            self._outline, self._written_at = outline, time.monotonic()
+class DiagnosisRecord(pydantic.BaseModel):
+    """The findings that stand. The rest is by behavior."""
+
+    findings: list[Finding] = []
+    longest_episodes: dict[str, pydantic.NonNegativeInt] = {}
+    """In decisions. An agent that has learned to end its episodes early no longer shows this."""
+    random_returns: dict[str, pydantic.FiniteFloat] = {}
+    """Only in the runs of release 0.2."""
+
+    @classmethod
+    def read(cls, path: Path) -> DiagnosisRecord:
+        """That of release 0.1.0, or of `mlagents-learn`, is empty."""
+        return cls.model_validate_json(path.read_text("utf-8-sig")) if path.is_file() else cls()
+
+    def as_json(self) -> bytes:
+        """Each finding has the keys of `--json`, the step at which it was found, and its picture."""
+        findings = [
+            {**each.as_data(), "step": each.step, "picture": each.picture and vars(each.picture)}
+            for each in in_order(self.findings)
+        ]
+        return json.dumps({"findings": findings, "longest_episodes": self.longest_episodes}).encode()

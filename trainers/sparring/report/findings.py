@@ -1,41 +1,13 @@
-"""A run's `diagnosis.json`, and the picture of each finding."""
+"""Drawing the picture of a finding."""
 
 from __future__ import annotations
 
 import numpy as np
-import pydantic
 
-from sparring.checkpoints.folder import RunFolder
-from sparring.diagnosis.symptom import Picture
 from sparring.report.chart import DASHED, Chart, Series, brief, draw, draw_bars
-from sparring_bridge.core.survey import Level
+from sparring_bridge.core.findings import Picture
 
 _LARGEST = 1e38
-
-
-class Finding(pydantic.BaseModel):
-    """One thing that the diagnosis has found."""
-
-    code: str
-    level: Level
-    behavior: str
-    problem: str
-    fix: str
-    step: int = 0
-    picture: Picture | None = None
-
-
-class Diagnosis(pydantic.BaseModel):
-    """The findings that stand, and each behavior's return under random play."""
-
-    findings: list[Finding] = []
-    random_returns: dict[str, pydantic.FiniteFloat] = {}
-
-
-def read_diagnosis(run: RunFolder) -> Diagnosis:
-    """Return a run's diagnosis. That of an older run, or of `mlagents-learn`, is empty."""
-    path = run.diagnosis
-    return Diagnosis.model_validate_json(path.read_text("utf-8-sig")) if path.is_file() else Diagnosis()
 
 
 def draw_picture(picture: Picture) -> Chart | None:

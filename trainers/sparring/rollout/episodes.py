@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,6 +58,9 @@ class EpisodeTracker:
     def __init__(self) -> None:
         self.begun = 0
         """How many episodes have had a first decision."""
+        self.log: list[Any] | None = None
+        """If it is given a list, each `enter` adds three items to it: the entries' agents [N], their places in
+        their episodes from 0 [N], and the `Episodes` that they ended, or None. The giver must empty it."""
         self._slots: dict[int, int] = {}
         self._free: list[int] = []
         self._returns, self._group_returns = np.zeros(0), np.zeros(0)
@@ -84,10 +87,17 @@ class EpisodeTracker:
         self._group_returns[slots] += steps.group_rewards
         if has_new:  # a first entry can carry a reward, which no action of ours earned
             self._returns[newcomers] = self._group_returns[newcomers] = self._entries[newcomers] = 0
-        self._entries[slots] += 1
-        if not np.count_nonzero(steps.done):
-            self._groups[slots] = steps.group_ids
-            return slots, None
+        ages = self._entries[slots]
+        self._entries[slots] = ages + 1
+        if np.count_nonzero(steps.done):
+            ended = self._end(steps, slots)
+        else:
+            self._groups[slots], ended = steps.group_ids, None
+        if self.log is not None:
+            self.log += steps.ids, ages, ended
+        return slots, ended
+
+    def _end(self, steps: Steps, slots: Ints) -> Episodes | None:
         self._free += [self._slots.pop(agent) for agent in steps.ids[steps.done].tolist()]
         self._groups[slots[steps.done]] = 0
         rows = (steps.done & (self._entries[slots] > 1)).nonzero()[0]  # one can end without having asked
@@ -96,8 +106,8 @@ class EpisodeTracker:
         outlived = (groups != 0) & np.isin(groups, self._groups) if np.count_nonzero(groups) else groups != 0
         self._groups[slots] = steps.group_ids * ~steps.done
         if not len(ended):
-            return slots, None
-        return slots, Episodes(
+            return None
+        return Episodes(
             returns=self._returns[ended],
             group_returns=self._group_returns[ended],
             lengths=self._entries[ended] - 1,

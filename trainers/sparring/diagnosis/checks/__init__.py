@@ -1,1 +1,1 @@
-"""The checks. Each reads the evidence, and yields at most one symptom for each code."""
+"""The checks. Each reads the evidence, and yields at most one finding for each code."""

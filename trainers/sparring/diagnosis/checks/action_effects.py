@@ -25,6 +25,7 @@ CLEAR_SCORE = 5.5
 _CLEAN_BIAS = 3.5  # chance alone gives placebos a score of about 2
 _CLEAR_POOLED_SCORE = 8.5  # summing samples also sums what little confounding each has
 _LATER, _REWARD_SPANS = 3, (1, 4, 16)  # decisions
+_REWARD = -1 - len(_REWARD_SPANS)  # the column of the outcomes that has the next reward
 _LEAST_ROWS, _LEAST_RANDOM_SHARE = 300, 0.1
 _MOST_CHOICES_PAIRED, _MOST_CONTRASTS_AT_ONCE = 12, 24
 _MOST_DETAILED, _MOST_TRACED = 48, 256  # observations
@@ -143,6 +144,7 @@ class ActionEffects:
         """The observations that some action was seen to move."""
         self.unexplained_reward = 0.0
         """The share of the rewards' mean square that nothing observed predicts."""
+        self.moves_reward = False
         self._columns = np.zeros(0, np.int64)
 
     def add(self, sample: Sample, columns: Ints) -> None:
@@ -189,7 +191,7 @@ class ActionEffects:
         # Where a fit leaves next to nothing, what it leaves is its own rounding.
         outcomes = outcomes * ((outcomes**2).mean(axis=0) > 1e-4)
         rewards = sample.rewards[steps.rows[rows] + 1]
-        unexplained = float((outcomes[:, -1 - len(_REWARD_SPANS)] ** 2).mean())
+        unexplained = float((outcomes[:, _REWARD] ** 2).mean())
         self.unexplained_reward = unexplained * rewards.var() / ((rewards**2).mean() + 1e-30)
         # Both fits have used up some of the rows, which makes their leftovers seem more alike than they are.
         shrink = np.array([np.sqrt(max(1 - controls.shape[1] / len(left), 0.1)), 1])[:, None, None]
@@ -212,6 +214,7 @@ class ActionEffects:
         changes = outcomes[:, : 2 * len(self._columns)]
         treatments = np.hstack([noise, noise * contexts]) if len(self._columns) <= _MOST_TRACED else noise
         moved = _scores(_product_sums(treatments, changes)).max(axis=0) >= bar
+        self.moves_reward |= bool(_scores(_product_sums(treatments, outcomes[:, [_REWARD]])).max() >= bar)
         self.controlled[self._columns] |= moved.reshape(2, -1).any(axis=0)
 
     def _judge(self, trial: Trial, sums: dict[str, Floats], bias: float, rows: int, worth: float) -> None:

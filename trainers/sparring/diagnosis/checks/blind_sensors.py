@@ -9,19 +9,23 @@ import numpy as np
 
 from sparring.diagnosis.checks.constant_values import PATIENCE
 from sparring.diagnosis.evidence.stream import Evidence
-from sparring.diagnosis.symptom import Picture, Symptom, bars, level_of, listed, number, sentence
+from sparring.diagnosis.pictures import bars
+from sparring.diagnosis.wording import level_of, listed, sentence
+from sparring.metrics.verdict import number
 from sparring_bridge import SensorKind
 from sparring_bridge.arrays import Bools, Floats
+from sparring_bridge.core.findings import Finding, Picture
 
 _CODE = "blind-sensor"
 _SOON, _TAG_PATIENCE, _BRIEF_TAG_PATIENCE = 8000, 75_000, 10_000  # decisions
+_SOME_LOST, _MANY_LOST, _LEAST_LOST = 0.02, 0.1, 20  # shares of a buffer sensor's entries; a count
 _NEAR, _TOUCHING = 0.15, 0.03  # shares of Ray Length
 
 
 def _ray_ranges(evidence: Evidence, index: int) -> tuple[Floats, Floats]:
     """Return the lows and highs [rays, tags + 2] of the newest frame."""
     width, size = len(evidence.features.newest(index)), evidence.features.ray_sizes[index]
-    low, high = (each[index][-width:] for each in (evidence.ranges.lows, evidence.ranges.highs))
+    low, high = evidence.ranges.newest(index, width)
     return low.reshape(-1, size), high.reshape(-1, size)
 
 
@@ -33,7 +37,7 @@ def _reach_picture(name: str, low: Floats, high: Floats, marked: Bools) -> Pictu
     )
 
 
-def _blind_rays(evidence: Evidence, index: int) -> Symptom | None:
+def _blind_rays(evidence: Evidence, index: int) -> Finding | None:
     (low, high), name = _ray_ranges(evidence, index), evidence.features.name_sensor(index)
     nearest, furthest, is_fan = low[:, -1], high[:, -1], len(low) > 1
     hits_one_thing = (high[:, -2] == 0) & (low[:, :-2] == high[:, :-2]).all(axis=1)
@@ -53,7 +57,7 @@ def _blind_rays(evidence: Evidence, index: int) -> Symptom | None:
         )
         # One ray may be meant to measure the height above the ground.
         is_sure = is_blocked.mean() > 0.5 or is_near[is_blocked].any() if is_fan else furthest[0] < _TOUCHING
-        return Symptom(_CODE, level_of(is_sure), problem, fix, _reach_picture(name, low, high, is_blocked))
+        return Finding(_CODE, level_of(is_sure), problem, fix, _reach_picture(name, low, high, is_blocked))
     if (misses := low[:, -2] == 1).all() and evidence.has_waited(PATIENCE):
         problem = f"No ray of {name} has hit anything, in {evidence.decisions:,} decisions."
         fix = (
@@ -62,11 +66,11 @@ def _blind_rays(evidence: Evidence, index: int) -> Symptom | None:
             "Play to see the rays. It may also be that nothing has come near yet."
         )
         is_sure = is_fan or len(evidence.features.ray_sizes) == 1
-        return Symptom(_CODE, level_of(is_sure), problem, fix, _reach_picture(name, low, high, misses))
+        return Finding(_CODE, level_of(is_sure), problem, fix, _reach_picture(name, low, high, misses))
     return None
 
 
-def _unseen_tags(evidence: Evidence, index: int) -> Symptom | None:
+def _unseen_tags(evidence: Evidence, index: int) -> Finding | None:
     features, is_brief = evidence.features, evidence.setup.is_brief
     size = features.ray_sizes[index]
     # Sensors at several heights or angles share one list of tags, and each is meant to see only some.
@@ -95,10 +99,10 @@ def _unseen_tags(evidence: Evidence, index: int) -> Symptom | None:
     labels = [*(f"tag {each}" for each in range(size - 2)), "nothing", "no tag"]
     picture = bars("What the rays hit", ("", "share of rays"), labels, {"rays": [*shares, untagged]}, tags)
     is_sure = evidence.decisions >= (_BRIEF_TAG_PATIENCE if is_brief and untagged >= 0.01 else _TAG_PATIENCE)
-    return Symptom(_CODE, level_of(is_sure), problem, fix, picture)
+    return Finding(_CODE, level_of(is_sure), problem, fix, picture)
 
 
-def _blank_sensor(evidence: Evidence, index: int) -> Symptom | None:
+def _blank_sensor(evidence: Evidence, index: int) -> Finding | None:
     ranges, name = evidence.ranges, sentence(evidence.features.name_sensor(index))
     sensor, low, high = evidence.spec.sensors[index], ranges.lows[index], ranges.highs[index]
     is_image, since = sensor.kind is SensorKind.IMAGE, f"in {evidence.decisions:,} decisions"
@@ -127,10 +131,32 @@ def _blank_sensor(evidence: Evidence, index: int) -> Symptom | None:
     picture = bars(
         f"All that {name.lower()[:1] + name[1:]} has held", axes, range(parts), series, range(parts)
     )
-    return Symptom(_CODE, "warning", problem, fix, picture)
+    return Finding(_CODE, "warning", problem, fix, picture)
 
 
-def blind_sensors(evidence: Evidence) -> Iterator[Symptom]:
+def _lost_entities(evidence: Evidence, index: int) -> Finding | None:
+    """ML-Agents takes a buffer sensor's row for padding if it is small, though Unity pads only with zeros."""
+    sample, limit = evidence.sample, evidence.setup.network.entity_padding
+    if sample is None or not limit:
+        return None
+    rows = sample.features[:, evidence.features.newest(index)].reshape(
+        -1, evidence.spec.sensors[index].shape[1]
+    )
+    squares = np.einsum("ij,ij->i", rows, rows)
+    present, lost = np.count_nonzero(squares), np.count_nonzero((squares > 0) & (squares <= limit))
+    if lost < max(_LEAST_LOST, _SOME_LOST * present):
+        return None
+    problem = (
+        f"{lost / present:.0%} of the entries of {evidence.features.name_sensor(index)} are so near 0 that the "
+        f"rule of ML-Agents takes them for empty rows: their squares add up to {limit:g} or less."
+    )
+    fix = f"Add a constant 1 to each entry in AppendObservation, or make its values larger. {evidence.setup.unless_auto}"
+    series = {"entries": [present - lost, lost]}
+    picture = bars("What the network gets to see", ("", "entries"), ["seen", "taken for empty"], series, [1])
+    return Finding(_CODE, level_of(lost >= _MANY_LOST * present), problem, fix, picture)
+
+
+def blind_sensors(evidence: Evidence) -> Iterator[Finding]:
     """Look at each sensor that is not a plain vector, and report the surest cases together."""
     features = evidence.features
     found = [_blind_rays(evidence, index) for index in features.ray_sizes]
@@ -138,7 +164,8 @@ def blind_sensors(evidence: Evidence) -> Iterator[Symptom]:
         found += [_unseen_tags(evidence, index) for index in features.ray_sizes]
     for kind in SensorKind.IMAGE, SensorKind.ENTITIES, SensorKind.OTHER:
         found += [_blank_sensor(evidence, index) for index in features.sensors_of(kind)]
-    symptoms = [each for each in found if each]
-    if symptoms := [each for each in symptoms if each.level == "warning"] or symptoms:
-        problem, fix = " ".join(s.problem for s in symptoms), " ".join(dict.fromkeys(s.fix for s in symptoms))
-        yield dataclasses.replace(symptoms[0], problem=problem, fix=fix)
+    found += [_lost_entities(evidence, index) for index in features.sensors_of(SensorKind.ENTITIES)]
+    findings = [each for each in found if each]
+    if findings := [each for each in findings if each.level == "warning"] or findings:
+        problem, fix = " ".join(f.problem for f in findings), " ".join(dict.fromkeys(f.fix for f in findings))
+        yield dataclasses.replace(findings[0], problem=problem, fix=fix)

@@ -8,8 +8,11 @@ import numpy as np
 
 from sparring.diagnosis.evidence.episodes import OPEN
 from sparring.diagnosis.evidence.stream import Evidence
-from sparring.diagnosis.symptom import Symptom, bars, level_of, listed, number, sentence
+from sparring.diagnosis.pictures import bars
+from sparring.diagnosis.wording import level_of, listed, sentence
+from sparring.metrics.verdict import number
 from sparring_bridge.arrays import Bools, Floats
+from sparring_bridge.core.findings import Finding
 
 PATIENCE = 64_000
 """Decisions for which a value must have been still."""
@@ -56,7 +59,7 @@ def _is_like_a_height(low: Floats, high: Floats) -> Bools:
     return (low != 0) & (narrower > _SCALED_SPAN) & (wider < _MOST_OBLONG * narrower)
 
 
-def constant_values(evidence: Evidence) -> Iterator[Symptom]:
+def constant_values(evidence: Evidence) -> Iterator[Finding]:
     """Warn of values that never changed. Those that may only be rare, or set by a lesson, get a note."""
     features, setup, episodes = evidence.features, evidence.setup, evidence.episodes
     if evidence.sample is None or not evidence.has_waited(PATIENCE):
@@ -66,12 +69,12 @@ def constant_values(evidence: Evidence) -> Iterator[Symptom]:
     found: dict[bool, list[tuple[int, Bools, Floats, Floats]]] = {True: [], False: []}
     for index in features.plain_sensors:
         columns = features.newest(index)
-        low, high = (each[index][-len(columns) :] for each in (evidence.ranges.lows, evidence.ranges.highs))
+        low, high = evidence.ranges.newest(index, len(columns))
         if not (is_constant := low == high).any():
             continue
         rows = np.flatnonzero(evidence.sample.endings == OPEN)[:: len(evidence.sample.ages) // 1000 + 1]
         is_excused = _may_be_rare(low, is_constant, evidence.sample.features[rows][:, columns])
-        is_excused |= (low != 0) & (setup.has_parameters or episodes.begun < _LEAST_EPISODES)
+        is_excused |= (low != 0) & (setup.has_parameters or episodes.tracker.begun < _LEAST_EPISODES)
         is_excused |= _is_like_a_height(low, high)
         is_excused |= evidence.spec.sensors[index].is_goal
         for is_sure, chosen in (True, is_constant & ~is_excused), (False, is_constant & is_excused):
@@ -100,6 +103,6 @@ def constant_values(evidence: Evidence) -> Iterator[Symptom]:
     title = f"How far each value of {features.name_sensor(index)} has varied"
     series = {"highest less lowest": high - low}
     picture = bars(title, ("value", "range"), range(len(low)), series, np.flatnonzero(chosen))
-    yield Symptom(
+    yield Finding(
         "constant-observation", level_of(found[True]), problem, fix, picture, frozenset(named.tolist())
     )

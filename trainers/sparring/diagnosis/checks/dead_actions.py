@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from sparring.diagnosis.checks.action_effects import CLEAR_SCORE, ActionEffects, Contrast
+from sparring.diagnosis.evidence.episodes import TIME_LIMIT
 from sparring.diagnosis.evidence.stream import Evidence
-from sparring.diagnosis.symptom import Picture, Symptom, bars, level_of, listed, sentence
+from sparring.diagnosis.pictures import bars
+from sparring.diagnosis.wording import level_of, listed, sentence
+from sparring_bridge.arrays import Floats
+from sparring_bridge.core.findings import Finding, Picture
 
 _ENOUGH, _ENOUGH_OF_A_PAIR = 12_000, 4000
 _BRIEFLY_ENOUGH = 600  # for a note
 _PATIENCE = 48_000  # decisions, since an action may matter only now and then
-_UNPREDICTABLE = 0.5
+_UNPREDICTABLE, _OFTEN = 0.5, 0.1
 
 
 def _is_silent(effects: ActionEffects, contrast: Contrast, enough: int) -> bool:
@@ -41,6 +47,27 @@ def _alike_choices(pairs: list[Contrast]) -> list[list[int]]:
     return [sorted(group) for group in groups if len(group) > 1]
 
 
+def has_hidden_cause(evidence: Evidence, effects: ActionEffects) -> bool:
+    """Whether rewards go one way or another for a reason that the agent does not see.
+
+    An action may then decide them together with an opponent's move, or with something seen long ago.
+    """
+
+    def varies(rewards: Floats) -> bool:
+        return len(rewards) > 0 and np.unique(rewards, return_counts=True)[1].max() < (1 - _OFTEN) * len(
+            rewards
+        )
+
+    if effects.unexplained_reward <= _UNPREDICTABLE:
+        return False
+    log, is_cut = evidence.episodes, evidence.episodes.recent.endings == TIME_LIMIT
+    if effects.controlled.any():
+        return varies(log.step_rewards) and not effects.moves_reward
+    return varies(log.step_rewards) or any(
+        varies(log.recent.last_rewards[each]) for each in (is_cut, ~is_cut)
+    )
+
+
 def untested_actions(effects: ActionEffects) -> list[str]:
     """Name the actions of which too little was seen to say anything."""
     return list(
@@ -52,7 +79,7 @@ def untested_actions(effects: ActionEffects) -> list[str]:
     )
 
 
-def _always_masked(evidence: Evidence) -> Iterator[Symptom]:
+def _always_masked(evidence: Evidence) -> Iterator[Finding]:
     """A choice may be locked until the agent has come far, so this is a note while anything else pays."""
     spec = evidence.spec.actions
     counts = [int(evidence.was_allowed[each].sum()) for each in spec.branch_slices]
@@ -71,10 +98,10 @@ def _always_masked(evidence: Evidence) -> Iterator[Symptom]:
         "Choices that were ever allowed", ("branch", "choices"), range(len(counts)), series, closed
     )
     is_sure = not evidence.episodes.gains and evidence.decisions >= _ENOUGH
-    yield Symptom("dead-action", level_of(is_sure), problem, fix, picture)
+    yield Finding("dead-action", level_of(is_sure), problem, fix, picture)
 
 
-def dead_actions(evidence: Evidence, effects: ActionEffects) -> Iterator[Symptom]:
+def dead_actions(evidence: Evidence, effects: ActionEffects) -> Iterator[Finding]:
     """Name continuous actions and whole branches that do nothing, and choices that do the same as another."""
     if not evidence.has_waited(_PATIENCE):
         return
@@ -91,14 +118,14 @@ def dead_actions(evidence: Evidence, effects: ActionEffects) -> Iterator[Symptom
         elif evidence.episodes.longest > 1:  # in a quiz, all wrong answers are alike
             twins += [f"choices {listed(each)} of discrete branch {branch}" for each in _alike_choices(quiet)]
             silent += [each for each in quiet if each.other is not None]
-    if not (names or twins):
+    if not (names or twins) or has_hidden_cause(evidence, effects):
         yield from _always_masked(evidence)
         return
     decisions = max(effects.trials[each].decisions for each in silent)
     problems = [f"{sentence(listed(names))} changed no observation and no reward"] if names else []
     problems += [f"{sentence(listed(twins))} did the same as each other"] if twins else []
     problem = " ".join(f"{each}, in {decisions:,.0f} tries." for each in problems)
-    # A reward that nothing predicts may hang on the action, through something that the agent saw long ago.
+    # Even a seldom reward that nothing predicts may hang on the action.
     may_need_memory = effects.unexplained_reward > _UNPREDICTABLE and not effects.controlled.any()
     is_total = not any(trial.has_effect for trial in effects.trials.values())
     is_sure = not may_need_memory and decisions >= _ENOUGH_OF_A_PAIR
@@ -108,6 +135,6 @@ def dead_actions(evidence: Evidence, effects: ActionEffects) -> Iterator[Symptom
         "it in Behavior Parameters > Actions. It may also be that it works, but seldom, or that the agent "
         "observes nothing of what it does."
     )
-    yield Symptom(
+    yield Finding(
         "dead-action", level_of(is_sure), problem, fix, _picture(effects, silent), is_total=is_total
     )

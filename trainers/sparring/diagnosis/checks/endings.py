@@ -7,14 +7,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from sparring.diagnosis.checks.rewards import has_graded_rewards
-from sparring.diagnosis.evidence.episodes import EARLY_STEPS, PENALTY, PLAIN, REWARD, TIME_LIMIT, Episodes
+from sparring.diagnosis.evidence.episodes import PENALTY, PLAIN, REWARD, TIME_LIMIT, Results
 from sparring.diagnosis.evidence.stream import Evidence
 from sparring.diagnosis.evidence.tables import join, take
-from sparring.diagnosis.symptom import Picture, Symptom, bars, level_of, lines, number
+from sparring.diagnosis.pictures import bars, lines
+from sparring.diagnosis.wording import level_of
+from sparring.metrics.verdict import number
 from sparring_bridge.arrays import Bools, Floats
+from sparring_bridge.core.findings import Finding, Picture
 
 _LEAST_EPISODES, _LEAST_FAILURES = 20, 8
 _STATIC_PATIENCE = 40_000  # decisions
+_FEW_WINS, _STILL_COMMON = 0.25, 0.33  # shares of episodes
+_CUT_SHORT = 0.9  # of the longest episode
 LONGEST_USUAL_EPISODE = 5000
 """Unity's examples set a Max Step of at most this, and a Decision Period is at least 1."""
 _LONG_EPISODE, _LONGISH_EPISODE, _ENDLESS_PATIENCE = 2500, 1000, 88_000
@@ -26,7 +31,7 @@ def _rise(before: Floats | Bools, after: Floats | Bools) -> float:
     return float((after.mean() - before.mean()) / (error + 1e-9))
 
 
-def _return_by_length(episodes: Episodes) -> Picture:
+def _return_by_length(episodes: Results) -> Picture:
     order = np.argsort(episodes.lengths, kind="stable")
     parts = np.array_split(order, min(len(order), 20))
     lengths, returns = (
@@ -37,35 +42,39 @@ def _return_by_length(episodes: Episodes) -> Picture:
     )
 
 
-def _quitting_pays(evidence: Evidence, early: Episodes, late: Episodes) -> Symptom | None:
+def _quitting_pays(evidence: Evidence, early: Results, late: Results, *, was_found: bool) -> Finding | None:
     log, both = evidence.episodes, join([early, late])
     # An end with no reward and no penalty is the goal itself, unless the game has wins besides.
     kinds = [PENALTY, PLAIN] if log.ending_counts[REWARD] else [PENALTY]
-    quits, quits_early, quits_late = (np.isin(each.endings, kinds) for each in (both, early, late))
+    quits, quits_early, quits_late = (
+        np.isin(each.endings, kinds) & (each.lengths < _CUT_SHORT * log.longest)
+        for each in (both, early, late)
+    )
     if np.count_nonzero(quits) < _LEAST_FAILURES:
         return None
     priced = late if late.lengths.mean() > 2 else both  # the latest, since the game may have been mended
     step = (priced.returns - priced.last_rewards).sum() / max((priced.lengths - 1).sum(), 1)
     staying, ending = -step * log.longest, max(0.0, step - float(both.last_rewards[quits].mean()))
     is_win = both.endings == REWARD
-    if staying <= 1.5 * ending or step >= 0 or _rise(early.endings == REWARD, late.endings == REWARD) > 2:
+    if staying <= 1.5 * ending or step >= 0:
         return None
-    quickly = float(np.quantile(both.returns[quits], 0.9))
-    winning_pays = is_win.any() and both.returns[is_win].mean() > quickly
-    shrinking = -_rise(early.lengths * 1.0, late.lengths * 1.0)
+    wins, is_common, is_stark = (late.endings == REWARD).mean(), quits_late.mean() >= 0.5, staying > 10 * ending
+    shrinking, is_graded = -_rise(early.lengths * 1.0, late.lengths * 1.0), has_graded_rewards(log)
     has_learned_it = shrinking > 4 and late.lengths.mean() < 0.75 * early.lengths.mean()
-    is_common = quits_late.mean() >= 0.5
-    has_learned_it &= (
-        is_common and _rise(early.returns, late.returns) > 3 and _rise(quits_early, quits_late) > -2
-    )
+    has_learned_it &= is_common and _rise(early.returns, late.returns) > 3
+    # An agent that rushes for any end also meets the goal more often, which does not excuse a stark gap.
+    wins_rise = _rise(early.endings == REWARD, late.endings == REWARD) > 2
+    is_progress = wins_rise or _rise(quits_early, quits_late) < -2
+    has_learned_it &= is_stark or (not is_progress and (staying > 3 * ending or not is_graded))
     # Without that, the sums alone must leave no doubt: a plain cost for each step, and no win that makes up.
+    winning_pays = is_win.any() and both.returns[is_win].mean() > np.quantile(both.returns[quits], 0.9)
     is_best_plan = staying > 3 * ending and (shrinking > -3 or evidence.setup.is_brief)
     is_best_plan &= not winning_pays or staying > 5 * (ending + both.last_rewards[is_win].mean())
-    is_best_plan &= log.usual_reward < 0 and (not has_graded_rewards(log) or staying > 10 * ending)
-    is_best_plan &= is_common or (staying > 10 * ending and (log.step_rewards > 0).mean() < 0.01)
-    is_best_plan &= (late.endings == REWARD).mean() < 0.25
+    is_best_plan &= log.usual_reward < 0 and (not is_graded or is_stark)
+    is_best_plan &= is_common or (is_stark and (log.step_rewards > 0).mean() < 0.01)
+    is_best_plan &= wins < _FEW_WINS and not wins_rise
     is_best_plan &= evidence.setup.is_brief or evidence.decisions >= _STATIC_PATIENCE
-    if not (is_best_plan or (has_learned_it and (staying > 3 * ending or not has_graded_rewards(log)))):
+    if not (has_learned_it or is_best_plan or (was_found and quits_late.mean() >= _STILL_COMMON)):
         return None
     problem = (
         f"Failing pays. Staying for {log.longest:,} decisions costs {number(staying)}, and failing costs "
@@ -81,48 +90,50 @@ def _quitting_pays(evidence: Evidence, early: Episodes, late: Episodes) -> Sympt
         "failure of -1, AddReward(-1f / MaxStep). Or make failing cost more. It is sound if that end is the "
         "goal."
     )
-    return Symptom("ending-pays", "warning", problem, fix, _return_by_length(both))
+    return Finding("ending-pays", "warning", problem, fix, _return_by_length(both))
 
 
-def _idling_pays(early: Episodes, late: Episodes) -> Symptom | None:
+def _idling_pays(early: Results, late: Results) -> Finding | None:
     """Many agents pass through this on their way to playing well, so it is a note."""
-    before, after = (each.gains.sum() / max(each.lengths.sum(), 1) for each in (early, late))
+    before, after = early.has_gained.mean(), late.has_gained.mean()
     timeouts = (late.endings == TIME_LIMIT).mean()
-    if not (timeouts > 0.8 and early.gains.sum() >= 10 and after < before / 5):
+    if not (timeouts > 0.8 and early.has_gained.sum() >= 10 and after < before / 5):
         return None
     if _rise(early.returns, late.returns) < 3 or late.returns.mean() > 0:
         return None
     problem = (
         f"Doing nothing pays. The return has risen from {number(early.returns.mean())} to "
-        f"{number(late.returns.mean())} only by avoiding penalties: positive rewards have fallen from "
-        f"{number(1000 * before)} to {number(1000 * after)} in 1,000 decisions, and {timeouts:.0%} of "
-        "episodes run into Max Step."
+        f"{number(late.returns.mean())} only by avoiding penalties: {after:.0%} of episodes earn a positive "
+        f"reward, where {before:.0%} did at first, and {timeouts:.0%} run into Max Step."
     )
     fix = (
         "Make the penalties for moving or crashing smaller, or reward progress more. It may also pass by "
         "itself."
     )
-    series = {"rewards": [1000 * before, 1000 * after]}
-    picture = bars("Positive rewards", ("", "in 1,000 decisions"), ["at first", "now"], series, [1])
-    return Symptom("ending-pays", "note", problem, fix, picture)
+    series = {"episodes": [before, after]}
+    picture = bars("Episodes with a positive reward", ("", "share"), ["at first", "now"], series, [1])
+    return Finding("ending-pays", "note", problem, fix, picture)
 
 
-def ending_pays(evidence: Evidence) -> Iterator[Symptom]:
-    """Compare the first episodes with the latest, and what staying costs with what ending does."""
+def ending_pays(evidence: Evidence, *, was_found: bool) -> Iterator[Finding]:
+    """Compare the first episodes with the latest, and what staying costs with what ending does.
+
+    Once it `was_found`, it stands for as long as failing is cheap and common.
+    """
     log = evidence.episodes
-    early, late = log.early, take(log.recent, np.flatnonzero(log.recent.began >= EARLY_STEPS)[-200:])
-    if evidence.setup.is_brief:
+    early, late = log.early, take(log.recent, np.flatnonzero(log.recent.ids > log.last_early_id)[-200:])
+    if evidence.setup.is_brief or (was_found and len(late.ids) < _LEAST_EPISODES):
         early = late = log.recent
     # The first episodes to end are the short ones, so each agent must have had time for a few.
-    enough = len(late.agents) >= _LEAST_EPISODES / (1 + evidence.setup.is_brief) and len(early.agents) >= 5
-    if enough and log.ended >= 2 * len(log.open_ages) and log.longest > 1:
-        symptom = _quitting_pays(evidence, early, late) or _idling_pays(early, late)
-        yield from [symptom] if symptom else []
+    enough = len(late.ids) >= _LEAST_EPISODES / (1 + evidence.setup.is_brief) and len(early.ids) >= 5
+    if enough and log.ended >= 2 * log.tracker.open_count and log.longest > 1:
+        finding = _quitting_pays(evidence, early, late, was_found=was_found) or _idling_pays(early, late)
+        yield from filter(None, [finding])
 
 
-def endless_episodes(evidence: Evidence) -> Iterator[Symptom]:
+def endless_episodes(evidence: Evidence) -> Iterator[Finding]:
     """The wire does not show Max Step. One that exists shows itself by ending an episode."""
-    log, ages = evidence.episodes, evidence.episodes.open_ages
+    log, ages = evidence.episodes, evidence.episodes.tracker.open_lengths - 1
     if not len(ages) or log.ending_counts[TIME_LIMIT]:
         return
     age = int(np.median(ages))
@@ -148,4 +159,4 @@ def endless_episodes(evidence: Evidence) -> Iterator[Symptom]:
     picture = bars(
         "How long each agent's episode has lasted", ("agent", "decisions"), range(len(shown)), series
     )
-    yield Symptom("endless-episodes", level_of(age > _LONG_EPISODE), problem, fix, picture)
+    yield Finding("endless-episodes", level_of(age > _LONG_EPISODE), problem, fix, picture)

@@ -10,9 +10,11 @@ from sparring.diagnosis.checks.action_effects import action_columns
 from sparring.diagnosis.evidence.episodes import OPEN
 from sparring.diagnosis.evidence.sample import Sample
 from sparring.diagnosis.evidence.stream import Evidence
+from sparring.diagnosis.pictures import bars
 from sparring.diagnosis.regression import curved, narrowed, residuals, standardized
-from sparring.diagnosis.symptom import Symptom, bars, level_of
+from sparring.diagnosis.wording import level_of
 from sparring_bridge.arrays import Floats
+from sparring_bridge.core.findings import Finding
 
 LEAST_ROWS, _MOST_ROWS, _MOST_SLOTS, _MOST_MULTIPLIED = 800, 2000, 64, 12
 _UNEXPLAINED = 0.3  # of a change's variance, by one observation
@@ -27,7 +29,7 @@ def _products(values: Floats) -> Floats:
     return values[:, first] * values[:, second]
 
 
-def hidden_state(evidence: Evidence, sample: Sample, *, was_found: bool = False) -> Iterator[Symptom]:
+def hidden_state(evidence: Evidence, sample: Sample, *, was_found: bool = False) -> Iterator[Finding]:
     """Predict each value's next change from one observation, and then from the last three.
 
     History also helps where the game is merely too curved for the fit. Then the observation has speeds in it,
@@ -36,7 +38,7 @@ def hidden_state(evidence: Evidence, sample: Sample, *, was_found: bool = False)
     features, follows = evidence.features, sample.follows & (sample.endings == OPEN)
     rows = np.flatnonzero(follows[:-2] & follows[1:-1] & follows[2:]) + 1
     slots = features.columns(index for index in features.plain_sensors if features.frames[index] == 1)
-    if evidence.setup.remembers or len(rows) < LEAST_ROWS:
+    if evidence.setup.network.memory or len(rows) < LEAST_ROWS:
         return
     rows, seen = rows[:: len(rows) // _MOST_ROWS + 1], sample.features
     steps = seen[rows + 1][:, slots] - seen[rows][:, slots]
@@ -86,6 +88,6 @@ def hidden_state(evidence: Evidence, sample: Sample, *, was_found: bool = False)
     is_sure = (left_over < (_A_TRACE_LEFT if has_only_these else _NOTHING_LEFT)).mean() >= 0.4
     is_sure |= has_only_these and (left_over < _LITTLE_LEFT).mean() > 0.5
     is_sure &= max(features.frames) == 1
-    yield Symptom(
+    yield Finding(
         "hidden-state", level_of(is_sure), problem, fix, picture, frozenset(slots[is_hidden].tolist())
     )

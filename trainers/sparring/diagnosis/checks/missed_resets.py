@@ -9,9 +9,11 @@ import numpy as np
 from sparring.diagnosis.evidence.episodes import OPEN, PLAIN, REWARD, TIME_LIMIT
 from sparring.diagnosis.evidence.resets import FORCED, Resets
 from sparring.diagnosis.evidence.stream import Evidence
+from sparring.diagnosis.pictures import bars, lines
 from sparring.diagnosis.regression import correlations
-from sparring.diagnosis.symptom import Symptom, bars, level_of, lines, sentence
+from sparring.diagnosis.wording import level_of, sentence
 from sparring_bridge.arrays import Bools
+from sparring_bridge.core.findings import Finding
 
 _CODE = "state-not-reset"
 LEAST_RESETS = 16
@@ -22,10 +24,10 @@ _LEAST_SINGLE_STEPS = 20
 _WHICH = {REWARD: " that ended on a reward", FORCED: " that check cut short"}
 
 
-def _single_steps(evidence: Evidence) -> Symptom | None:
+def _single_steps(evidence: Evidence) -> Finding | None:
     """Episodes of one step are sound where chance makes them. Here, the episode before decides."""
     recent = evidence.episodes.recent.lengths[-500:]
-    (_, first), (long_again, after_long), (recovered, short_again) = evidence.episodes.successions.tolist()
+    (_, first), (long_again, after_long), (recovered, short_again) = evidence.resets.successions.tolist()
     if np.count_nonzero(recent <= 1) < max(_LEAST_SINGLE_STEPS, 0.05 * len(recent)):
         return None
     is_stuck = after_long > max(5 * recovered, first) and short_again > 10 * after_long
@@ -51,7 +53,7 @@ def _single_steps(evidence: Evidence) -> Symptom | None:
     picture = bars(
         "How long recent episodes were", ("decisions", "episodes"), labels, {"episodes": counts}, [0]
     )
-    return Symptom(_CODE, "warning", problem, fix, picture, is_total=(recent <= 1).mean() > 0.9)
+    return Finding(_CODE, "warning", problem, fix, picture, is_total=(recent <= 1).mean() > 0.9)
 
 
 def _is_unchanged(resets: Resets) -> Bools:
@@ -72,15 +74,12 @@ def _is_kept_exactly(evidence: Evidence, resets: Resets) -> Bools:
     return is_same & (np.abs(resets.end - resets.before).mean(axis=0) < _MOST_LAST_STEP * in_a_step)
 
 
-def _carried_over(evidence: Evidence, controlled: Bools, found: frozenset[int]) -> Symptom | None:
+def _carried_over(evidence: Evidence, controlled: Bools, found: frozenset[int]) -> Finding | None:
     # Many games, Unity's own tutorial among them, play on after a win and reset only after a failure.
-    logs = evidence.resets.by_ending
-    kinds = [
-        k for k in (PLAIN, TIME_LIMIT, FORCED, REWARD) if k in logs and len(logs[k].agents) >= LEAST_RESETS
-    ]
+    kinds = [k for k in (PLAIN, TIME_LIMIT, FORCED, REWARD) if evidence.resets.count(k) >= LEAST_RESETS]
     if not kinds:
         return None
-    features, resets = evidence.features, logs[kinds[0]]
+    features, resets = evidence.features, evidence.resets.by_ending[kinds[0]]
     columns = features.columns([*features.plain_sensors, *features.ray_sizes])
     start, before, end, restart = (each[:, columns] for each in resets[1:])
     # If a script resets the scene before it calls EndEpisode, the last observation is of the new episode.
@@ -122,18 +121,10 @@ def _carried_over(evidence: Evidence, controlled: Bools, found: frozenset[int]) 
     is_sure = is_own.any() and kinds[0] != REWARD
     # A scene that a manager script resets takes no notice of a reset from outside, and then nothing changes.
     is_sure &= kinds[0] != FORCED or (is_plain & (way > 0) & (gap > 0.7 * way)).any()
-    return Symptom(_CODE, level_of(is_sure), problem, fix, picture, named, is_total=is_stuck)
+    return Finding(_CODE, level_of(is_sure), problem, fix, picture, named, is_total=is_stuck)
 
 
-class MissedResets:
-    """Remembers which values it has warned of, since they need less evidence to stand."""
-
-    def __init__(self) -> None:
-        self._found: frozenset[int] = frozenset()
-
-    def symptoms(self, evidence: Evidence, controlled: Bools) -> Iterator[Symptom]:
-        """`controlled` marks the observations that the agent's actions move."""
-        symptom = _single_steps(evidence) or _carried_over(evidence, controlled, self._found)
-        self._found = symptom.columns if symptom and symptom.level == "warning" else frozenset()
-        if symptom:
-            yield symptom
+def missed_resets(evidence: Evidence, controlled: Bools, earlier: Finding | None) -> Iterator[Finding]:
+    """`controlled` marks the observations that the agent's actions move. `earlier` is the last warning."""
+    found = earlier.columns if earlier else frozenset()
+    yield from filter(None, [_single_steps(evidence) or _carried_over(evidence, controlled, found)])

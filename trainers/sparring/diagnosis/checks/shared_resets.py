@@ -12,8 +12,10 @@ from sparring.diagnosis.evidence.episodes import OPEN
 from sparring.diagnosis.evidence.sample import Sample
 from sparring.diagnosis.evidence.stream import Evidence
 from sparring.diagnosis.evidence.tables import join
-from sparring.diagnosis.symptom import Symptom, bars, level_of
+from sparring.diagnosis.pictures import bars
+from sparring.diagnosis.wording import level_of
 from sparring_bridge.arrays import Bools, Floats, Ints
+from sparring_bridge.core.findings import Finding
 from sparring_bridge.core.steps import SOURCE_SHIFT, describe_agent
 
 _RESET_RATIO = 2.5  # a slot shows resets if they move it so many times as far as a step does
@@ -80,8 +82,7 @@ class SharedResets:
         ):
             return
         resets, columns = join(list(evidence.resets.by_ending.values())), evidence.features.columns()
-        seen = sample.features[:, columns]
-        changes = np.abs(seen[rows] - seen[rows - 1])
+        changes = np.abs(np.diff(sample.features.take(columns, axis=1), axis=0)).take(rows - 1, axis=0)
         at_reset = np.abs(resets.restart - resets.before)[:, columns].mean(axis=0)
         # The largest tenth is left out, since the very jumps that are sought would hide among ordinary steps.
         usual = np.sort(changes[:: len(rows) // 500 + 1], axis=0)
@@ -102,8 +103,9 @@ class SharedResets:
         plays_on = (owners[rows[found]] == others) & (sample.messages[rows[found]] >= moments)
         plays_on &= sample.messages[rows[found] - 1] < moments
         plays_on &= agents >> SOURCE_SHIFT == sample.agents[ends, None] >> SOURCE_SHIFT
-        plays_on &= ~_is_scheduled(sample.ages[rows], owners[rows], jumps)[found]
-        plays_on &= ~_is_on_the_clock(sample.messages[rows], jumps)[found]
+        if (plays_on & jumps[found]).any():  # most games have no such jump, and these two are slow
+            plays_on &= ~_is_scheduled(sample.ages[rows], owners[rows], jumps)[found]
+            plays_on &= ~_is_on_the_clock(sample.messages[rows], jumps)[found]
         # The members of a group share one world by design.
         plays_on &= (sample.groups[ends, None] == 0) | (
             sample.groups[ends, None] != sample.groups[rows[found]]
@@ -126,7 +128,7 @@ class SharedResets:
         steps[:, new] += _KEPT * self._steps[:, old]
         self._agents, self._pairs, self._steps = agents, pairs, steps
 
-    def symptoms(self) -> Iterator[Symptom]:
+    def findings(self) -> Iterator[Finding]:
         """Warn if most of what a reset changes jumps. Less may be the other agent, seen as it respawns."""
         if not len(self._agents):
             return
@@ -153,4 +155,4 @@ class SharedResets:
         labels, series = [f"when {first} ends", "at any step"], {"jumps": [share, chance[other]]}
         picture = bars(f"How often the observations of {second} jump", ("", "share"), labels, series, [0])
         is_sure = self._totals["breadth"] > 0.6 * self._totals["jumps"]
-        yield Symptom("shared-reset", level_of(is_sure), problem, fix, picture)
+        yield Finding("shared-reset", level_of(is_sure), problem, fix, picture)

@@ -2,102 +2,79 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator
 
-import numpy as np
+from sparring.diagnosis.evidence.episodes import PENALTY, REWARD
+from sparring.diagnosis.evidence.stream import Evidence
+from sparring.diagnosis.pictures import bars
+from sparring.diagnosis.wording import level_of, listed
+from sparring.metrics.matches import Ended, Matches
+from sparring_bridge import BehaviorKey
+from sparring_bridge.core.findings import Finding
 
-from sparring.diagnosis.symptom import Picture, Symptom, bars, level_of, listed
-from sparring_bridge import BehaviorKey, Steps
-
-_CODE = "teams"
-_LEAST_RESULTS, _LEAST_MESSAGES = 50, 20
-_STANDS_OUT = 5  # times a step's usual reward
-_Tally = dict[int, tuple[int, int, int]]
-"""By team: how many episodes one message ended, and how many of them were wins and losses."""
-
-
-def _is_opposed(tally: _Tally) -> bool:
-    """Whether each team won just as often as the others lost."""
-    all_ended, _, all_losses = map(sum, zip(*tally.values(), strict=True))
-    return len(tally) > 1 and all(
-        wins * (all_ended - ended) == (all_losses - losses) * ended for ended, wins, losses in tally.values()
-    )
+_LEAST_RESULTS, _ENOUGH_RESULTS, _RARE = 50, 200, 0.02
+_PATIENCE = 16_000  # decisions, since a team may appear late
 
 
 class TeamResults:
     """Follows the whole scene, since a team can have several behaviors, and a behavior several teams."""
 
     def __init__(self) -> None:
-        self.keys: set[BehaviorKey] = set()
-        self.has_several = False
-        self._tallies: deque[_Tally] = deque(maxlen=300)
+        self._keys: set[BehaviorKey] = set()
+        self._teams: list[int] = []
+        self._matches = Matches()
+        self._scores: Counter[float] = Counter()
 
-    def meet(self, key: BehaviorKey) -> None:
-        """Note a team of a behavior."""
-        self.keys.add(key)
-        self.has_several = len({each.team for each in self.keys}) > 1
+    def meet(self, keys: Collection[BehaviorKey]) -> None:
+        """Take the behaviors and teams of one message."""
+        if not self._keys.issuperset(keys):
+            self._keys.update(keys)
+            self._teams = sorted({key.team for key in self._keys})
 
-    def add(self, message: Mapping[BehaviorKey, Steps], usual_rewards: Mapping[str, float]) -> None:
-        """Take one message. As for the ELO, the last reward's sign decides, and a time limit is a draw."""
-        tally: _Tally = {}
-        for key, steps in message.items():
-            if np.count_nonzero(steps.done) and (ends := steps.done & ~steps.interrupted).any():
-                lasts = (steps.rewards + steps.group_rewards)[ends]
-                least = _STANDS_OUT * abs(usual_rewards.get(key.name, 0))
-                ended, wins, losses = tally.get(key.team, (0, 0, 0))
-                wins, losses = wins + int((lasts > 0).sum()), losses + int((lasts < -least).sum())
-                tally[key.team] = ended + len(lasts), wins, losses
-        if any(wins or losses for _, wins, losses in tally.values()):
-            self._tallies.append(tally)
+    def add(self, ended: Ended) -> None:
+        """Take the episodes that one message ended, until it is clear that matches are won and lost."""
+        if len(self._teams) > 1 and min(self._scores[0], self._scores[1]) < _ENOUGH_RESULTS:
+            self._scores.update(each.score for each in self._matches.add(ended) if not each.is_timeout)
 
-    def _picture(self) -> Picture:
-        teams = sorted({key.team for key in self.keys})
-        series = {
-            name: [sum(tally[team][place] for tally in self._tallies if team in tally) for team in teams]
-            for place, name in ((1, "wins"), (2, "losses"))
-        }
-        return bars("Recent results", ("", "episodes"), [f"team {team}" for team in teams], series)
-
-    def symptoms(
-        self, name: str, self_play: Mapping[str, bool] | None, *, has_waited: bool
-    ) -> Iterator[Symptom]:
-        """`self_play` says which behaviors have it, if that is known."""
-        own = sorted(key.team for key in self.keys if key.name == name)
-        has_self_play = bool(self_play and self_play.get(name))
-        if has_self_play and not self.has_several and has_waited:
-            problem = (
-                f"It has self_play, but every agent is in team {own[0]}, so it has no opponent to be swapped."
-            )
-            fix = "Give the opposing agents another Team Id in Behavior Parameters, or remove self_play."
-            picture = bars(
-                "Behaviors in each team", ("", "behaviors"), own, {"behaviors": [len(self.keys)]}, [0]
-            )
-            yield Symptom(_CODE, "warning", problem, fix, picture)
-        results = np.array([each for tally in self._tallies for team, each in tally.items()]).reshape(-1, 3)
-        _, wins, losses = results.sum(axis=0).tolist()
-        is_involved = any(team in tally for tally in self._tallies for team in own)
-        if wins + losses < _LEAST_RESULTS or len(self._tallies) < _LEAST_MESSAGES or not is_involved:
+    def findings(
+        self, name: str, evidence: Evidence, *, is_zero_sum: bool, is_finished: bool = False
+    ) -> Iterator[Finding]:
+        """Judge the teams of one behavior."""
+        teams, has_self_play = self._teams, evidence.setup.has_self_play
+        wins, draws, losses = counts = [self._scores[each] for each in (1, 0.5, 0)]
+        picture = bars(
+            "How matches ended for a side", ("", "results"), ["won", "drawn", "lost"], {"results": counts}
+        )
+        if len(teams) < 2:
+            if has_self_play and teams and (is_finished or evidence.decisions >= _PATIENCE):
+                problem = f"It has self_play, but every agent is in team {teams[0]}, so it has no opponent."
+                fix = "Give the opposing agents another Team Id in Behavior Parameters, or remove self_play."
+                yield Finding("teams", "warning", problem, fix)
             return
-        is_joint = np.mean([len(tally) > 1 for tally in self._tallies]) > 0.8
-        if (wins < 0.02 * losses and (is_joint or has_self_play)) or (losses < 0.02 * wins and has_self_play):
+        rewarded, penalized = evidence.episodes.ending_counts[[REWARD, PENALTY]].tolist()
+        # Without self-play, teams that end apart or that win together need not be opponents at all.
+        results = rewarded + penalized if has_self_play else min(penalized, draws) * (draws > 4 * losses)
+        results = min(results, sum(counts), _ENOUGH_RESULTS / _RARE)
+        if results >= _LEAST_RESULTS and min(wins, losses) < _RARE * results and not is_zero_sum:
             problem = (
-                f"No side ever {'wins' if wins < losses else 'loses'}: of the teams' recent episodes, "
-                f"{wins:,} ended on a positive reward and {losses:,} on a negative one. The last reward is "
-                "what decides a match."
+                f"No side ever {'wins' if wins <= losses else 'loses'}: {wins:,} of the teams' episodes were won, "
+                f"{draws:,} drawn and {losses:,} lost. The side with the higher last reward wins a match."
             )
             fix = (
                 "Give the winner SetReward(1) and the loser SetReward(-1), both before either's EndEpisode; "
                 "for groups, SetGroupReward. If the agents work together, give them one Team Id."
             )
-            yield Symptom(_CODE, "warning", problem, fix, self._picture())
-        elif not has_self_play and np.mean(list(map(_is_opposed, self._tallies))) > 0.8:
-            teams = listed(sorted({key.team for key in self.keys}))
+            yield Finding("teams", "warning", problem, fix, picture)
+        elif is_zero_sum and not has_self_play:
             problem = (
-                f"Teams {teams} play against each other: when one wins, another loses. Without self-play the "
-                "return says nothing of skill, and the agent may forget how to beat what it met earlier."
+                f"Teams {listed(teams)} play against each other: when one wins, another loses. Without self-play "
+                "the return says nothing of skill, and the agent may forget how to beat what it met earlier."
             )
             fix = "Add a self_play block to this behavior's config, as with --set self_play.window=10."
-            yield Symptom(
-                _CODE, level_of(self_play is not None and len(own) > 1), problem, fix, self._picture()
-            )
+            if not evidence.setup.traits.is_extensible:
+                fix = (
+                    "Train with trainer_type: auto and a self_play block. This trainer type has no self-play."
+                )
+            is_sure = sum(key.name == name for key in self._keys) > 1 and not evidence.setup.is_brief
+            yield Finding("teams", level_of(is_sure), problem, fix, picture)

@@ -6,22 +6,23 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from sparring.diagnosis.evidence.ranges import WILD_RATIO
 from sparring.diagnosis.evidence.sample import Sample
 from sparring.diagnosis.evidence.stream import Evidence
-from sparring.diagnosis.symptom import Symptom, bars, level_of, lines, number, sentence
+from sparring.diagnosis.pictures import bars
+from sparring.diagnosis.wording import level_of, sentence
+from sparring.metrics.verdict import number
 from sparring_bridge import SensorKind
-from sparring_bridge.arrays import Floats
-from sparring_bridge.core.steps import describe_agent
+from sparring_bridge.core.findings import Finding
 
 _LARGE = 30.0  # the joints of simulated robots reach speeds of about 20, and are learned well enough
-_WILD_RATIO = 200.0
-WILD_FIX = (
+_WILD_FIX = (
     "Look in the game for a division by zero, or a physics body that flew off or fell through the floor. End "
     "the episode when the agent leaves its area."
 )
 
 
-def observation_scale(evidence: Evidence, sample: Sample) -> Iterator[Symptom]:
+def observation_scale(evidence: Evidence, sample: Sample) -> Iterator[Finding]:
     """Report values that are far beyond ±1 in a tenth of the sample or more."""
     features, columns = evidence.features, evidence.features.columns()
     values = sample.features[:: len(sample.ages) // 1000 + 1, columns]
@@ -41,7 +42,7 @@ def observation_scale(evidence: Evidence, sample: Sample) -> Iterator[Symptom]:
     if not is_raw.any():
         fix = "Nothing to do: this trainer scales them itself."
     elif np.isin(columns[chosen], vectors).all():
-        fix += " Or train with auto, or with normalize: true, which scale them."
+        fix += " Or set normalize: true." + f" {evidence.setup.unless_auto}" * evidence.setup.is_brief
     else:
         fix = "Divide them by their largest size in the game. No trainer scales images or buffer sensors."
     sensor = features.sensor_of(columns[chosen][0])
@@ -52,33 +53,30 @@ def observation_scale(evidence: Evidence, sample: Sample) -> Iterator[Symptom]:
     )
     picture = bars(title, ("value", "largest size"), range(own.sum()), series, np.flatnonzero(chosen[own]))
     named = frozenset(columns[chosen].tolist())
-    yield Symptom("observation-scale", level_of(is_raw.any()), problem, fix, picture, named)
+    yield Finding("observation-scale", level_of(is_raw.any()), problem, fix, picture, named)
 
 
-def spikes(evidence: Evidence, sample: Sample) -> Iterator[Symptom]:
-    """Report values that are seldom zero, and were hundreds of times their usual size for a moment."""
-    columns = evidence.features.columns(evidence.features.plain_sensors)
-    sizes = np.abs(sample.features[:, columns])
-    if sizes.max(initial=0) <= _WILD_RATIO:
-        return
-    usual = np.median(sizes, axis=0)
-    is_wild = (sizes > _WILD_RATIO * np.maximum(usual, 1)) & (usual > 0)
-    if not (chosen := is_wild.any(axis=0) & (is_wild.mean(axis=0) < 0.1)).any():
-        return
-    row, slot = np.unravel_index((sizes * is_wild * chosen).argmax(), sizes.shape)
-    problem = (
-        f"{sentence(evidence.features.name(columns[chosen]))} leapt to "
-        f"{number(float(sample.features[row, columns[slot]]))} for "
-        f"{describe_agent(int(sample.agents[row]))}, from a usual size of {number(float(usual[slot]))}."
-    )
-    around = np.arange(max(row - 40, 0), min(row + 40, len(sizes)))
-    around = around[sample.agents[around] == sample.agents[row]]
-    series = {"value": sample.features[around, columns[slot]]}
-    picture = lines("The value around its leap", ("decisions from the leap", "value"), around - row, series)
-    yield Symptom("wild-values", "warning", problem, WILD_FIX, picture, frozenset(columns[chosen].tolist()))
+def spikes(evidence: Evidence) -> Iterator[Finding]:
+    """Report values that were hundreds of times their usual size, if only once in a whole run."""
+    features = evidence.features
+    for index in features.plain_sensors:
+        columns = features.newest(index)
+        (low, high), usual = (
+            evidence.ranges.newest(index, len(columns)),
+            evidence.ranges.usual[index][-len(columns) :],
+        )
+        peaks = np.where(high > -low, high, low)
+        ratios = np.abs(peaks) / np.maximum(usual, 1) * (usual > 0)
+        if (is_wild := ratios > WILD_RATIO).any():
+            peak, size = float(peaks[ratios.argmax()]), float(usual[ratios.argmax()])
+            name = sentence(features.name(columns[is_wild]))
+            problem = f"{name} leapt to {number(peak)}, from a usual size of {number(size)}."
+            picture = bars(name, ("", "size"), ["usual", "largest"], {"size": [size, abs(peak)]}, [1])
+            yield Finding(
+                "wild-values", "warning", problem, _WILD_FIX, picture, frozenset(columns[is_wild].tolist())
+            )
 
 
-def bad_frames(faults: Sequence[str], steps: Floats, counts: Floats) -> Symptom:
-    """Report what a trainer's guard has said, and how many frames it had left out by each of some steps."""
-    picture = lines("Frames left out so far", ("step", "frames"), [0, *steps], {"frames": [0, *counts]})
-    return Symptom("wild-values", "warning", "A bad frame: " + " Also, ".join(faults), WILD_FIX, picture)
+def bad_frames(faults: Sequence[str]) -> Finding:
+    """Report what a trainer's guard has said."""
+    return Finding("wild-values", "warning", "A bad frame: " + " Also, ".join(faults), _WILD_FIX)

@@ -8,14 +8,17 @@ import numpy as np
 
 from sparring.diagnosis.evidence.stream import Evidence
 from sparring.diagnosis.evidence.tables import join
-from sparring.diagnosis.symptom import Symptom, bars, level_of, number, sentence
+from sparring.diagnosis.pictures import bars
+from sparring.diagnosis.wording import level_of, sentence
+from sparring.metrics.verdict import number
+from sparring_bridge.core.findings import Finding
 
 _LEAST_RESETS = 8
 _VARIANCE_RATIO, _VARIANCE_RATIO_OF_FEW = 4, 25
 _LEAST_GAP = 2.5  # agents that share one area, scaled to ±1, can be no further apart
 
 
-def world_coordinates(evidence: Evidence) -> Iterator[Symptom]:
+def world_coordinates(evidence: Evidence) -> Iterator[Finding]:
     """Compare the variance between agents with that within each.
 
     It takes both sides of a reset, since within one episode a random target also differs only between agents.
@@ -57,4 +60,4 @@ def world_coordinates(evidence: Evidence) -> Iterator[Symptom]:
     series = {"lowest": [each.min() for each in own], "highest": [each.max() for each in own]}
     title = sentence(f"{features.name(columns[[slot]])}, for each agent")
     picture = bars(title, ("agent", "value"), range(len(own)), series)
-    yield Symptom("world-coordinates", level, problem, fix, picture, frozenset(columns[is_apart].tolist()))
+    yield Finding("world-coordinates", level, problem, fix, picture, frozenset(columns[is_apart].tolist()))

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparring.diagnosis.evidence.episodes import OPEN
-from sparring.diagnosis.evidence.tables import join, take
+from sparring.diagnosis.evidence.tables import by_agent, join, take
 from sparring_bridge.arrays import Bools, Floats, Ints
 
-_MOST_VALUES = 2**21
+_MOST_VALUES = 2**20
 _LEAST_ROWS, _FIRST_ROWS, _MOST_ROWS = 512, 2048, 8192
 _ROWS_PER_AGENT = 16
 _DENSE_STEPS = 100_000
@@ -22,10 +21,10 @@ class Sample(NamedTuple):
 
     agents: Ints
     ages: Ints  # the place in its episode, from 0
+    rewards: Floats  # for the action of the row before
+    endings: Ints  # OPEN unless the entry ends its episode
     messages: Ints  # counted from the start of the run
     groups: Ints
-    endings: Ints  # OPEN unless the entry ends its episode
-    rewards: Floats  # for the action of the row before
     features: Floats  # [N, width]
     continuous: Floats  # [N, actions]; zeros where the episode has ended
     discrete: Ints  # [N, branches]
@@ -34,16 +33,8 @@ class Sample(NamedTuple):
     @property
     def follows(self) -> Bools:
         """Marks the rows that continue the episode of the row before."""
-        return np.append(False, self._is_same_agent & (self.ages[1:] == self.ages[:-1] + 1))
-
-    @property
-    def restarts(self) -> Bools:
-        """Marks the rows that begin an episode, right after the same agent's last one."""
-        return np.append(False, self._is_same_agent & (self.endings[:-1] != OPEN) & (self.ages[1:] == 0))
-
-    @property
-    def _is_same_agent(self) -> Bools:
-        return self.agents[1:] == self.agents[:-1]
+        is_same_agent = self.agents[1:] == self.agents[:-1]
+        return np.append(False, is_same_agent & (self.ages[1:] == self.ages[:-1] + 1))
 
 
 class Sampler:
@@ -61,7 +52,7 @@ class Sampler:
         self._resumes_at = self._began_at = time
 
     def is_taking(self, time: int) -> bool:
-        """Whether it wants the entries that come after so many."""
+        """Whether it wants the entries that come after so many decisions."""
         return time >= self._resumes_at
 
     def add(self, part: Sample) -> None:
@@ -76,8 +67,8 @@ class Sampler:
 
     def pop(self, time: int) -> Sample:
         """Return the sample, and plan the next."""
-        whole = join(self._parts)
-        self._parts, self.rows, self._wanted = [], 0, self._capacity
+        parts, self._parts, self.rows, self._wanted = self._parts, [], 0, self._capacity
         if (age := time - self._began_at) > _DENSE_STEPS:
             self._resumes_at = time + int(np.clip(age // 2, _LEAST_PAUSE, _MOST_PAUSE))
-        return take(whole, np.argsort(whole.agents, kind="stable"))
+        whole = join(parts)
+        return take(whole, by_agent(whole.agents)) if len(parts) > 1 else whole

@@ -10,10 +10,12 @@ from scipy import special
 
 from sparring.diagnosis.behavior import BehaviorDiagnosis
 from sparring.diagnosis.checks.action_effects import CLEAR_SCORE, Contrast
+from sparring.diagnosis.pictures import bars
 from sparring.diagnosis.probes.rounds import SEATS, Track
-from sparring.diagnosis.symptom import Symptom, bars, number
+from sparring.metrics.verdict import number
 from sparring_bridge import Actions
 from sparring_bridge.arrays import Floats
+from sparring_bridge.core.findings import Finding
 
 TURNS, _REPEATS, _LEAST_REPEATS = 25, 8, 3
 _SIGNIFICANCE = 1e-3
@@ -99,7 +101,7 @@ class HoldingProbe:
         """The mean reward for a decision of doing nothing."""
         return float(np.mean(self._idle_rewards)) if self._idle_rewards else None
 
-    def symptoms(self) -> Iterator[Symptom]:
+    def findings(self) -> Iterator[Finding]:
         """Note if the usual step of moving costs, where that of keeping still does not."""
         log, idle = self._diagnosis.evidence.episodes, self.idle_reward
         if (
@@ -116,6 +118,6 @@ class HoldingProbe:
             "If the agent learns to keep still, make the penalty for moving smaller, or reward progress more."
         )
         labels, series = ["doing nothing", "random actions"], {"reward": [idle, log.usual_reward]}
-        yield Symptom(
+        yield Finding(
             "ending-pays", "note", problem, fix, bars("A decision's reward", ("", "reward"), labels, series)
         )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -15,25 +14,19 @@ from sparring.diagnosis.probes.rounds import Track
 TURNS = 50
 
 
-def count_resets(log: ResetLog, ending: int) -> int:
-    """Return how many resets are known that followed one kind of ending."""
-    return len(log.by_ending[ending].agents) if ending in log.by_ending else 0
-
-
 def lacks_resets(log: ResetLog) -> bool:
     """Whether more are needed. A game may rightly reset only after failures, so a few of those will do."""
-    most = max(count_resets(log, TIME_LIMIT), count_resets(log, FORCED))
-    return most < LEAST_RESETS and count_resets(log, PLAIN) < LEAST_RESETS / 4
+    most = max(log.count(TIME_LIMIT), log.count(FORCED))
+    return most < LEAST_RESETS and log.count(PLAIN) < LEAST_RESETS / 4
 
 
-def add_resets(log: ResetLog, rounds: Sequence[Sequence[Track]]) -> None:
-    """Take one behavior's tracks from rounds that followed one another."""
-    for earlier, later in pairwise(rounds):
-        restarts = {track.agent: track.features[0] for track in later}
-        rows = [
-            (track.agent, track.features[0], *track.features[-2:], restarts[track.agent])
-            for track in earlier
-            if track.agent in restarts and len(track.done) > TURNS // 4 and not any(track.done)
-        ]
-        if rows:
-            log.keep(FORCED, Resets(*map(np.array, zip(*rows, strict=True))))
+def add_resets(log: ResetLog, earlier: Sequence[Track], later: Sequence[Track]) -> None:
+    """Take one behavior's tracks from two rounds that followed one another."""
+    restarts = {track.agent: track.features[0] for track in later}
+    rows = [
+        (track.agent, track.features[0], *track.features[-2:], restarts[track.agent])
+        for track in earlier
+        if track.agent in restarts and len(track.done) > TURNS // 4 and not any(track.done)
+    ]
+    if rows:
+        log.keep(FORCED, Resets(*map(np.array, zip(*rows, strict=True))))

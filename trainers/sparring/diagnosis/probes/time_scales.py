@@ -12,9 +12,11 @@ import numpy as np
 from scipy import special
 
 from sparring.diagnosis.evidence.features import Features
+from sparring.diagnosis.pictures import bars
 from sparring.diagnosis.probes.rounds import Track
-from sparring.diagnosis.symptom import Symptom, bars, number
+from sparring.metrics.verdict import number
 from sparring_bridge.arrays import Floats
+from sparring_bridge.core.findings import Finding
 
 PAIRS, LEAST_TURNS, MOST_TURNS = 12, 10, 50
 _SIGNIFICANCE, _LEAST_CONTRAST = 1e-3, 0.1
@@ -38,7 +40,7 @@ def _activity(tracks: Sequence[Track], features: Features) -> Floats | None:
 
 def time_scale(
     pairs: Sequence[tuple[Sequence[Track], Sequence[Track]]], features: Features, fast: float
-) -> Iterator[Symptom]:
+) -> Iterator[Finding]:
     """Each pair is a round at a time scale of 1, and one at `fast`."""
     measured = [[_activity(tracks, features) for tracks in pair] for pair in pairs]
     table = np.array([pair for pair in measured if not any(each is None for each in pair)])  # [pairs, 2, K]
@@ -70,6 +72,6 @@ def time_scale(
         "with --time-scale 1."
     )
     labels, series = ["time scale 1", f"time scale {fast:g}"], {"mean": [before, after]}
-    yield Symptom(
+    yield Finding(
         "time-scale", "warning", problem, fix, bars("With the same actions", ("", "mean"), labels, series)
     )
