@@ -22,14 +22,14 @@ from unittest import mock
 
 import numpy as np
 
+from sparring.cli import main as sparring
 from sparring.diagnosis.behavior import BehaviorDiagnosis
 from sparring.diagnosis.setup import Setup
-from sparring.cli import main as sparring
 from sparring.environments.factory import find_config
 from sparring.rollout.episodes import EpisodeTracker
 from sparring.run.callbacks.diagnosis import Diagnosis
-from sparring_mock.player.launcher import write_build
 from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorKind, SensorSpec, Steps
+from sparring_mock.player.launcher import write_build
 
 LARGE = {
     "2,000 observations": (SensorSpec("VectorSensor_size2000", (2000,)), 64, 1600),

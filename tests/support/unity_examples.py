@@ -89,7 +89,7 @@ def nearest_wall_points(frames, rays):
 
 
 def replay_by_rays(name, demo, decisions=6):
-    """Repeat the first actions of each episode. Return the real and the mock's turns, and moves toward a wall.
+    """Repeat each episode's first actions. Return the real and the mock's turns, and moves toward a wall.
 
     In these recordings a record holds the action that led to it, and one that is done begins an episode.
     """

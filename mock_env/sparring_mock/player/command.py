@@ -80,6 +80,7 @@ def main(arguments: Sequence[str], as_build: bool = False) -> int:
     handler = logging.FileHandler(args.log_file, "w", "utf-8") if args.log_file else logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    log.propagate = False  # a game's libraries may give the root logger a handler too
     try:
         make_game(args.game, dict(args.option))  # a wrong option is better found before dialling
         result = _write_build(args) if args.write_build else _play(args, as_build)
@@ -92,6 +93,7 @@ def main(arguments: Sequence[str], as_build: bool = False) -> int:
         return 130
     finally:
         log.removeHandler(handler)
+        log.propagate = True
     if args.json:
         print(json.dumps(result))
     elif args.write_build:

@@ -7,15 +7,14 @@ import numpy as np
 import pytest
 
 from sparring.algorithms.traits import Traits
-from sparring.settings.behavior import NetworkSettings, AutoNetworkSettings
-from tests.support.hidden_games import Cards
 from sparring.diagnosis.behavior import BehaviorDiagnosis
 from sparring.diagnosis.causes import by_cause
 from sparring.diagnosis.evidence.episodes import PENALTY, PLAIN, REWARD, TIME_LIMIT
 from sparring.diagnosis.setup import Setup
-from sparring_bridge.core.findings import Finding
 from sparring.rollout.episodes import EpisodeTracker
+from sparring.settings.behavior import NetworkSettings
 from sparring_bridge import Actions, SparringError, Steps
+from sparring_bridge.core.findings import Finding
 from sparring_bridge.formats.demos import read_demo
 from sparring_mock import make_game
 from tests.support.data import real
@@ -186,7 +185,9 @@ def test_what_follows_from_episodes_that_all_end_at_once_is_only_noted():
 
 
 def test_an_agent_with_memory_has_no_hidden_state():
-    assert not play("reach", 3000, Setup(network=NetworkSettings(memory={})), mistake="hidden-state:2,3").findings()
+    assert not play(
+        "reach", 3000, Setup(network=NetworkSettings(memory={})), mistake="hidden-state:2,3"
+    ).findings()
 
 
 @pytest.mark.slow
@@ -290,7 +291,9 @@ def test_stacks_and_rays_are_recognised_in_real_recordings(name, frames, rays):
     features = diagnosis.evidence.features
     assert (features.frames, features.ray_sizes) == (frames, rays)
     # In that game, some entries really are so near the agent that ML-Agents overlooks them.
-    assert [each.problem[:17] for each in diagnosis.findings()] == ["6% of the entries"] * (name == "buffer-sensor")
+    assert [each.problem[:17] for each in diagnosis.findings()] == ["6% of the entries"] * (
+        name == "buffer-sensor"
+    )
 
 
 @pytest.mark.parametrize(

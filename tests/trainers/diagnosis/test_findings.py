@@ -7,16 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sparring.diagnosis.board import Board
 
 from sparring import train
-from sparring.diagnosis.board import Board
 from sparring.diagnosis.checks.progress import LessonMeasure, LessonWatch
 from sparring.diagnosis.checks.updates import UpdateWatch
-from sparring_bridge.core.findings import Finding
-from sparring.metrics.curve import Curve
 from sparring.settings import load_settings
 from sparring.settings.run import FINDING_CODES
 from sparring_bridge import ActionSpec
+from sparring_bridge.core.findings import Finding
 from sparring_mock.player.launcher import write_build
 from tests.support.commands import Trainer, quick, sets, sparring
 from tests.support.data import ROOT

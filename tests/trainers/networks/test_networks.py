@@ -130,14 +130,17 @@ def test_a_critics_memory_runs_on_across_horizons_and_buffers():
 
 @pytest.mark.parametrize("actions", ACTIONS)
 @pytest.mark.parametrize("trainer_type", ["ppo", "sac", "auto"])
-def test_a_few_agents_get_the_same_from_numpy_as_from_torch_also_after_the_weights_change(
-    actions, trainer_type, monkeypatch
+@pytest.mark.parametrize("most_work", [0, 2**18])
+def test_agents_get_the_same_from_numpy_as_from_torch_also_after_the_weights_change(
+    actions, trainer_type, most_work, monkeypatch
 ):
+    monkeypatch.setattr(fast_paths, "_MOST_WORK", most_work)
+
     def decide(in_numpy):
         monkeypatch.setattr(fast_paths, "NUMPY_ACTING", in_numpy)
         policy, rng = make_policy("plain", actions, trainer_type), np.random.default_rng(0)
         policy.samples, policy.normalizer = True, None
-        assert bool(policy._numpy_actor.most_agents) == in_numpy
+        assert policy._numpy_actor.applies == in_numpy
         weights = policy.weights()["actor"]
         load_module(
             policy.actor, {k: np.float32(v + rng.normal(0, 0.3, v.shape)) for k, v in weights.items()}

@@ -67,11 +67,6 @@ class Learner(ABC):
         self.chosen_settings: list[tuple[int, str]] = []
         """What it has chosen by itself, each as a step and a sentence. The run shows and records them."""
 
-    @property
-    def choices(self) -> list[tuple[int, str]]:
-        """The old name of `chosen_settings`."""
-        return self.chosen_settings
-
     @classmethod
     def traits_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> Traits:
         """Return its `traits`. This needs no networks, so that a run can be planned before it starts."""

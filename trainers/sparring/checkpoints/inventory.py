@@ -47,7 +47,8 @@ def files_written(run: RunFolder, behaviors: Iterable[str]) -> list[Path]:
     for name in behaviors:
         paths += _files_of_behavior(run.files_of(name), listed_steps(status.get(name, {})))
     paths.sort(key=lambda path: path.suffix != ".onnx")
-    paths += [run.report, run.diagnosis, run.mock, run.record, run.timers, run.status, run.configuration]
+    paths += [run.report, run.diagnosis, run.scores, run.mock, run.record, run.timers, run.status]
+    paths.append(run.configuration)
     return [path for path in dict.fromkeys(paths) if path.is_file()]
 
 

@@ -12,7 +12,6 @@ from sparring.export import ModelFormat
 from sparring.export.model import export_model
 from sparring.networks.state import State, nest, part_of
 from sparring.policies.base import Policy, Resources
-from sparring.settings import BehaviorSettings
 from sparring.settings.support import require_supported
 from sparring_bridge.arousal.features import is_estimate
 
@@ -35,7 +34,7 @@ def _load_policy(policy: Policy, checkpoint: Checkpoint) -> None:
     policy.load_state(saved)
 
 
-def load_learner(learner: Learner, checkpoint: Checkpoint, settings: BehaviorSettings | None = None) -> None:
+def load_learner(learner: Learner, checkpoint: Checkpoint) -> None:
     """Give a learner and its policy a checkpoint."""
     _load_policy(learner.policy, checkpoint)
     header = checkpoint.header

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from sparring.diagnosis.checks.progress import VERDICTS
-from sparring_bridge.core.survey import Finding
+from sparring_bridge.core.findings import Finding
 
 
 def _describe_finding(finding: Finding) -> str:

@@ -19,8 +19,9 @@ from sparring.settings.loading import AUTO_CONFIG
 from sparring.settings.run import EngineSettings, EnvSettings
 from sparring_bridge import BehaviorSpec, Environment
 from sparring_bridge.compat.adapter import BaseEnvAdapter
+from sparring_bridge.core.findings import Finding
 from sparring_bridge.core.pool import Pool
-from sparring_bridge.core.survey import Finding, SceneStats
+from sparring_bridge.core.survey import SceneStats
 from sparring_bridge.errors import ModelError, suggest
 from sparring_bridge.side_channel.built_in import ENGINE_ID, EngineChannel, EngineConfig
 from sparring_bridge.unity import Build, Editor, LaunchOptions, LinkOptions, RestartLimits

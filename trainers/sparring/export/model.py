@@ -16,7 +16,7 @@ from sparring.export.rules import broken_rules
 from sparring.export.verify import verify_model
 from sparring_bridge import SensorKind, SensorSpec
 from sparring_bridge.errors import ModelError
-from sparring_bridge.formats.onnx_model import SENSORS_KEY
+from sparring_bridge.formats.onnx_model import BRANCHES_KEY, SENSORS_KEY
 
 _NEVER = 1e-30  # keeps the logarithm of a forbidden action's probability finite
 
@@ -27,7 +27,9 @@ def export_model(
     """Return a model file's bytes, once they keep the engines' rules and give the policy's results."""
     names = [sensor.name for sensor in policy.spec.sensors]
     model = legacy_model(policy) if model_format == "legacy" else _standard_model(policy)
-    helper.set_model_props(model, {SENSORS_KEY: json.dumps(names), **(metadata or {})})
+    # A legacy model's own constants give only the total of its branches.
+    branches = {BRANCHES_KEY: json.dumps(policy.spec.actions.branches)} if model_format == "legacy" else {}
+    helper.set_model_props(model, {SENSORS_KEY: json.dumps(names), **branches, **(metadata or {})})
     for fault in broken_rules(model, packages_for(policy.spec, model_format)):
         raise ModelError(f"The model was not written, because it would fail in Unity's {fault}")
     data = model.SerializeToString()

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from sparring.metrics.curve import Trend
 from sparring.metrics.history import MEANS, Sample, ScoreHistory
 from sparring.metrics.recent_return import FEWEST_EPISODES
-from sparring_bridge.core.survey import Finding
+from sparring_bridge.core.findings import Finding
 
 _CLEAR, _LIKELY = 3.0, 2.0  # standard errors
 _LARGE_RISE, _COLLAPSE = 0.25, 0.33  # as shares of all that was gained

@@ -16,6 +16,11 @@ from sparring_bridge.arrays import Array
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
 
 
+def square_root(values: Tensor, out: Tensor) -> Tensor:
+    """Do as `torch.sqrt`. That calls Intel's MKL, which takes several times as long on other makers' CPUs."""
+    return torch.rsqrt(values, out=out).reciprocal_()
+
+
 class Adam:
     """Takes the steps of `torch.optim.Adam` with its defaults, on all parameters as one vector.
 
@@ -41,7 +46,7 @@ class Adam:
         self._mean.lerp_(self.gradient, 1 - _BETA_1)
         self._mean_square.lerp_(self.gradient.square_(), 1 - _BETA_2)
         correction = math.sqrt(1 - _BETA_2**self.steps)
-        spread = torch.sqrt(self._mean_square, out=self.gradient).add_(_EPSILON * correction)
+        spread = square_root(self._mean_square, out=self.gradient).add_(_EPSILON * correction)
         self._values.addcdiv_(
             self._mean, spread, value=-learning_rate * correction / (1 - _BETA_1**self.steps)
         )

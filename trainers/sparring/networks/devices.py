@@ -8,6 +8,7 @@ import re
 import warnings
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _WORK_PER_THREAD = 2 * 10**7  # multiply-adds in one batch; for less, another thread costs more than it saves
 _MOST_THREADS = 8
+_REUSED_BYTES = 48 * 2**20
 _POSITIONS = 64  # roughly, at which a convolution's kernel is applied
 
 
@@ -86,6 +88,14 @@ def threads(count: int) -> Iterator[int]:
         yield before
     finally:
         torch.set_num_threads(before)
+
+
+def reuse_freed_memory() -> None:
+    """Keep Linux's allocator from giving each minibatch's memory back, only to fault it in for the next.
+
+    It holds on to twice the largest block that it has seen freed. This block is never touched.
+    """
+    np.empty(_REUSED_BYTES // 2, np.uint8)
 
 
 def work_of(network: nn.Module) -> int:

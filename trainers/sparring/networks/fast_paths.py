@@ -47,31 +47,41 @@ def _plain_layers(network: nn.Module, *, layer_norm: bool = False) -> list[Linea
     return layers[:: len(kinds)] if is_plain else []
 
 
+class _Affine:
+    """A `Linear` for arrays, which shares its memory."""
+
+    def __init__(self, layer: Linear) -> None:
+        self._tensors = layer.weight.detach(), layer.bias.detach()
+        self.weights, self._bias = to_array(layer.weight).T, to_array(layer.bias)
+
+    def __call__(self, values: Floats) -> Floats:
+        if len(values) * self.weights.size > _MOST_WORK:
+            return functional.linear(torch.from_numpy(values), *self._tensors).numpy()
+        values = values @ self.weights
+        values += self._bias
+        return values
+
+
 class NumpyActor:
-    """Samples actions in NumPy, where torch's calls would cost more than the arithmetic on a few agents.
+    """Samples actions in NumPy, whose calls cost less than torch's.
 
     It shares the actor's memory, so follows its updates. Make it after the optimizer, which moves that.
     """
 
     def __init__(self, actor: Actor) -> None:
-        def arrays(layer: Linear | None) -> Any:
-            return layer and (to_array(layer.weight).T, to_array(layer.bias))
-
         self._layer_norm = any(type(each) is LayerNorm for each in actor.modules())
         layers = _plain_layers(actor, layer_norm=self._layer_norm)
-        self._layers = list(map(arrays, layers if NUMPY_ACTING and actor.log_std.is_cpu else []))
+        self._layers = list(map(_Affine, layers if NUMPY_ACTING and actor.log_std.is_cpu else []))
         self._temperature = actor.temperature
-        self._mean, self._log_std_head, self._logits = map(
-            arrays, (actor.mean, actor.log_std_head, actor.logits)
+        self._mean, self._log_std_head, self._logits = (
+            head and _Affine(head) for head in (actor.mean, actor.log_std_head, actor.logits)
         )
         self._log_std, self._branches = to_array(actor.log_std), actor.action_spec.branch_slices
-        self.most_agents = min((_MOST_WORK // weights.size for weights, _ in self._layers), default=0)
-        if self.most_agents and not self._agrees_with(actor):
-            self.most_agents = 0
+        self.applies = bool(self._layers) and self._agrees_with(actor)
 
     @torch.no_grad()
     def _agrees_with(self, actor: Actor) -> bool:
-        sizes = len(self._layers[0][0]), actor.action_spec.continuous, actor.action_spec.choices
+        sizes = len(self._layers[0].weights), actor.action_spec.continuous, actor.action_spec.choices
         features, normal, gumbel = (
             np.random.default_rng(0).standard_normal((4, n), np.float32) for n in sizes
         )
@@ -85,9 +95,8 @@ class NumpyActor:
         self, values: Floats, action_masks: Bools, normal: Floats, gumbel: Floats
     ) -> tuple[Floats, Ints, Floats, float]:
         """Return what `ActionDistribution`'s `sample`, `log_probs` and `entropy` would."""
-        for weights, bias in self._layers:
-            values = values @ weights
-            values += bias
+        for layer in self._layers:
+            values = layer(values)
             if self._layer_norm:
                 values -= values.mean(axis=1, keepdims=True)
                 values /= np.sqrt(np.square(values).mean(axis=1, keepdims=True) + VARIANCE_FLOOR)
@@ -98,17 +107,14 @@ class NumpyActor:
         if self._mean:
             log_std = self._log_std
             if self._log_std_head:
-                log_std = (values @ self._log_std_head[0] + self._log_std_head[1]).clip(
-                    MIN_LOG_STD, MAX_LOG_STD
-                )
+                log_std = self._log_std_head(values).clip(MIN_LOG_STD, MAX_LOG_STD)
             if self._temperature != 1:
                 log_std = log_std + math.log(self._temperature)
-            continuous = values @ self._mean[0] + self._mean[1] + np.exp(log_std) * normal
+            continuous = self._mean(values) + np.exp(log_std) * normal
             log_probs.append(-0.5 * normal * normal - (log_std + LOG_SQRT_2PI))
             entropy += float(log_std.sum()) / log_std.size + 0.5 + LOG_SQRT_2PI
         if self._logits:
-            logits = (values @ self._logits[0] + self._logits[1]) / self._temperature
-            logits = np.where(action_masks, logits, np.float32(FORBIDDEN))
+            logits = np.where(action_masks, self._logits(values) / self._temperature, np.float32(FORBIDDEN))
             for index, columns in enumerate(self._branches):
                 branch = logits[:, columns] - logits[:, columns].max(axis=1, keepdims=True)
                 branch -= np.log(np.exp(branch).sum(axis=1, keepdims=True))

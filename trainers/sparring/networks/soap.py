@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 
-from sparring.networks.adam import Adam
+from sparring.networks.adam import Adam, square_root
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.99, 1e-8
 _WEIGHT_DECAY = 0.01
@@ -83,7 +84,7 @@ class Soap(Adam):
             _rotate(matrix.gradient, *matrix.axes)
         self._mean.lerp_(self.gradient, 1 - _BETA_1)
         self._mean_square.lerp_(self.gradient.square_(), 1 - _BETA_2)
-        spread = torch.div(self._mean_square, 1 - _BETA_2**self.steps, out=self.gradient).sqrt_()
+        spread = square_root(self._mean_square, out=self.gradient).div_(math.sqrt(1 - _BETA_2**self.steps))
         direction = torch.div(self._mean, spread.add_(_EPSILON), out=self.gradient)
         for matrix in self._matrices:
             _rotate(matrix.gradient, *(None if each is None else each.mT for each in matrix.axes))

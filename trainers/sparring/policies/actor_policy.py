@@ -83,6 +83,7 @@ class ActorPolicy(VectorPolicy):
         gumbel = np.zeros((count, self.spec.actions.choices), np.float32)
         if self.samples:
             self._rng.standard_normal(dtype=np.float32, out=normal)
+        if self.samples and gumbel.size:
             gumbel[:] = self._rng.gumbel(size=gumbel.shape)
         return normal, gumbel
 
@@ -95,7 +96,7 @@ class ActorPolicy(VectorPolicy):
         asking = steps.decisions()
         outputs: dict[str, Array] = {"memory": self._memories.recall(steps)} if self.memory_size else {}
         features = self.normalize(join_sensors(asking.observations))
-        if asking.size <= self._numpy_actor.most_agents:
+        if self._numpy_actor.applies:
             *sample, entropy = self._numpy_actor.sample(features, asking.allowed, normal, gumbel)
         else:
             with torch.inference_mode():

@@ -14,10 +14,10 @@ from typing import Any
 
 from sparring.checkpoints.folder import RunError, RunFolder
 from sparring.checkpoints.record import read_record
+from sparring.diagnosis.record import DiagnosisRecord
 from sparring.files import safe_name
 from sparring.metrics.history import ScoreHistory
 from sparring.metrics.verdict import Verdict, judge
-from sparring.report.findings import Diagnosis, read_diagnosis
 from sparring.report.history import EVENT_FILES, Curve, HistoryReader, last_step
 from sparring.report.scores import from_summaries, read_scores
 from sparring.run.seeds_folder import SeedsFolder
@@ -40,7 +40,7 @@ class Run:
     configuration: dict[str, Any]
     notes: tuple[str, ...] = ()
     """What could not be read."""
-    diagnosis: Diagnosis = field(default_factory=Diagnosis)
+    diagnosis: DiagnosisRecord = field(default_factory=DiagnosisRecord)
     seeds_folder: str | None = None
     """The id under which `learn --seeds` trained it."""
     is_finished: bool | None = None
@@ -59,7 +59,7 @@ class Run:
     def verdict(self, behavior: str, *, is_live: bool = False) -> Verdict:
         """Return whether a behavior learned, and whether more steps will help."""
         findings = [each for each in self.diagnosis.findings if safe_name(each.behavior) == behavior]
-        return judge(self.score(behavior), findings, is_live=is_live)  # type: ignore[arg-type]
+        return judge(self.score(behavior), findings, is_live=is_live)
 
     @property
     def seed(self) -> int | None:
@@ -176,12 +176,12 @@ class RunReader:
             return {}
         return {"gym": {**record.options, "task": record.gym}} if record.gym else {}
 
-    def _diagnosis(self) -> Diagnosis:
+    def _diagnosis(self) -> DiagnosisRecord:
         try:
-            return read_diagnosis(self._folder)
+            return DiagnosisRecord.read(self._folder.diagnosis)
         except (ValueError, OSError):
             self._notes.append(f"{self._name} is shown without its findings: diagnosis.json is damaged.")
-            return Diagnosis()
+            return DiagnosisRecord()
 
 
 def read_run(path: Path, name: str) -> Run:

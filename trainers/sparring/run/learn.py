@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from sparring.checkpoints.folder import RunFolder, run_path
 from sparring.checkpoints.loader import CheckpointLoader
-from sparring.diagnosis.board import in_order
+from sparring.diagnosis.record import in_order
 from sparring.environments.factory import open_environment
 from sparring.export.formats import describe_packages, packages_for
 from sparring.files import remove_files

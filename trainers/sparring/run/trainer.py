@@ -26,8 +26,8 @@ from sparring.run.updaters import PacedUpdater, StagedUpdater, ThreadedUpdater, 
 from sparring.settings import BehaviorSettings
 from sparring.settings.support import naming
 from sparring_bridge import Actions, BehaviorSpec, Steps
+from sparring_bridge.core.findings import Finding
 from sparring_bridge.core.steps import Agents
-from sparring_bridge.core.survey import Finding
 from sparring_bridge.errors import NonFiniteError
 
 OnUpdate: TypeAlias = "Callable[[BehaviorTrainer, Mapping[str, float]], None]"

@@ -15,7 +15,7 @@ SEARCHING = (
     "Good rewards are rare, so it holds its random actions longer, seeks what it has not seen, and "
     "learns again from each reward that it finds."
 )
-FOUND = "The rewards guide it well enough schedule, so it explores less."
+FOUND = "The rewards guide it well enough now, so it explores less."
 FAR_AHEAD = f"Episodes can be won or lost late, so it looks further ahead: up to {LAST_HORIZON} decisions."
 SLOW_GAME = "The game takes long for a step, so it learns more meanwhile."
 

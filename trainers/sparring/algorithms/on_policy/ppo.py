@@ -10,14 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sparring.algorithms.base import Learner, Stages, finish, mean_stats, non_finite_error
+from sparring.algorithms.base import Learner, Stages, finish, non_finite_error
 from sparring.algorithms.on_policy.critic_memory import CriticMemory
 from sparring.algorithms.on_policy.rollout_buffer import Estimates, Minibatch, RolloutBuffer
 from sparring.imitation.behavioral_cloning import BehavioralCloning
 from sparring.networks.adam import Adam
 from sparring.networks.body import NetworkBody
 from sparring.networks.critic import Critic
-from sparring.networks.devices import threads, threads_for, work_of
+from sparring.networks.devices import reuse_freed_memory, threads, threads_for, work_of
 from sparring.networks.fast_paths import WrittenOutGradients
 from sparring.networks.layers import to_array
 from sparring.policies.actor_policy import ActorPolicy
@@ -78,6 +78,7 @@ class PPO(Learner):
         self._threads = threads_for(
             config.batch_size * work_of(nn.ModuleList([actor, self.critic])), resources.threads
         )
+        reuse_freed_memory()
         self._fast_actor = WrittenOutGradients(actor, self.actor_optimizer, self.actor_loss)
         self._fast_critic = WrittenOutGradients(self.critic, self.critic_optimizer, self.critic_loss)
         self._trajectories: list[Trajectories] = []
@@ -116,7 +117,6 @@ class PPO(Learner):
         self._trajectories, self._steps = [], 0
         rollout = RolloutBuffer(trajectories, self.policy)
         transitions = self.reward_signals.transitions(trajectories)
-        actor_steps, critic_steps = [], []
         with threads(self._threads):
             estimates = self.estimate(rollout)
             rewards = self.reward_signals.rewards(estimates.rewards, transitions)
@@ -124,24 +124,28 @@ class PPO(Learner):
                 estimates, rewards, self.reward_signals, config.lambd
             )
             order = rollout.shuffle(config.batch_size, config.num_epoch, self.resources.rng)
+            actor_steps = _ActorStats(rollout.columns["old_log_probs"], sum(map(len, order)))
             for rows, minibatch in zip(order, rollout.minibatches(order), strict=True):
-                actor_steps.append(self.actor_step(minibatch, now))
+                actor_steps.add(self.actor_step(minibatch, now))
                 if self.reward_signals.providers:
                     self.reward_signals.update(transitions.take(rows))
                 if stopping():
                     break
             if self._cloning:
                 stats |= self._cloning.update(self.settings, self.resources, progress, stopping)
-        stats |= _actor_stats(actor_steps, now.epsilon) | self.reward_signals.pop_stats()
+        stats |= (
+            actor_steps.means() | actor_steps.policy_change(now.epsilon) | self.reward_signals.pop_stats()
+        )
         self._require_finite(stats, trajectories)
         self.policy.version += 1
 
-        for minibatch in () if self._shares_body else rollout.minibatches(order[: len(actor_steps)]):
+        critic_steps = _StepStats()
+        for minibatch in () if self._shares_body else rollout.minibatches(order[: actor_steps.count]):
             if trajectories.size * self.policy.inputs <= _MOST_VALUES_TO_HOLD:
                 yield
             with threads(self._threads):
-                critic_steps.append(self.critic_step(minibatch, now))
-        stats |= mean_stats(critic_steps)
+                critic_steps.add(self.critic_step(minibatch, now))
+        stats |= critic_steps.means()
         self._require_finite(stats, trajectories)
         return stats | dict(zip(("Policy/Learning Rate", "Policy/Epsilon", "Policy/Beta"), now, strict=True))
 
@@ -231,11 +235,42 @@ def _backward(
     return {tag: value.detach() for tag, value in stats.items()}
 
 
-def _actor_stats(steps: list[Stats], epsilon: float) -> dict[str, float]:
-    """Return the means, and how far the policy moved. As in ML-Agents, the loss is logged unsigned."""
-    log_ratios = torch.cat([each.pop("log_ratios") for each in steps])  # [all steps, continuous + branches]
-    changes = log_ratios.expm1()
-    return mean_stats([each | {"Losses/Policy Loss": each["Losses/Policy Loss"].abs()} for each in steps]) | {
-        "Policy/Approx KL": (changes - log_ratios).sum(dim=1).mean().item(),  # Schulman's k3 estimate
-        "Policy/Clip Fraction": (changes.abs() > epsilon).float().mean().item(),
-    }
+class _StepStats:
+    """Adds up the stats of gradient steps, on the device.
+
+    It keeps no step's tensors. They would lie between the large blocks that the step has freed, which the
+    allocator could then not use again: that costs some megabytes for every step.
+    """
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._sums: Stats = {}
+
+    def add(self, stats: Stats) -> None:
+        """As in ML-Agents, the policy's loss is logged unsigned."""
+        self.count += 1
+        for tag, value in stats.items():
+            self._sums[tag] = self._sums[tag].add_(value.abs()) if tag in self._sums else value.abs()
+
+    def means(self) -> dict[str, float]:
+        return {tag: total.item() / self.count for tag, total in self._sums.items()}
+
+
+class _ActorStats(_StepStats):
+    def __init__(self, log_probs: Tensor, rows: int) -> None:
+        super().__init__()
+        self._log_ratios, self._rows = log_probs.new_empty(rows, log_probs.shape[1]), 0
+
+    def add(self, stats: Stats) -> None:
+        log_ratios = stats.pop("log_ratios")  # [B, continuous + branches]
+        start, self._rows = self._rows, self._rows + log_ratios.shape[0]
+        self._log_ratios[start : self._rows] = log_ratios
+        super().add(stats)
+
+    def policy_change(self, epsilon: float) -> dict[str, float]:
+        log_ratios = self._log_ratios[: self._rows]
+        changes = log_ratios.expm1()
+        return {
+            "Policy/Approx KL": (changes - log_ratios).sum(dim=1).mean().item(),  # Schulman's k3 estimate
+            "Policy/Clip Fraction": (changes.abs() > epsilon).float().mean().item(),
+        }

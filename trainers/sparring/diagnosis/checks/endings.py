@@ -58,7 +58,11 @@ def _quitting_pays(evidence: Evidence, early: Results, late: Results, *, was_fou
     is_win = both.endings == REWARD
     if staying <= 1.5 * ending or step >= 0:
         return None
-    wins, is_common, is_stark = (late.endings == REWARD).mean(), quits_late.mean() >= 0.5, staying > 10 * ending
+    wins, is_common, is_stark = (
+        (late.endings == REWARD).mean(),
+        quits_late.mean() >= 0.5,
+        staying > 10 * ending,
+    )
     shrinking, is_graded = -_rise(early.lengths * 1.0, late.lengths * 1.0), has_graded_rewards(log)
     has_learned_it = shrinking > 4 and late.lengths.mean() < 0.75 * early.lengths.mean()
     has_learned_it &= is_common and _rise(early.returns, late.returns) > 3

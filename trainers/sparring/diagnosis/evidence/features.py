@@ -78,7 +78,11 @@ class Features:
         parts = []
         for sensor, values, columns in zip(self._sensors, observations, self._columns, strict=True):
             chosen = values.take(rows, axis=0)
-            parts.append((_coarse(chosen) if sensor.kind is SensorKind.IMAGE else chosen).reshape(len(rows), len(columns)))
+            parts.append(
+                (_coarse(chosen) if sensor.kind is SensorKind.IMAGE else chosen).reshape(
+                    len(rows), len(columns)
+                )
+            )
         return parts[0] if len(parts) == 1 else np.hstack([np.zeros((len(rows), 0), np.float32), *parts])
 
     def learn_layout(self, features: Floats, follows: Bools) -> None:

@@ -152,7 +152,9 @@ class Diagnosis(Callback):
             watch.game.digest(is_over=is_over)
             evidence, is_zero_sum = watch.game.evidence, trainer.score.history.is_zero_sum
             if evidence.decisions >= watch.next_review or is_over:
-                watch.next_review = min(_REVIEW_GROWTH * evidence.decisions, evidence.decisions + _MOST_REVIEW_INTERVAL)
+                watch.next_review = min(
+                    _REVIEW_GROWTH * evidence.decisions, evidence.decisions + _MOST_REVIEW_INTERVAL
+                )
                 watch.game_findings = watch.game.findings(is_zero_sum=is_zero_sum)
                 if self._file:
                     watch.game_findings += self._teams.findings(

@@ -56,7 +56,9 @@ class Announcements(Callback):
 
     def on_update(self, trainer: BehaviorTrainer, stats: Mapping[str, float]) -> None:
         """Say what the learner has chosen since the last call."""
-        for _, choice in trainer.learner.chosen_settings[self._choices_shown[trainer.name] :] if self._learns else ():
+        for _, choice in (
+            trainer.learner.chosen_settings[self._choices_shown[trainer.name] :] if self._learns else ()
+        ):
             log.info("%s, %s: %s", trainer.name, trainer.settings.trainer_type, choice)
             self._choices_shown[trainer.name] += 1
 
