@@ -5,6 +5,7 @@ test_every_flag.py walks them.
 
 from pathlib import Path
 
+from sparring import Callback
 from tests.support.walking import PROBE
 
 GAME_VALUES = {
@@ -213,6 +214,13 @@ SWEEP_FLAGS = {
     "results_dir",
     "resume",
 }
+
+
+class _Listener(Callback):
+    def on_start(self):
+        Path("heard").touch()
+
+
 PYTHON = {
     "train": {
         "config": "@size.yaml", "mock": "xor", "options": {"agents": 2}, "model_format": "legacy",
@@ -220,11 +228,11 @@ PYTHON = {
         "autosave": 0, "ray_workers": 2, "seeds": 1, "parallel": 2, "stopping": lambda: True,
         "on_update": lambda *_: Path("heard").touch(),
         "on_summary": lambda *_: Path("heard").touch(), "max_steps": 99, "run_id": "other", "debug": True,
-        "listen": "nonsense",
+        "listen": "nonsense", "callbacks": [_Listener()],
     },
     "evaluate": {
         "model": "random", "mock": "snake", "options": {"agents": 2}, "episodes": 1, "deterministic": True,
-        "behavior": "Nobody", "environment_parameters": {"size": 5}, "listen": "nonsense",
+        "max_episode_length": 1, "behavior": "Nobody", "environment_parameters": {"size": 5}, "listen": "nonsense",
     },
     "load_policy": {"file": "@results/old/Probe.onnx", "deterministic": True, "seed": 1},
 }  # fmt: skip

@@ -136,8 +136,7 @@ def train(
     if run_options.seeds is not None and (callbacks or (on_update, on_summary) != (ignore, ignore)):
         raise SettingsError(
             "callbacks, on_update and on_summary do not apply to seeds, which train in processes of their "
-            "own. "
-            "Leave them out, or use a stats writer."
+            "own. Leave them out, or use a stats writer."
         )
     with stop_requests(pass_on=True) as is_interrupted, _saving_at_exit() as is_exiting:
         return run_training(run_options, lambda: is_interrupted() or is_exiting() or stopping(), callbacks)
@@ -161,18 +160,6 @@ def _saving_at_exit() -> Iterator[Callable[[], bool]]:
             atexit.unregister(wait)
 
 
-class _Writers(Callback):
-    def __init__(self, writers: Any) -> None:
-        self._writers = writers
-
-    def on_behaviors(self, trainers: Any) -> None:
-        for trainer in trainers:
-            self._writers.add_behavior(trainer.name, trainer.settings)
-
-    def on_summary(self, trainer: Any, summary: Any) -> None:
-        self._writers.add_summary(trainer.name, summary.step, summary)
-
-
 def run_training(
     run_options: RunOptions, stopping: Callable[[], bool], callbacks: Sequence[Callback] = ()
 ) -> dict[str, Any]:
@@ -193,7 +180,7 @@ def run_training(
     with contextlib.ExitStack() as stack:
         outputs: list[Callback] = []
         if not choice.inference:
-            writers = _Writers(stack.enter_context(open_stats_writers(run_options.settings)))
+            writers = stack.enter_context(open_stats_writers(run_options.settings))
             scores = ScoreFile(folder.scores, reader.scores if choice.resume else dict)
             outputs = [scores, stack.enter_context(report), writers]
         open_game = open_worker_pool if run_options.ray else open_local_environment

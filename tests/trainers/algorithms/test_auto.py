@@ -103,12 +103,14 @@ class OtherUnits(Reach):
 
 
 def test_units_do_not_change_what_it_learns():
-    own = {"max_steps": 8000, "seed": 1, "force": True, **SMALL}
-    returns = []
-    for game in "reach", f"{__name__}:OtherUnits":
-        model = api.train("auto", mock=game, **own)["behaviors"]["Reach"]["model"]
-        returns.append(api.evaluate(model, mock=game, seed=2)["mean_return"])
-    assert returns[0] > 2 and returns[1] / 1024 == pytest.approx(returns[0], rel=0.1)
+    """The run is short, since a longer one would magnify a last bit of rounding into another agent."""
+    seen, answers = np.random.default_rng(0).uniform(-1, 1, (50, 8)).astype(np.float32), []
+    for game, steps, unit in ("reach", 500, 1), ("reach", 1500, 1), (f"{__name__}:OtherUnits", 1500, 128):
+        run = api.train("auto", mock=game, max_steps=steps, seed=1, force=True, **SMALL)
+        policy = api.load_policy(run["behaviors"]["Reach"]["model"], deterministic=True)
+        answers.append(policy.answer([unit * seen]).continuous)
+    untrained, trained, in_other_units = answers
+    assert np.abs(in_other_units - trained).mean() < np.abs(untrained - trained).mean() / 20
 
 
 def test_one_seed_gives_one_model_and_a_resumed_run_keeps_its_networks_and_its_steps():

@@ -48,7 +48,8 @@ def drawn(learner, n_step):
     sample = learner.replay_buffer.minibatch(512, schedule, np.random.default_rng(0))
     led_to = sample.next_observations.features()[sample.sequences.last_rows if sample.sequences else ..., 0]
     rows = np.column_stack([sample.returns[:, :2], sample.discounts[:, :2], led_to]).tolist()
-    return dict(zip(sample.observations.features()[:, 0].tolist(), rows, strict=True))
+    # From the back, since the last sequence is cut short to fill the minibatch.
+    return dict(zip(sample.observations.features()[::-1, 0].tolist(), rows[::-1], strict=True))
 
 
 @pytest.mark.parametrize("network", [{}, {"memory": {"sequence_length": 8, "memory_size": 2}}])

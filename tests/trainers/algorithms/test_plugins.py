@@ -117,7 +117,12 @@ def test_a_new_layer_trains_acts_and_exports_with_no_other_change(config, monkey
 
     monkeypatch.setattr(layers, "hidden_layer", with_layer_norm)
     assert trained_return("match", config=config, max_steps=12_000 if config == "default" else 4000) > 0.8
-    assert np.ptp(read_checkpoint(CHECKPOINT).arrays["policy.actor.body.mlp.layers.1.gain"]) > 0.001
+    assert np.ptp(only_checkpoint().arrays["policy.actor.body.mlp.layers.1.gain"]) > 0.001
+
+
+def only_checkpoint():
+    (path,) = Path("results").glob("*/Match/checkpoint.safetensors")
+    return read_checkpoint(path)
 
 
 class Wide(Encoder):
@@ -137,5 +142,5 @@ def test_a_users_encoder_is_trained_and_exported_and_cannot_be_swapped_on_resumi
     monkeypatch.setitem(vars(ENCODERS), "_classes", dict(ENCODERS._classes))
     ENCODERS.register("wide", Wide)
     assert trained_return("match", encoder="wide", max_steps=12_000) > 0.8
-    assert read_checkpoint(CHECKPOINT).arrays["policy.actor.body.encoder.mlp.layers.0.bias"].all()
+    assert only_checkpoint().arrays["policy.actor.body.encoder.mlp.layers.0.bias"].all()
     assert "encoder was wide" in sparring("learn", "--resume", *sets(encoder="default")).refusal

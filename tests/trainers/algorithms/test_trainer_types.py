@@ -135,7 +135,7 @@ def test_a_population_of_another_size_carries_on_from_the_saved_one():
 
 
 def test_a_run_that_ends_before_its_first_update_says_so():
-    assert "is untrained" in sparring("learn", "--mock=gravity-run", "--set=max_steps=100").err
+    assert "is untrained" in sparring("learn", "--mock=gravity-run", "--set=max_steps=100").out
 
 
 def test_an_overflow_keeps_the_last_good_checkpoint():

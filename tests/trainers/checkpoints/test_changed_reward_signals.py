@@ -36,7 +36,7 @@ def test_each_signal_keeps_its_value_head_and_every_other_weight_stays(trainer_t
     saved = {
         name: (1 + rng.random(each.shape)).astype(each.dtype) for name, each in learner_arrays(old).items()
     }
-    load_learner(new, Checkpoint(Header(behavior="B", spec=SPEC, settings=old.settings), saved), new.settings)
+    load_learner(new, Checkpoint(Header(behavior="B", spec=SPEC, settings=old.settings), saved))
 
     loaded = learner_arrays(new)
     heads = [name for name in loaded if ".value_heads." in name]

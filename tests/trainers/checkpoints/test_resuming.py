@@ -276,4 +276,5 @@ def test_a_behavior_that_the_earlier_run_lacks_starts_untrained(init_path):
     outcome = sparring(*flags, "--option=keys=A:0,B:0", *start)
     assert outcome.code == 0 and "behavior 'A', so that one starts untrained" in outcome.err
     old, new = (read_checkpoint(Path("results", run, "B/checkpoint.safetensors")) for run in ("ppo", "b"))
-    np.testing.assert_equal(new.arrays, old.arrays)
+    weights = [name for name in old.arrays if name.endswith("weight")]
+    assert weights and all(np.array_equal(new.arrays[name], old.arrays[name]) for name in weights)

@@ -68,5 +68,7 @@ def test_threaded_keeps_the_game_stepping_during_an_update(threaded, monkeypatch
     "settings", [{"threaded": "true"}, {"trainer_type": "sac", "steps_per_update": 20}], ids=str
 )
 def test_an_update_that_overflows_is_reported_and_never_saved(settings):
-    refusal = sparring("learn", "--mock=reach", *quick(learning_rate=1e30, **settings)).refusal
+    refusal = sparring(
+        "learn", "--mock=reach", "--run-id=ppo", *quick(learning_rate=1e30, **settings)
+    ).refusal
     assert "NaN or infinite" in refusal and read_checkpoint(CHECKPOINT).header.step == 0

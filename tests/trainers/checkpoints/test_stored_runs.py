@@ -71,7 +71,7 @@ def test_it_resumes_whole_with_no_other_argument_and_exports_the_model_that_it_h
         assert (RUN / f"before-resume/{stored['behavior']}.onnx").read_bytes() == model
     after = latest(stored)  # as the live learner saved it: networks, optimiser and opponents
     assert after.header.serial > before.header.serial
-    np.testing.assert_equal(after.arrays, before.arrays)
+    np.testing.assert_equal({name: after.arrays[name] for name in before.arrays}, before.arrays)
     for key in "step", "updates", "lessons", "elo", "settings":
         assert getattr(after.header, key) == getattr(before.header, key)
     assert bool(after.header.lessons) == bool(config["environment_parameters"])

@@ -112,7 +112,7 @@ def test_every_command_flag_sensor_and_trainer_type_has_a_case():
     assert [each.name for each in dataclasses.fields(ActionSpec)] == ["continuous", "branches"], (
         "Add to ACTIONS."
     )
-    lines = [words_of(line, "auto") for line in LINES.values()]
+    lines = [[word.partition("=")[0] for word in words_of(line, "auto")] for line in LINES.values()]
     for name in (name for command in COMMANDS for name in flags_of(command) if name not in NO_TRAINER):
         words = {word for line in lines if line[0] == name for word in line}
         assert words, f"Give {name} a line in LINES."
@@ -438,7 +438,11 @@ def test_each_keyword_acts_or_is_said_not_to(function, prepared, caplog):
 
 
 def test_evaluate_names_each_setting_that_only_training_takes():
-    for key in {*RUN_PATHS, *behavior_paths(BUILT_IN_TYPES)} - GAME_KEYS - {"deterministic", "model"}:
+    for key in (
+        {*RUN_PATHS, *behavior_paths(BUILT_IN_TYPES)}
+        - GAME_KEYS
+        - {"deterministic", "model", "max_episode_length"}
+    ):
         if key not in ("environment_parameters", "env_settings", "engine_settings"):
             with pytest.raises(SparringError, match=f"no use for '{key}'"):
                 api.evaluate("random", mock="xor", **{key: 1})

@@ -7,14 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sparring.diagnosis.board import Board
 
 from sparring import train
-from sparring.diagnosis.checks.progress import LessonMeasure, LessonWatch
+from sparring.algorithms.base import traits_of
+from sparring.diagnosis.checks.progress import LessonMeasure, lesson_stuck
 from sparring.diagnosis.checks.updates import UpdateWatch
+from sparring.diagnosis.finding_log import FindingLog
+from sparring.metrics.history import ScoreHistory
 from sparring.settings import load_settings
 from sparring.settings.run import FINDING_CODES
-from sparring_bridge import ActionSpec
+from sparring_bridge import ActionSpec, BehaviorSpec, SensorSpec
 from sparring_bridge.core.findings import Finding
 from sparring_mock.player.launcher import write_build
 from tests.support.commands import Trainer, quick, sets, sparring
@@ -136,16 +138,15 @@ def test_teams(flags, words):
 
 def test_a_finding_that_stops_being_true_is_withdrawn_and_a_consequence_is_a_note(caplog):
     caplog.set_level(logging.INFO)
-    board = Board()
+    log = FindingLog("B")
     dead, still = (Finding(code, "warning", "P.", "F.") for code in ("dead-action", "constant-observation"))
     for step in 1000, 2000:
-        board.update("B", step, [still, dead])
-    assert [each.level for each in board.findings()] == ["warning", "note"] and len(caplog.records) == 2
-    board.update("B", 3000, [])
-    board.update("Other", 90_000, [])
-    assert len(board.findings()) == 2
-    board.update("B", 30_000, [])
-    assert not board.findings() and "Withdrawn: 'B' [dead-action]" in caplog.text
+        log.update(step, [still, dead])
+    assert [each.level for each in log.standing.values()] == ["warning", "note"] and len(caplog.records) == 2
+    log.update(3000, [])
+    assert len(log.standing) == 2
+    log.update(30_000, [])
+    assert not log.standing and "Withdrawn: 'B' [dead-action]" in caplog.text
 
 
 def noisy(shape, steps=200_000):
@@ -162,13 +163,11 @@ def levelled(x):
     [(levelled, 9, ["warning"]), (levelled, 5.1, []), (lambda x: 5 * x, 9, []), (lambda x: 0, 9, ["note"])],
 )
 def test_a_lesson_is_stuck_only_once_learning_has_levelled_off_far_below(shape, threshold, levels):
-    watch, total = LessonWatch(0), 0
-    for count, (step, value) in enumerate(noisy(shape), 1):
-        total += value
-        watch.add(
-            step, lesson := LessonMeasure("B", "size 1/2", True, "mean reward", threshold, total, count, 5)
-        )
-    assert [each.level for each in watch.findings(step, lesson, 5e6)] == levels
+    history = ScoreHistory("return", step=200_000)
+    for step, value in noisy(shape):
+        history.curve.add(step, value)
+    lesson = LessonMeasure("B", "size 1/2", True, "mean reward", threshold, shape(1), is_stat=False)
+    assert [each.level for each in lesson_stuck(lesson, history, 5e6)] == levels
 
 
 @pytest.mark.parametrize(
@@ -182,12 +181,13 @@ def test_a_lesson_is_stuck_only_once_learning_has_levelled_off_far_below(shape, 
     ],
 )
 def test_updates_are_judged_by_how_far_they_move_the_policy(settings, kls, codes):
-    watch = UpdateWatch(
-        load_settings(None, ["trainer_type=ppo", *settings])[0].default_settings, ActionSpec(1)
-    )
+    block = load_settings(None, ["trainer_type=ppo", *settings])[0].default_settings
+    spec = BehaviorSpec((SensorSpec("x", (1,)),), ActionSpec(1))
+    watch = UpdateWatch(block, traits_of(spec, block), spec.actions)
     for index, kl in enumerate(kls):
         watch.add(10_000 * index, {"Policy/Approx KL": kl})
-    assert [each.code for each in watch.findings(60_000, len(kls), None, is_over=False)] == codes
+    found = watch.findings(60_000, len(kls), may_have_learned=False, ends_untrained=False)
+    assert [each.code for each in found] == codes
 
 
 def check(game, mistake, *flags):

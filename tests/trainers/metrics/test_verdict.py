@@ -45,7 +45,7 @@ def test_a_rise_from_nothing_to_half_is_never_called_no_rise(episodes, random_ep
 
 def test_a_game_that_pays_for_ending_is_the_verdict_however_the_return_rises():
     history = Played().play(100_000, lambda step: step)
-    found = judge(history, [Finding("ending-pays", "warning", "B", "Crashing pays.", "Make it cost more.")])
+    found = judge(history, [Finding("ending-pays", "warning", "Crashing pays.", "Make it cost more.")])
     assert found.more_steps == (
         False,
         "More steps will not help until the rewards are mended.",

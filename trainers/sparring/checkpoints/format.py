@@ -120,8 +120,9 @@ def _network_shape(settings: BehaviorSettings, spec: BehaviorSpec) -> dict[str, 
         "memory_size": network.memory.memory_size if network.memory else "none",
         **{key: getattr(own, key) for key in own.shape_keys},
     }
-    if any(sensor.kind is SensorKind.IMAGE for sensor in spec.sensors):
-        shape["vis_encode_type"] = network.vis_encode_type
+    if images := [sensor.shape for sensor in spec.sensors if sensor.kind is SensorKind.IMAGE]:
+        encoders = dict.fromkeys(map(network.image_encoder, images))
+        shape["vis_encode_type"] = " and ".join("auto" if border else name for name, border in encoders)
     if any(sensor.is_goal for sensor in spec.sensors):
         shape["goal_conditioning_type"] = network.goal_conditioning_type
     return {key: value for key, value in shape.items() if key not in own.unused_keys}

@@ -38,7 +38,7 @@ class BehaviorDiagnosis:
         longest: int = 0,
         earlier: Iterable[Finding] = (),
     ) -> None:
-        """`longest` and `earlier` are an episode's length and the findings, from before a resume or an edit."""
+        """`longest` and `earlier` are an episode's length and the findings, before a resume or an edit."""
         self.evidence = Evidence(spec, setup, tracker, longest)
         self.effects = ActionEffects(spec.actions, self.evidence.features.width)
         self._shared_resets = SharedResets()

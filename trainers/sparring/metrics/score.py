@@ -55,6 +55,7 @@ class Score:
         history.curve.drop_after(own.step)
         if history.step > own.step + history.curve.width + history.episode_steps:  # the run has gone back
             history.latest = None
+        history.latest = own.latest or history.latest  # a rating comes from the checkpoint
         history.step, history.early_steps = own.step, own.early_steps
         history.is_untrained, history.learning_rate_decays = own.is_untrained, own.learning_rate_decays
         self._take_up(history)

@@ -59,8 +59,8 @@ class EpisodeTracker:
         self.begun = 0
         """How many episodes have had a first decision."""
         self.log: list[Any] | None = None
-        """If it is given a list, each `enter` adds three items to it: the entries' agents [N], their places in
-        their episodes from 0 [N], and the `Episodes` that they ended, or None. The giver must empty it."""
+        """If it is given a list, each `enter` adds three items to it: the entries' agents [N], their places
+        in their episodes from 0 [N], and the `Episodes` that they ended, or None. The giver empties it."""
         self._slots: dict[int, int] = {}
         self._free: list[int] = []
         self._returns, self._group_returns = np.zeros(0), np.zeros(0)

@@ -11,6 +11,7 @@ from sparring.run.callback import Callback
 from sparring.run.callbacks.best_model import BestModel
 from sparring.run.callbacks.diagnosis import Diagnosis
 from sparring.run.callbacks.early_stopping import StopForRareBehaviors, StopOnPlateau
+from sparring.run.callbacks.game_changes import GameChanges
 from sparring.run.callbacks.lessons import Lessons
 from sparring.run.callbacks.progress import Announcements, Progress
 from sparring.run.callbacks.saving import Saving
@@ -59,6 +60,7 @@ def assemble(
         callbacks = [
             SelfPlay(),
             ZeroSum(),
+            GameChanges(),
             Summaries(),
             Lessons(learns=True),
             StopOnPlateau(),

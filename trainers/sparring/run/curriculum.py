@@ -41,14 +41,14 @@ class _Window:
         """Of the last `size` values, as in ML-Agents."""
         self._sure_mean: tuple[int, float] = 0, -math.inf  # with the count that it was worked out at
         self.has_had_values = self.has_had_nonzero = False
-        self.total, self.count, self.highest = 0.0, 0, -math.inf  # of the whole lesson
+        self.count, self.highest = 0, -math.inf  # of the whole lesson; the highest mean of a full window
 
     def extend(self, values: Sequence[float]) -> None:
         if values:
             self.values.extend(values)
             self.mean = statistics.fmean(itertools.islice(reversed(self.values), self.size))
-            self.total, self.count = self.total + sum(values), self.count + len(values)
-            self.highest = max(self.highest, *values)
+            self.count += len(values)
+            self.highest = max(self.highest, self.mean) if self.count >= self.size else self.highest
             self.has_had_values, self.has_had_nonzero = True, self.has_had_nonzero or any(values)
 
     def sure_mean(self) -> float:
@@ -65,7 +65,7 @@ class _Window:
         self._sure_mean = 0, -math.inf
         self.values.clear()
         self.mean = None
-        self.total, self.count, self.highest = 0.0, 0, -math.inf
+        self.count, self.highest = 0, -math.inf
 
 
 def _series(criteria: CompletionCriteria) -> list[_Series]:
@@ -138,9 +138,15 @@ class Curriculum:
             if criteria.measure == "elo":
                 window = self._ratings.setdefault(name, _Window(1))
                 window.extend([] if (elo := elos.get(criteria.behavior)) is None else [elo])
-            values = window.total, window.count, window.highest
+            lesson_name, is_stat = self.describe(name), bool(criteria.stat)
             yield LessonMeasure(
-                criteria.behavior, self.describe(name), lesson == 0, measure, criteria.threshold, *values
+                criteria.behavior,
+                lesson_name,
+                lesson == 0,
+                measure,
+                criteria.threshold,
+                window.highest,
+                is_stat,
             )
 
     def _warn(self, text: str, advice: str) -> None:

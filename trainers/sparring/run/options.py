@@ -4,33 +4,21 @@ from __future__ import annotations
 
 import json
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from sparring.checkpoints.folder import RunFolder
 from sparring.checkpoints.record import RunRecord
 from sparring.environments.factory import EnvironmentSpec
 from sparring.export import ModelFormat
 from sparring.files import FileBatch, remove_files
-from sparring.run.summary import Summary
-from sparring.settings import BehaviorSettings, RunSettings
+from sparring.settings import RunSettings
 
 AUTOSAVE_SECONDS = 60
 
 
 def ignore(*_: object) -> None:
     """Do nothing. This is the default callback."""
-
-
-class RunObserver(Protocol):
-    """Follows a run that has a folder, as its report and its stats writers do. It must never raise."""
-
-    def add_behavior(self, name: str, settings: BehaviorSettings) -> None:
-        """Hear that a behavior has been saved for the first time, and begins to train."""
-
-    def add_summary(self, behavior: str, step: int, summary: Summary) -> None:
-        """Hear of a summary, once it has been logged."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +39,6 @@ class RunOptions:
     on_update: Callable[[str, Mapping[str, float]], None] = field(default=ignore)
     """Is called with each update's numbers, by TensorBoard tag."""
     on_summary: Callable[[str, int, Mapping[str, float]], None] = field(default=ignore)
-    observers: Sequence[RunObserver] = ()
     first_seed: int | None = None
     """The seed that a resumed run began with."""
     seeds: int | None = None

@@ -13,13 +13,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from sparring.checkpoints.folder import run_path
 from sparring.run import official_writers
+from sparring.run.callback import Callback
 from sparring.run.summary import Summary
 from sparring.settings import BehaviorSettings, RunSettings, SettingsError
 from sparring_bridge.errors import suggest
+
+if TYPE_CHECKING:
+    from sparring.run.trainer import BehaviorTrainer
 
 log = logging.getLogger(__name__)
 
@@ -133,27 +137,28 @@ def _warn(name: str, what: str, error: BaseException) -> None:
     log.warning("The stats writer '%s' %s. %s: %s", name, what, type(error).__name__, error)
 
 
-class StatsWriters:
+class StatsWriters(Callback):
     """All the plugins of one run. None is made unless the run begins."""
 
     def __init__(self, plugins: Sequence[_Plugin]) -> None:
         self._threads = [_WriterThread(plugin) for plugin in plugins]
         self._has_begun = False
 
-    def add_behavior(self, name: str, settings: BehaviorSettings) -> None:
-        """Start the writers, if this is the first behavior."""
+    def on_behaviors(self, trainers: Sequence[BehaviorTrainer]) -> None:
+        """Start the writers, if these are the first behaviors."""
         if self._threads and not self._has_begun:
             self._has_begun = True
             log.info("Stats also go to: %s.", ", ".join(thread.name for thread in self._threads))
             for thread in self._threads:
                 thread.start()
         for thread in self._threads:
-            thread.call("add_behavior", name, settings)
+            for trainer in trainers:
+                thread.call("add_behavior", trainer.name, trainer.settings)
 
-    def add_summary(self, behavior: str, step: int, summary: Summary) -> None:
-        """Queue a summary, which must not be changed afterwards."""
+    def on_summary(self, trainer: BehaviorTrainer, summary: Summary) -> None:
+        """Queue it. It must not be changed afterwards."""
         for thread in self._threads:
-            thread.call("add_summary", behavior, step, summary)
+            thread.call("add_summary", trainer.name, summary.step, summary)
 
     def close(self, error: BaseException | None) -> None:
         """Let the writers catch up and finish, but not for ever. `error` is what ended the run, if any."""

@@ -282,8 +282,8 @@ class BehaviorSettings(Section):
                 name = read_choice(key, "a key of reward_signals", tuple(REWARD_SIGNALS))
                 signal = kinds[name].model_validate(block or {}, context=info.context)
                 if trainer_type == "auto" and name != "extrinsic":
-                    network = _auto_network(signal.model_dump(exclude_unset=True), info)
-                    signal = signal.model_copy(update={"network_settings": network})
+                    own = _auto_network(signal.model_dump(exclude_unset=True), info)
+                    signal = signal.model_copy(update={"network_settings": own})
                 signals[name] = signal
             if not signals:
                 raise fault(given["reward_signals"], "reward_signals is empty. Add extrinsic, or remove it.")

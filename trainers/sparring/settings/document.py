@@ -6,7 +6,6 @@ run id `007` is the number 7, and the behavior name `No` is false.
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,7 +20,6 @@ MAX_DEPTH = 32
 MAX_VALUES = 200_000
 """An alias counts as all that it stands for, so that nested ones cannot fill the memory."""
 
-_SMALL = 2**13  # a larger text is parsed only as far as the limits above let it get
 _NULLS = {"", "~", "null"}
 _YAML = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {None, "!", *(_YAML + name for name in ("str", "int", "float", "bool", "map", "seq"))}
@@ -115,9 +113,7 @@ def parse_document(source: bytes | str, name: str, notices: list[str]) -> Any:
     """Parse a file's bytes, or a value typed on the command line, which has no line numbers."""
     builder = _Builder(name, isinstance(source, bytes), notices)
     try:
-        return builder.build(
-            iter(_parsed(source)) if len(source) < _SMALL else yaml.parse(source, yaml.SafeLoader)
-        )
+        return builder.build(yaml.parse(source, yaml.SafeLoader))
     except yaml.reader.ReaderError as error:
         line = source[: error.position].count(b"\n") if isinstance(source, bytes) else 0
         raise SettingsError(
@@ -136,12 +132,6 @@ def parse_document(source: bytes | str, name: str, notices: list[str]) -> Any:
                 "that each key has a colon and a space after it, and that comments begin with #."
             )
         raise SettingsError(f"{builder.place(mark.line if mark else 0)}: {advice}") from None
-
-
-@functools.lru_cache(maxsize=32)
-def _parsed(source: bytes | str) -> tuple[Any, ...]:
-    """PyYAML is slow, and a run's configuration is read many times: on resuming, and for each report."""
-    return tuple(yaml.parse(source, yaml.SafeLoader))
 
 
 def _is_about_backslash(error: yaml.MarkedYAMLError) -> bool:

@@ -70,9 +70,9 @@ class Ball(BatchedGame):
 
     def __init__(self, options: Options, seed: int) -> None:
         super().__init__(options, seed, self.contract, options.agents)
-        self.rotation = np.zeros((self.agents, 4))
+        self.rotation: Floats = np.zeros((self.agents, 4))
         self.position, self.velocity = np.zeros((2, self.agents, 3))
-        self.rolling = np.zeros((self.agents, 3))
+        self.rolling: Floats = np.zeros((self.agents, 3))
         """The ball's spin, as the velocity at which it would roll. As in Unity, no episode resets it."""
         self.radius, self.gravity = np.zeros((2, self.agents, 1))
 

@@ -74,7 +74,7 @@ class Hallway(CubeGame):
     def advance(self, actions: Actions) -> tuple[Floats, Bools]:
         """Walk or turn. A goal's reward replaces that decision's cost."""
         touched = self.walk(actions)[:, AGENT, _GOALS]
-        ended, is_right = touched.any(axis=1), (touched & self.is_shown).any(axis=1)
+        ended, is_right = np.any([touched, touched & self.is_shown], axis=2)
         if ended.any():
             self.stats.add("Goal/Correct", is_right.sum(), Aggregation.SUM)
             self.stats.add("Goal/Wrong", (ended & ~is_right).sum(), Aggregation.SUM)

@@ -75,6 +75,7 @@ class Auto(Learner):
     policy_type = AutoPolicy
     hyperparameters: AutoSettings
     policy: AutoPolicy
+    _has_stale_values: bool
     needs_survivors = uses_spare_time = True
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:

@@ -147,11 +147,12 @@ def _lost_entities(evidence: Evidence, index: int) -> Finding | None:
     if lost < max(_LEAST_LOST, _SOME_LOST * present):
         return None
     problem = (
-        f"{lost / present:.0%} of the entries of {evidence.features.name_sensor(index)} are so near 0 that the "
-        f"rule of ML-Agents takes them for empty rows: their squares add up to {limit:g} or less."
+        f"{lost / present:.0%} of the entries of {evidence.features.name_sensor(index)} are so near 0 that "
+        f"the rule of ML-Agents takes them for empty rows: their squares add up to {limit:g} or less."
     )
-    fix = f"Add a constant 1 to each entry in AppendObservation, or make its values larger. {evidence.setup.unless_auto}"
-    series = {"entries": [present - lost, lost]}
+    fix = "Add a constant 1 to each entry in AppendObservation, or make its values larger. "
+    fix += evidence.setup.unless_auto
+    series = {"entries": np.array([present - lost, lost])}
     picture = bars("What the network gets to see", ("", "entries"), ["seen", "taken for empty"], series, [1])
     return Finding(_CODE, level_of(lost >= _MANY_LOST * present), problem, fix, picture)
 

@@ -32,7 +32,7 @@ class LessonMeasure(NamedTuple):
 
 def _picture(history: ScoreHistory, threshold: float | None = None) -> Picture:
     (steps, values), measure = history.curve.points(), history.measure
-    series = {measure: values} if threshold is None else {measure: values, "threshold": 0 * steps + threshold}
+    series = {str(measure): values} | ({} if threshold is None else {"threshold": 0 * steps + threshold})
     return lines(f"The {measure} so far", ("step", measure), steps, series)
 
 
@@ -65,8 +65,8 @@ def lesson_stuck(lesson: LessonMeasure, history: ScoreHistory, max_steps: int) -
         f"{waited:,} steps that has been {number(lesson.best)} at best, and learning has levelled off."
     )
     fix = (
-        "Lower the threshold in the lesson's completion_criteria to what a good agent really earns, or add an "
-        "easier lesson before it. It may also be that the agent has yet to discover a better way to play."
+        "Lower the threshold in the lesson's completion_criteria to what a good agent really earns, or add "
+        "an easier lesson before it. It may also be that the agent has yet to discover a better way to play."
     )
     # A ladder of ever harder lessons is meant to end at one that the agent nearly passes.
     is_far = gap > _FAR * abs(lesson.threshold)
@@ -78,5 +78,5 @@ def lesson_stuck(lesson: LessonMeasure, history: ScoreHistory, max_steps: int) -
 
 def unmeasured_lesson(problem: str) -> Finding:
     """Report a lesson whose measure has had no value."""
-    fix = "Make the names in its completion_criteria match the game's, in letter case too, or it is never passed."
+    fix = "Make the names in its completion_criteria match the game's exactly, or it is never passed."
     return Finding("lesson-stuck", "warning", problem, fix)

@@ -105,7 +105,7 @@ def _late_by_a_step(log: EpisodeLog, early: Openings, recent: Openings) -> Findi
 def reward_after_end(evidence: Evidence) -> Iterator[Finding]:
     """Unity sends such a reward with the next episode's first observation; if delayed, with its second."""
     log, episodes = evidence.episodes, evidence.resets.recent
-    if min(np.count_nonzero(episodes.previous_endings > TIME_LIMIT), log.ended) < _LEAST_LATE_REWARDS:
+    if min(int(np.sum(episodes.previous_endings > TIME_LIMIT)), log.ended) < _LEAST_LATE_REWARDS:
         return
     controls = episodes.previous_endings == TIME_LIMIT
     at_once = _late_rewards(log.step_rewards, log.recent, episodes, episodes.unearned, controls)
@@ -156,7 +156,7 @@ def rare_reward(evidence: Evidence) -> Iterator[Finding]:
     elif log.usual_reward <= -_WHOLE_REWARD and not log.gains:
         fix += " If the goal is only to end soon, it is the end that the agent has yet to find."
     elif setup.traits.searches and successes:
-        fix = "Nothing to do yet: this trainer has more to go by than rewards. Rewarding progress would speed it up."
+        fix = "Nothing to do yet: this trainer can search for it. Rewarding progress would speed it up."
     elif not setup.traits.searches:
         fix += " The trainer type auto searches for rare rewards by itself."
     is_sure = (

@@ -58,8 +58,8 @@ class TeamResults:
         results = min(results, sum(counts), _ENOUGH_RESULTS / _RARE)
         if results >= _LEAST_RESULTS and min(wins, losses) < _RARE * results and not is_zero_sum:
             problem = (
-                f"No side ever {'wins' if wins <= losses else 'loses'}: {wins:,} of the teams' episodes were won, "
-                f"{draws:,} drawn and {losses:,} lost. The side with the higher last reward wins a match."
+                f"No side ever {'wins' if wins <= losses else 'loses'}: {wins:,} of the teams' episodes were "
+                f"won, {draws:,} drawn and {losses:,} lost. The side with the higher last reward wins a match."
             )
             fix = (
                 "Give the winner SetReward(1) and the loser SetReward(-1), both before either's EndEpisode; "
@@ -68,8 +68,9 @@ class TeamResults:
             yield Finding("teams", "warning", problem, fix, picture)
         elif is_zero_sum and not has_self_play:
             problem = (
-                f"Teams {listed(teams)} play against each other: when one wins, another loses. Without self-play "
-                "the return says nothing of skill, and the agent may forget how to beat what it met earlier."
+                f"Teams {listed(teams)} play against each other: when one wins, another loses. Without "
+                "self-play the return says nothing of skill, and the agent may forget how to beat what it "
+                "met earlier."
             )
             fix = "Add a self_play block to this behavior's config, as with --set self_play.window=10."
             if not evidence.setup.traits.is_extensible:

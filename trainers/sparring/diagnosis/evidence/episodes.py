@@ -50,7 +50,8 @@ class EpisodeLog:
         )
         self.last_early_id = self.decisions = self.gains = 0
         self.ending_counts, self._counts_taken = np.zeros((2, PLAIN + 1), np.int64)
-        self.step_rewards, self.is_first_step = np.zeros(0), np.zeros(0, np.bool_)
+        self.step_rewards: Floats = np.zeros(0)
+        self.is_first_step = np.zeros(0, np.bool_)
         """Recent rewards from within episodes, and which of those an episode's first action earned."""
         self.usual_reward = self._low = self._high = 0.0
         """The median of those. Nine in ten lie between the low and the high."""
