@@ -232,7 +232,8 @@ PYTHON = {
     },
     "evaluate": {
         "model": "random", "mock": "snake", "options": {"agents": 2}, "episodes": 1, "deterministic": True,
-        "max_episode_length": 1, "behavior": "Nobody", "environment_parameters": {"size": 5}, "listen": "nonsense",
+        "behavior": "Nobody", "environment_parameters": {"size": 5}, "listen": "nonsense",
+        "max_episode_length": 1,
     },
     "load_policy": {"file": "@results/old/Probe.onnx", "deterministic": True, "seed": 1},
 }  # fmt: skip

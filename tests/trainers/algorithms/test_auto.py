@@ -104,9 +104,10 @@ class OtherUnits(Reach):
 
 def test_units_do_not_change_what_it_learns():
     """The run is short, since a longer one would magnify a last bit of rounding into another agent."""
-    seen, answers = np.random.default_rng(0).uniform(-1, 1, (50, 8)).astype(np.float32), []
-    for game, steps, unit in ("reach", 500, 1), ("reach", 1500, 1), (f"{__name__}:OtherUnits", 1500, 128):
-        run = api.train("auto", mock=game, max_steps=steps, seed=1, force=True, **SMALL)
+    (steps,), answers = Reach(Reach.Options(), 5).start().values(), []
+    (seen,) = steps.observations
+    for game, count, unit in ("reach", 500, 1), ("reach", 1500, 1), (f"{__name__}:OtherUnits", 1500, 128):
+        run = api.train("auto", mock=game, max_steps=count, seed=1, force=True, **SMALL)
         policy = api.load_policy(run["behaviors"]["Reach"]["model"], deterministic=True)
         answers.append(policy.answer([unit * seen]).continuous)
     untrained, trained, in_other_units = answers

@@ -16,9 +16,12 @@ from sparring.settings.behavior import NetworkSettings
 from sparring_bridge import Actions, SparringError, Steps
 from sparring_bridge.core.findings import Finding
 from sparring_bridge.formats.demos import read_demo
+from sparring_bridge.formats.onnx_model import OnnxPolicy, load_model
 from sparring_mock import make_game
+from tests.support.commands import quick, sparring
 from tests.support.data import real
 from tests.support.odd_games import Flappy, Odd, Oddity, Parking, Roller
+from tests.support.unity_examples import BEHAVIORS
 
 PLAIN_TRAINER = Setup()
 
@@ -103,6 +106,28 @@ def test_a_sound_game_that_looks_odd_gets_no_warning(oddity):
 @pytest.mark.parametrize("game", [Parking, Flappy, Roller, "endure", "match", "recall", "xor", "snake"])
 def test_nor_do_bandits_quizzes_and_plain_games(game):
     assert not warnings(play(game, 45_000, agents=128))
+
+
+def test_a_one_hot_that_only_moves_down_is_no_stack():
+    go_left = lambda steps, actions: actions._replace(discrete=np.ones_like(actions.discrete))  # noqa: E731
+    assert not warnings(play("basic", 70_000, act=go_left, agents=128))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("game", sorted(BEHAVIORS.keys() - {"soccer-twos"}))
+def test_unitys_examples_get_no_warning_under_unitys_models(game):
+    spec = make_game(game, {}, 1).contract.spec
+    model = OnnxPolicy(load_model(real(f"unity-examples/{BEHAVIORS[game]}.onnx")), spec)
+    assert not warnings(play(game, 70_000, act=lambda steps, _: model.act(steps), agents=64))
+
+
+@pytest.mark.parametrize(
+    "game", ["tests.support.hidden_games:Cards", pytest.param("Rps", marks=pytest.mark.slow)]
+)
+def test_what_pays_by_something_unseen_has_no_dead_action_and_no_ending_that_pays(game):
+    game = f"{real('field/games.py')}:Rps" if game == "Rps" else game
+    result = sparring("learn", f"--mock={game}", "--json", *quick(max_steps=70_000, buffer_size=4096)).json
+    assert not {each["code"] for each in result["findings"]} & {"dead-action", "ending-pays"}
 
 
 def test_a_goal_that_chance_never_reaches_is_named_despite_penalties():

@@ -75,6 +75,7 @@ class Learner(ABC):
             uses_torch=config.uses_torch,
             learning_rate_decays=getattr(config, "learning_rate_schedule", None) == "linear",
             is_extensible=config.is_extensible,
+            teacher=getattr(config, "teacher", None),
             uses_rewards=bool(extrinsic and extrinsic.strength),
             searches=bool(settings.reward_signals.keys() - {"extrinsic"} or settings.behavioral_cloning),
         )

@@ -38,3 +38,6 @@ class Traits(NamedTuple):
     def max_steps_ahead(self) -> int:
         """How many steps may be played with weights that an update is about to replace."""
         return self.rollout_size or _OFF_POLICY_STEPS_AHEAD
+
+    teacher: str | None = None
+    """The player that it copies: a model, or a mock's heuristic."""

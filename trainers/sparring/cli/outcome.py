@@ -43,7 +43,7 @@ def describe_run(result: dict[str, Any]) -> str:
             score += f", group return {group:.3f}, together {behavior['recent_return']:.3f}"
         score += "" if behavior["elo"] is None else f", ELO {behavior['elo']:,.0f}"
         if behavior["measure"] == "reward per step" and behavior["score"] is not None:
-            score += f", reward per step {behavior['score']:.3g}, since no episode has ended"
+            score += f", reward per step {behavior['score']:.3g}, until enough episodes have ended"
         lines.append(f"{name}: {behavior['steps']:,} steps{score}")
         if bad_frames := behavior["bad_frames"]:
             lines.append(f"  {bad_frames:,} bad frames (NaN, infinite or wild values) were left out.")

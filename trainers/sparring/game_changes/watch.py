@@ -49,6 +49,7 @@ class ChangeWatch:
         self._recorder.clock = self._clock_at_break = before.clock if before else 0
         self._first_episode, self._sizes_compared = self._recorder.episodes, _sizes(None)
         self._batch, self._batches = _LEAST_BATCH, 0
+        self._new_entries = self._new_messages = 0
         self._collapse: str | None = None
 
     @property
@@ -65,11 +66,12 @@ class ChangeWatch:
 
     def add(self, steps: Steps, actions: Actions) -> bool:
         """Take a message's entries and their answer. Return whether it is time to `compare`."""
-        recorder = self._recorder
-        recorder.add(steps, actions)
-        if recorder.waiting_entries < self._batch or len(recorder.waiting) < _LEAST_MESSAGES:
+        self._recorder.add(steps, actions)
+        self._new_entries += len(steps.ids)  # counted here, since a save empties the recorder
+        self._new_messages += 1
+        if self._new_entries < self._batch or self._new_messages < _LEAST_MESSAGES:
             return False
-        self._batches += 1
+        self._batches, self._new_entries, self._new_messages = self._batches + 1, 0, 0
         return self._record_or_skip()
 
     def add_returns(self, returns: Iterable[float]) -> None:

@@ -28,6 +28,11 @@ class Normalizer:
     def __init__(self, size: int) -> None:
         self.load_state({"count": np.ones(1), "mean": np.zeros(size), "squares": np.ones(size)})
 
+    @property
+    def count(self) -> float:
+        """How many observations it has taken in."""
+        return float(self._count[0])
+
     def state(self) -> dict[str, Array]:
         """Return the count [1], the mean [size] and the sum of squared deviations [size]."""
         return {"count": self._count, "mean": self._mean, "squares": self._squares}

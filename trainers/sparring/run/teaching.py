@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from sparring.algorithms.base import traits_of
 from sparring.evaluation.policies import open_evaluation_policy
 from sparring.policies.base import Teacher
 from sparring.rollout.demonstrations import Demonstrations, demo_paths, misfits, read_demonstrations
 from sparring.settings import BehaviorSettings
-from sparring.settings.hyperparameters import TaughtSettings
 from sparring.settings.support import UnsuitedError
 from sparring_bridge import BehaviorSpec
 from sparring_bridge.core.versions import UnityPackage
@@ -21,19 +21,19 @@ def find_teacher(
     name: str, spec: BehaviorSpec, settings: BehaviorSettings, mock: str | None, rng: np.random.Generator
 ) -> Teacher | None:
     """Return the teacher of a `taught` behavior."""
-    if not isinstance(own := settings.hyperparameters, TaughtSettings):
+    if (teacher := traits_of(spec, settings).teacher) is None:
         return None
     try:
         # A model's noise is for exploring, and would only blur its lessons.
-        is_model = Path(own.teacher).suffix.lower() == ".onnx"
+        is_model = Path(teacher).suffix.lower() == ".onnx"
         evaluation_policy = open_evaluation_policy(
-            own.teacher, mock, int(rng.integers(2**31)), deterministic=is_model
+            teacher, mock, int(rng.integers(2**31)), deterministic=is_model
         )
         bound = evaluation_policy.bind(name, spec)
         blank = [np.zeros((1, *sensor.shape), np.float32) for sensor in spec.sensors]
         bound.answer(blank, np.ones((1, spec.actions.choices), np.bool_))
     except ModelError as error:
-        raise UnsuitedError(f"its teacher is '{own.teacher}'. {error}") from None
+        raise UnsuitedError(f"its teacher is '{teacher}'. {error}") from None
     return bound.answer
 
 

@@ -66,6 +66,8 @@ class CorrelatedExploration(Decider):
         if not steps.decision_count:
             self._noises.recall(steps)
             return policy.respond(steps)
+        if policy.normalizer and not policy.normalizer.count:  # unscaled values could pin the first actions
+            steps = steps._replace(observations=tuple(map(np.zeros_like, steps.observations)))
         normal, gumbel = policy.draw_noise(steps.decision_count)
         if correlation:
             before = self._noises.recall(steps)

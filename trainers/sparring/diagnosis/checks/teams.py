@@ -59,7 +59,7 @@ class TeamResults:
         if results >= _LEAST_RESULTS and min(wins, losses) < _RARE * results and not is_zero_sum:
             problem = (
                 f"No side ever {'wins' if wins <= losses else 'loses'}: {wins:,} of the teams' episodes were "
-                f"won, {draws:,} drawn and {losses:,} lost. The side with the higher last reward wins a match."
+                f"won, {draws:,} drawn and {losses:,} lost. The higher last reward wins a match."
             )
             fix = (
                 "Give the winner SetReward(1) and the loser SetReward(-1), both before either's EndEpisode; "

@@ -15,7 +15,7 @@ from sparring.metrics.verdict import number
 from sparring_bridge import SensorKind
 from sparring_bridge.core.findings import Finding
 
-_LARGE = 30.0  # the joints of simulated robots reach speeds of about 20, and are learned well enough
+_LARGE = 45.0  # Unity's Pyramids example observes speeds of up to 42, and is learned with no scaling
 _WILD_FIX = (
     "Look in the game for a division by zero, or a physics body that flew off or fell through the floor. End "
     "the episode when the agent leaves its area."

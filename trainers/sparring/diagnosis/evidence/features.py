@@ -41,7 +41,8 @@ def _frames(values: Floats, follows: Bools) -> int:
     rows = rows[:: len(rows) // 500 + 1]
     now, before = values[rows], values[rows - 1]
     widths = (width for width in range(1, size // 2 + 1) if size % width == 0)
-    return next((size // w for w in widths if (now[:, :-w] == before[:, w:]).all()), 1)
+    # A one-hot that only moves down shifts as a stack does, but nothing ever enters it.
+    return next((size // w for w in widths if (now[:, :-w] == before[:, w:]).all() and now[:, -w:].any()), 1)
 
 
 def _is_ray_layout(rays: Floats, sensor: SensorSpec) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sparring.checkpoints.format import Checkpoint
+from sparring.checkpoints.restoring import learner_arrays
 from sparring.metrics.history import MEANS
 from sparring.metrics.matches import Ended
 from sparring.metrics.recent_return import FEWEST_EPISODES, Estimate
@@ -116,4 +117,4 @@ class BestModel(Callback):
 
 def _snapshot(trainer: BehaviorTrainer) -> Checkpoint | None:
     trainer.updater.wait()
-    return None if trainer.is_broken else trainer.checkpoint({})
+    return None if trainer.is_broken else Checkpoint(trainer.header({}), learner_arrays(trainer.learner))
