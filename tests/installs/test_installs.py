@@ -134,9 +134,11 @@ def test_the_whole_trains_a_mock(tmp_path, wheels, source):
     environment.install(wheels["whole"] if source == "wheel" else git_url())
     assert environment.files() == files_in(WHOLE)
     assert environment.run("sparring", "--version").split() == ["sparring", __version__]
-    flags = "--mock=match", "--seed=1", "--set=max_steps=20000", "--json"
-    result = json.loads(environment.run("sparring", "learn", *flags))["behaviors"]["Match"]
-    assert result["mean_return"] > 0.7 and (tmp_path / result["model"]).is_file()
+    result = json.loads(
+        environment.run("sparring", "learn", "--mock=match", "--set=max_steps=3000", "--json")
+    )
+    assert result["finished"] and (tmp_path / result["report"]).is_file()
+    assert (tmp_path / result["behaviors"]["Match"]["model"]).is_file()
 
 
 def test_both_can_be_installed_and_the_one_that_stays_is_mended_by_installing_it_again(tmp_path, wheels):

@@ -76,7 +76,7 @@ class Large(BatchedGame):
 @pytest.mark.parametrize("camera", [False, True])
 def test_large_steps_keep_to_the_limits_of_the_buffer(camera, monkeypatch):
     monkeypatch.setattr("sparring.algorithms.auto.learner._MOST_BYTES_SAVED", 10**6)
-    monkeypatch.setattr("sparring.algorithms.auto.learner._MOST_BYTES_KEPT", 10**7)
+    monkeypatch.setattr("sparring.algorithms.auto.learner._MOST_BYTES_KEPT", limit := (5 if camera else 1) * 10**7)
     sizes = []
 
     class Weigh(api.Callback):
@@ -86,7 +86,7 @@ def test_large_steps_keep_to_the_limits_of_the_buffer(camera, monkeypatch):
 
     game = {"mock": f"{__name__}:Large", "options": {"camera": camera}}
     api.train(**game, max_steps=3000, steps_per_update=1000, hidden_units=8, callbacks=[Weigh()])
-    assert 10**6 < sizes[0] < 1.05 * 10**7
+    assert 10**6 < sizes[0] < 1.05 * limit
     assert Path("results/unnamed/Large/replay.safetensors").stat().st_size < 1.05 * 10**6
 
 

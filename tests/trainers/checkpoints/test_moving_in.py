@@ -46,6 +46,14 @@ def test_its_checkpoint_exported_by_us_picks_the_actions_of_its_own_model(offici
     assert sparring("inspect", RUN / "DiceBehavior.onnx", "--json").json["branches"] == [7]
 
 
+def test_a_run_whose_config_named_no_behavior_is_exported(official):
+    config = yaml.safe_load((RUN / "configuration.yaml").read_bytes())
+    config["default_settings"], config["behaviors"] = config["behaviors"]["DiceBehavior"], {}
+    (RUN / "configuration.yaml").write_text(yaml.safe_dump(config), "utf-8")
+    assert sparring("export", RUN, "-o", "ours.onnx").code == 0
+    assert choices("ours.onnx") == choices(RUN / "DiceBehavior.onnx")
+
+
 @pytest.mark.parametrize(
     "start", ["--initialize-from=dice", f"--set=init_path={RUN}/DiceBehavior/checkpoint.pt"]
 )
