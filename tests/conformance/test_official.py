@@ -30,7 +30,7 @@ from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 import sparring_bridge
 from benchmarks import official_trainer  # importing it rebinds the official server to loopback
 from sparring import train
-from sparring.algorithms.on_policy.ppo import PPO, Scheduled
+from sparring.algorithms.on_policy.ppo import PPO, Schedule
 from sparring.algorithms.on_policy.rollout_buffer import Minibatch, compute_gae
 from sparring.environments.factory import find_config
 from sparring.policies.base import Resources
@@ -243,7 +243,7 @@ def test_from_the_same_weights_and_batch_updates_are_the_official_ones():
     )
     for _ in range(5):
         stats = optimizer.update(buffer, 64)
-        rates = Scheduled.at(our_settings.hyperparameters, 0.4)
+        rates = Schedule.at(our_settings.hyperparameters, 0.4)
         actor_loss = ours.actor_step([batch], rates)["Losses/Policy Loss"]
         critic_loss = ours.critic_step([batch], rates)["Losses/Value Loss"]
         expected = stats["Losses/Policy Loss"], stats["Losses/Value Loss"]

@@ -76,7 +76,9 @@ class Large(BatchedGame):
 @pytest.mark.parametrize("camera", [False, True])
 def test_large_steps_keep_to_the_limits_of_the_buffer(camera, monkeypatch):
     monkeypatch.setattr("sparring.algorithms.auto.learner._MOST_BYTES_SAVED", 10**6)
-    monkeypatch.setattr("sparring.algorithms.auto.learner._MOST_BYTES_KEPT", limit := (5 if camera else 1) * 10**7)
+    monkeypatch.setattr(
+        "sparring.algorithms.auto.learner._MOST_BYTES_KEPT", limit := (5 if camera else 1) * 10**7
+    )
     sizes = []
 
     class Weigh(api.Callback):

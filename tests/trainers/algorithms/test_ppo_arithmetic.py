@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from torch.distributions import Categorical, Normal
 from torch.nn.utils import clip_grad_norm_
 
-from sparring.algorithms.on_policy.ppo import PPO, Scheduled
+from sparring.algorithms.on_policy.ppo import PPO, Schedule
 from sparring.algorithms.on_policy.rollout_buffer import Minibatch, compute_gae
 from sparring.networks import fast_paths
-from sparring.networks.adam import Adam
+from sparring.networks.adam import IS_FUSED, Adam
 from sparring.networks.normalizer import Normalizer
 from sparring.policies.base import Resources
 from sparring.rollout.trajectories import TrajectoryBuffer
@@ -80,7 +80,7 @@ def test_losses_worked_by_hand():
         advantages=torch.tensor([[1.0], [-1], [2]]),
         returns=torch.tensor([[1.0], [1], [0]]),
     )
-    now = Scheduled(learning_rate=0, epsilon=0.2, beta=0.1)
+    now = Schedule(learning_rate=0, epsilon=0.2, beta=0.1)
     assert learner.actor_loss(batch, now)[0].item() == pytest.approx(
         -(1.2 - 1.5 + 2 * 0.5) / 3 - 0.1 * np.log(2)
     )
@@ -111,8 +111,9 @@ def test_updates_are_those_of_torchs_distributions_and_adam_on_the_papers_loss(
     actions, layers, is_written_out, max_grad_norm, monkeypatch
 ):
     monkeypatch.setattr(fast_paths, "WRITTEN_OUT_GRADIENTS", is_written_out)
+    monkeypatch.setattr("sparring.networks.adam.IS_FUSED", IS_FUSED and is_written_out)
     learner = make_learner(actions, max_grad_norm=max_grad_norm, num_layers=layers)
-    batch, now = make_batch(learner, np.random.default_rng(1)), Scheduled(0.02, epsilon=0.2, beta=0.3)
+    batch, now = make_batch(learner, np.random.default_rng(1)), Schedule(0.02, epsilon=0.2, beta=0.3)
     actor, critic = copy.deepcopy(learner.policy.actor), copy.deepcopy(learner.critic)
     theirs = [*actor.parameters(), *critic.parameters()]
     adam = torch.optim.Adam(theirs, now.learning_rate)
@@ -153,7 +154,7 @@ def test_a_changed_loss_is_followed_with_no_change_to_the_fast_path():
             return loss + 100 * self.policy.actor.log_std.sum(), stats
 
     learner = make_learner(ActionSpec(3), kind=WithPenalty)
-    stats = learner.actor_step([make_batch(learner, np.random.default_rng(1))], Scheduled(0.1, 0.2, 0))
+    stats = learner.actor_step([make_batch(learner, np.random.default_rng(1))], Schedule(0.1, 0.2, 0))
     assert stats["Policy/Gradient Norm"] > 100
 
 
@@ -161,7 +162,7 @@ def test_a_changed_loss_is_followed_with_no_change_to_the_fast_path():
 def test_an_update_keeps_every_tensor_on_the_learners_device(actions):
     """Torch's meta device stands in for CUDA: it too refuses to be mixed with the CPU."""
     batch = make_batch(make_learner(actions), np.random.default_rng(1))
-    learner, now = make_learner(actions, "meta", max_grad_norm=1), Scheduled(0.1, 0.2, 0.1)
+    learner, now = make_learner(actions, "meta", max_grad_norm=1), Schedule(0.1, 0.2, 0.1)
     batch = Minibatch(*(learner.policy.tensor(column.numpy()) for column in batch[:7]))
     stats = learner.actor_step([batch], now) | learner.critic_step([batch], now)
     assert {value.device.type for value in stats.values()} == {"meta"}
@@ -184,9 +185,9 @@ def test_adam_resumes_exactly():
 
 def test_linear_schedules_end_at_the_official_floors():
     settings = PpoSettings.model_validate({"learning_rate": 1e-3, "epsilon": 0.3, "beta": 0.01})
-    assert Scheduled.at(settings, 0.5) == pytest.approx((5e-4, 0.2, 0.005005))
-    assert Scheduled.at(settings, 1.2) == pytest.approx((1e-10, 0.1, 1e-5))
-    assert Scheduled.at(PpoSettings.model_validate({"learning_rate_schedule": "constant"}), 0.5) == (
+    assert Schedule.at(settings, 0.5) == pytest.approx((5e-4, 0.2, 0.005005))
+    assert Schedule.at(settings, 1.2) == pytest.approx((1e-10, 0.1, 1e-5))
+    assert Schedule.at(PpoSettings.model_validate({"learning_rate_schedule": "constant"}), 0.5) == (
         3e-4,
         0.2,
         5e-3,

@@ -130,12 +130,9 @@ def test_a_critics_memory_runs_on_across_horizons_and_buffers():
 
 @pytest.mark.parametrize("actions", ACTIONS)
 @pytest.mark.parametrize("trainer_type", ["ppo", "sac", "auto"])
-@pytest.mark.parametrize("most_work", [0, 2**18])
 def test_agents_get_the_same_from_numpy_as_from_torch_also_after_the_weights_change(
-    actions, trainer_type, most_work, monkeypatch
+    actions, trainer_type, monkeypatch
 ):
-    monkeypatch.setattr(fast_paths, "_MOST_WORK", most_work)
-
     def decide(in_numpy):
         monkeypatch.setattr(fast_paths, "NUMPY_ACTING", in_numpy)
         policy, rng = make_policy("plain", actions, trainer_type), np.random.default_rng(0)

@@ -19,7 +19,7 @@ from sparring_bridge import Actions, BehaviorSpec, Steps
 from sparring_bridge.arrays import Array
 from sparring_bridge.core.steps import Agents
 
-_LEAST_BATCH, _MOST_BATCH, _LEAST_MESSAGES = 512, 8192, 8
+_LEAST_BATCH, _MOST_BATCH, _LEAST_MESSAGES = 512, 4096, 8
 _DENSE_ENTRIES, _BATCHES_PER_SAMPLE = 50_000, 16  # after so many entries, it records one batch in so many
 _ENOUGH_ENTRIES, _ENOUGH_EPISODES = 4000, 32
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +15,10 @@ from sparring.networks.layers import to_array
 from sparring_bridge.arrays import Array
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
+_OPTIONS: dict[str, Any] = {"beta1": _BETA_1, "beta2": _BETA_2, "eps": _EPSILON, "weight_decay": 0.0}
+_OPTIONS |= {"amsgrad": False, "maximize": False}
+IS_FUSED = torch.__version__ >= "2.4" and hasattr(torch, "_fused_adam_")
+"""Whether one call does it all. It is not public, and `torch.optim` takes seconds to load torch's compiler."""
 
 
 def square_root(values: Tensor, out: Tensor) -> Tensor:
@@ -37,19 +42,22 @@ class Adam:
         for parameter, part in zip(self.parameters, parts, strict=True):
             parameter.grad = part.view_as(parameter)
         self._mean, self._mean_square = torch.zeros_like(self._values), torch.zeros_like(self._values)
-        self.steps, self._max_grad_norm = 0, max_grad_norm
+        self.steps, self._count, self._max_grad_norm = 0, self._values.new_zeros(()), max_grad_norm
 
     def step(self, learning_rate: float) -> Tensor:
         """Move against the parameters' gradients, and zero them. Return their norm, before any clipping."""
         self.steps += 1
         norm = self._clip_gradient()
-        self._mean.lerp_(self.gradient, 1 - _BETA_1)
-        self._mean_square.lerp_(self.gradient.square_(), 1 - _BETA_2)
-        correction = math.sqrt(1 - _BETA_2**self.steps)
-        spread = square_root(self._mean_square, out=self.gradient).add_(_EPSILON * correction)
-        self._values.addcdiv_(
-            self._mean, spread, value=-learning_rate * correction / (1 - _BETA_1**self.steps)
-        )
+        if IS_FUSED:
+            vectors = [self._values], [self.gradient], [self._mean], [self._mean_square]
+            torch._fused_adam_(*vectors, [], [self._count.fill_(self.steps)], lr=learning_rate, **_OPTIONS)
+        else:
+            self._mean.lerp_(self.gradient, 1 - _BETA_1)
+            self._mean_square.lerp_(self.gradient.square_(), 1 - _BETA_2)
+            correction = math.sqrt(1 - _BETA_2**self.steps)
+            spread = square_root(self._mean_square, out=self.gradient).add_(_EPSILON * correction)
+            rate = learning_rate * correction / (1 - _BETA_1**self.steps)
+            self._values.addcdiv_(self._mean, spread, value=-rate)
         self.gradient.zero_()
         return norm
 

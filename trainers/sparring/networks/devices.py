@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import nn
 
 from sparring.settings import SettingsError
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 
 _WORK_PER_THREAD = 2 * 10**7  # multiply-adds in one batch; for less, another thread costs more than it saves
 _MOST_THREADS = 8
-_REUSED_BYTES = 48 * 2**20
+_REUSED_BYTES, _SMALL_BLOCK_BYTES = 48 * 2**20, 2**16
 _POSITIONS = 64  # roughly, at which a convolution's kernel is applied
 
 
@@ -90,12 +91,19 @@ def threads(count: int) -> Iterator[int]:
         torch.set_num_threads(before)
 
 
-def reuse_freed_memory() -> None:
+def one_numpy_thread() -> contextlib.AbstractContextManager[object]:
+    """NumPy's threads spin for a while after each product, and take the core from the game or from torch."""
+    return ThreadpoolController().select(internal_api="openblas").limit(limits=1)
+
+
+def reuse_freed_memory(block_bytes: int) -> None:
     """Keep Linux's allocator from giving each minibatch's memory back, only to fault it in for the next.
 
-    It holds on to twice the largest block that it has seen freed. This block is never touched.
+    It does so from the start for small blocks. Of the rest it holds on to twice the largest that it has seen
+    freed. This block is never touched.
     """
-    np.empty(_REUSED_BYTES // 2, np.uint8)
+    if block_bytes > _SMALL_BLOCK_BYTES:
+        np.empty(_REUSED_BYTES // 2, np.uint8)
 
 
 def work_of(network: nn.Module) -> int:

@@ -28,7 +28,6 @@ from sparring_bridge.arrays import Bools, Floats, Ints
 
 NUMPY_ACTING = WRITTEN_OUT_GRADIENTS = True
 """Switches, for the benchmark and the tests."""
-_MOST_WORK = 2**18  # multiply-adds in one product. Above it NumPy wakes threads, which would fight torch's.
 _KNOWN_MODULES = {Actor, Critic, NetworkBody, SensorEncoder, Mlp, Linear, LayerNorm, Swish}
 
 
@@ -51,12 +50,9 @@ class _Affine:
     """A `Linear` for arrays, which shares its memory."""
 
     def __init__(self, layer: Linear) -> None:
-        self._tensors = layer.weight.detach(), layer.bias.detach()
         self.weights, self._bias = to_array(layer.weight).T, to_array(layer.bias)
 
     def __call__(self, values: Floats) -> Floats:
-        if len(values) * self.weights.size > _MOST_WORK:
-            return functional.linear(torch.from_numpy(values), *self._tensors).numpy()
         values = values @ self.weights
         values += self._bias
         return values
@@ -152,7 +148,8 @@ class WrittenOutGradients:
 
     def __init__(self, network: nn.Module, optimizer: Adam, loss: Callable[..., Any]) -> None:
         self._optimizer, self._loss, self._is_checked = optimizer, loss, False
-        is_possible = WRITTEN_OUT_GRADIENTS and hasattr(torch.ops.aten, "silu_backward")  # it is not public
+        self._silu_backward: Any = getattr(torch.ops.aten, "silu_backward", None)  # it is not public
+        is_possible = WRITTEN_OUT_GRADIENTS and self._silu_backward
         self._layers = list(map(_Dense.of, _plain_layers(network) if is_possible else []))
         self._heads = {
             name: _Dense.of(each) for name, each in network.named_children() if type(each) is Linear
@@ -194,7 +191,7 @@ class WrittenOutGradients:
             parts.append(torch.mm(gradient, self._heads[name].weight))
         gradient = sum(parts[1:], parts[0])
         for layer, (inputs, sums) in zip(reversed(self._layers), reversed(saved), strict=True):
-            gradient = torch.ops.aten.silu_backward.default(gradient, sums)
+            gradient = self._silu_backward(gradient, sums)
             layer.backward(inputs, gradient)
             if layer is not self._layers[0]:
                 gradient = torch.mm(gradient, layer.weight)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from sparring.metrics.matches import Ended
-from sparring.networks.devices import threads
+from sparring.networks.devices import one_numpy_thread, threads
 from sparring.policies.base import Decision
 from sparring.run.callback import Callback, CallbackList, Change
 from sparring.run.collector import Collector
@@ -55,6 +55,7 @@ class Training:
         """Train until finished or `stopping`. Whatever ends it, the callbacks hear of the end."""
         # Acting is too small a job for several threads. Learners ask for more when they pay.
         with threads(1), np.errstate(over="ignore"), contextlib.ExitStack() as ending:
+            ending.enter_context(one_numpy_thread())
             # These run from the last to the first, whatever has raised.
             ending.push(lambda _, error, __: self.callbacks.on_end(error))
             ending.callback(self._finish_updates)

@@ -85,8 +85,7 @@ class Novelty:
 
     def visit(self, features: Floats) -> Ints:
         """Count [N, inputs]. Return their regions [N]."""
-        # In torch, since NumPy would wake threads of its own, which fight those of the update.
-        projections = (torch.from_numpy(features) @ torch.from_numpy(self._directions)).numpy()
+        projections = features @ self._directions
         self._normalizer.update(projections)
         regions = (self._normalizer(projections) > self._thresholds) @ 2 ** np.arange(_BITS)
         np.add.at(self._counts, regions, 1)

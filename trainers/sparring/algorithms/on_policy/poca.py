@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sparring.algorithms.on_policy.critic_memory import CriticMemory
-from sparring.algorithms.on_policy.ppo import PPO, Scheduled, Stats
+from sparring.algorithms.on_policy.ppo import PPO, Schedule, Stats
 from sparring.algorithms.on_policy.rollout_buffer import Estimates, Minibatch, RolloutBuffer
 from sparring.networks.group_critic import GroupCritic
 from sparring.networks.layers import to_array
@@ -35,7 +35,7 @@ class POCA(PPO):
             self.spec, settings.network_settings, len(settings.reward_signals), self.resources.rng
         )
 
-    def critic_loss(self, batch: Minibatch, now: Scheduled) -> tuple[Tensor, Stats]:
+    def critic_loss(self, batch: Minibatch, schedule: Schedule) -> tuple[Tensor, Stats]:
         """As in ML-Agents, the value's loss weighs a half and the baseline's, which is clipped, a quarter."""
         assert batch.groupmates and batch.old_baselines is not None
         hidden = self.critic.encode(batch.features, batch.groupmates)
@@ -43,7 +43,9 @@ class POCA(PPO):
             hidden = torch.stack([lstm(hidden[0], batch.critic_state), lstm(hidden[1], batch.baseline_state)])
         values, baselines = self.critic.forward(hidden, batch.groupmates.present)
         value_loss = functional.mse_loss(values, batch.returns)
-        clipped = batch.old_baselines + (baselines - batch.old_baselines).clamp(-now.epsilon, now.epsilon)
+        clipped = batch.old_baselines + (baselines - batch.old_baselines).clamp(
+            -schedule.epsilon, schedule.epsilon
+        )
         baseline_loss = torch.maximum(
             (baselines - batch.returns).square(), (clipped - batch.returns).square()
         ).mean()

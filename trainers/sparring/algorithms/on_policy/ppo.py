@@ -35,7 +35,7 @@ Stats = dict[str, Tensor]
 _MOST_VALUES_TO_HOLD = 2**26  # a larger rollout is freed before the game goes on, so that two never coexist
 
 
-class Scheduled(NamedTuple):
+class Schedule(NamedTuple):
     """The hyperparameters that change over a run."""
 
     learning_rate: float
@@ -43,7 +43,7 @@ class Scheduled(NamedTuple):
     beta: float
 
     @classmethod
-    def at(cls, settings: PocaSettings, progress: float) -> Scheduled:
+    def at(cls, settings: PocaSettings, progress: float) -> Schedule:
         """A linear schedule runs from the setting to a fixed last value, which ML-Agents chose."""
         return cls(
             scheduled(settings.learning_rate, settings.learning_rate_schedule, progress),
@@ -78,29 +78,29 @@ class PPO(Learner):
         self._threads = threads_for(
             config.batch_size * work_of(nn.ModuleList([actor, self.critic])), resources.threads
         )
-        reuse_freed_memory()
+        reuse_freed_memory(4 * config.batch_size * max(self.policy.inputs, actor.body.width))
         self._fast_actor = WrittenOutGradients(actor, self.actor_optimizer, self.actor_loss)
         self._fast_critic = WrittenOutGradients(self.critic, self.critic_optimizer, self.critic_loss)
         self._trajectories: list[Trajectories] = []
         self._steps = 0
 
-    def actor_loss(self, batch: Minibatch, now: Scheduled) -> tuple[Tensor, Stats]:
+    def actor_loss(self, batch: Minibatch, schedule: Schedule) -> tuple[Tensor, Stats]:
         """Return the clipped surrogate loss less the entropy bonus, and stats."""
         actor = self.policy.actor
         hidden = actor.body.forward(batch.features, batch.actor_state)
         distribution = actor.distribution(hidden, batch.action_masks)
         log_ratios = distribution.log_probs(batch.continuous, batch.discrete) - batch.old_log_probs
         ratios = log_ratios.exp()
-        clipped = ratios.clamp(1 - now.epsilon, 1 + now.epsilon)
+        clipped = ratios.clamp(1 - schedule.epsilon, 1 + schedule.epsilon)
         policy_loss = -torch.minimum(ratios * batch.advantages, clipped * batch.advantages).mean()
-        loss = policy_loss - now.beta * distribution.entropy()
+        loss = policy_loss - schedule.beta * distribution.entropy()
         stats = {"Losses/Policy Loss": policy_loss, "log_ratios": log_ratios}
         if self._shares_body:
             stats["Losses/Value Loss"] = functional.mse_loss(self.critic.value_heads(hidden), batch.returns)
             loss = loss + 0.5 * stats["Losses/Value Loss"]
         return loss, stats
 
-    def critic_loss(self, batch: Minibatch, now: Scheduled) -> tuple[Tensor, Stats]:
+    def critic_loss(self, batch: Minibatch, schedule: Schedule) -> tuple[Tensor, Stats]:
         """Return half the squared error of the values, and stats.
 
         ML-Agents seems to clip this loss too, but it stores the returns over the old values, so its clip
@@ -112,7 +112,7 @@ class PPO(Learner):
 
     def stages(self, progress: float, stopping: Callable[[], bool]) -> Stages:
         """Update the actor, and then the critic. Acting needs no critic, so the game can go on meanwhile."""
-        config, now = self.hyperparameters, Scheduled.at(self.hyperparameters, progress)
+        config, schedule = self.hyperparameters, Schedule.at(self.hyperparameters, progress)
         trajectories = Trajectories.concatenate(self._trajectories)
         self._trajectories, self._steps = [], 0
         rollout = RolloutBuffer(trajectories, self.policy)
@@ -126,7 +126,7 @@ class PPO(Learner):
             order = rollout.shuffle(config.batch_size, config.num_epoch, self.resources.rng)
             actor_steps = _ActorStats(rollout.columns["old_log_probs"], sum(map(len, order)))
             for rows, minibatch in zip(order, rollout.minibatches(order), strict=True):
-                actor_steps.add(self.actor_step(minibatch, now))
+                actor_steps.add(self.actor_step(minibatch, schedule))
                 if self.reward_signals.providers:
                     self.reward_signals.update(transitions.take(rows))
                 if stopping():
@@ -134,7 +134,9 @@ class PPO(Learner):
             if self._cloning:
                 stats |= self._cloning.update(self.settings, self.resources, progress, stopping)
         stats |= (
-            actor_steps.means() | actor_steps.policy_change(now.epsilon) | self.reward_signals.pop_stats()
+            actor_steps.means()
+            | actor_steps.policy_change(schedule.epsilon)
+            | self.reward_signals.pop_stats()
         )
         self._require_finite(stats, trajectories)
         self.policy.version += 1
@@ -144,26 +146,30 @@ class PPO(Learner):
             if trajectories.size * self.policy.inputs <= _MOST_VALUES_TO_HOLD:
                 yield
             with threads(self._threads):
-                critic_steps.add(self.critic_step(minibatch, now))
+                critic_steps.add(self.critic_step(minibatch, schedule))
         stats |= critic_steps.means()
         self._require_finite(stats, trajectories)
-        return stats | dict(zip(("Policy/Learning Rate", "Policy/Epsilon", "Policy/Beta"), now, strict=True))
+        return stats | dict(
+            zip(("Policy/Learning Rate", "Policy/Epsilon", "Policy/Beta"), schedule, strict=True)
+        )
 
     def update(self, progress: float, stopping: Callable[[], bool]) -> dict[str, float]:
         """Do all `stages` at once."""
         return finish(self.stages(progress, stopping))
 
-    def actor_step(self, minibatch: Iterable[Minibatch], now: Scheduled) -> Stats:
+    def actor_step(self, minibatch: Iterable[Minibatch], schedule: Schedule) -> Stats:
         """Take one gradient step against `actor_loss`."""
-        stats = _backward(self.actor_loss, None if self._shares_body else self._fast_actor, minibatch, now)
+        stats = _backward(
+            self.actor_loss, None if self._shares_body else self._fast_actor, minibatch, schedule
+        )
         if self._shares_body:
-            self.critic_optimizer.step(now.learning_rate)
-        return stats | {"Policy/Gradient Norm": self.actor_optimizer.step(now.learning_rate)}
+            self.critic_optimizer.step(schedule.learning_rate)
+        return stats | {"Policy/Gradient Norm": self.actor_optimizer.step(schedule.learning_rate)}
 
-    def critic_step(self, minibatch: Iterable[Minibatch], now: Scheduled) -> Stats:
+    def critic_step(self, minibatch: Iterable[Minibatch], schedule: Schedule) -> Stats:
         """Take one gradient step against `critic_loss`."""
-        stats = _backward(self.critic_loss, self._fast_critic, minibatch, now)
-        return stats | {"Policy/Critic Gradient Norm": self.critic_optimizer.step(now.learning_rate)}
+        stats = _backward(self.critic_loss, self._fast_critic, minibatch, schedule)
+        return stats | {"Policy/Critic Gradient Norm": self.critic_optimizer.step(schedule.learning_rate)}
 
     def make_critic(self) -> Any:
         """Return a critic of the actor's shape, or with `shared_critic` on the actor's own body."""
@@ -221,22 +227,22 @@ class PPO(Learner):
 
 
 def _backward(
-    loss_of: Callable[[Minibatch, Scheduled], tuple[Tensor, Stats]],
+    loss_of: Callable[[Minibatch, Schedule], tuple[Tensor, Stats]],
     fast_path: WrittenOutGradients | None,
     pieces: Iterable[Minibatch],
-    now: Scheduled,
+    schedule: Schedule,
 ) -> Stats:
     """Add up the gradients of a minibatch's pieces. Return the stats of the last, as a sample."""
     for piece in pieces:
-        if piece.share == 1 and fast_path and fast_path.applies(piece, now):
-            return fast_path(piece, now)
-        loss, stats = loss_of(piece, now)
+        if piece.share == 1 and fast_path and fast_path.applies(piece, schedule):
+            return fast_path(piece, schedule)
+        loss, stats = loss_of(piece, schedule)
         (loss * piece.share).backward()
     return {tag: value.detach() for tag, value in stats.items()}
 
 
 class _StepStats:
-    """Adds up the stats of gradient steps, on the device.
+    """Adds up the stats of gradient steps, and never waits for a GPU to do so.
 
     It keeps no step's tensors. They would lie between the large blocks that the step has freed, which the
     allocator could then not use again: that costs some megabytes for every step.
@@ -244,16 +250,16 @@ class _StepStats:
 
     def __init__(self) -> None:
         self.count = 0
-        self._sums: Stats = {}
+        self._sums: dict[str, Any] = {}
 
     def add(self, stats: Stats) -> None:
         """As in ML-Agents, the policy's loss is logged unsigned."""
         self.count += 1
         for tag, value in stats.items():
-            self._sums[tag] = self._sums[tag].add_(value.abs()) if tag in self._sums else value.abs()
+            self._sums[tag] = self._sums.get(tag, 0) + abs(value.item() if value.is_cpu else value)
 
     def means(self) -> dict[str, float]:
-        return {tag: total.item() / self.count for tag, total in self._sums.items()}
+        return {tag: float(total) / self.count for tag, total in self._sums.items()}
 
 
 class _ActorStats(_StepStats):

@@ -20,6 +20,7 @@ from sparring_bridge.arrays import Array, Floats, Ints
 _COLUMNS = 9  # of a message and its answer, besides the sensors
 BRIEF_PATIENCE = 200  # decisions
 _BATCH_VALUES, _FIRST_BATCH_ROWS, _BATCH_ROWS = 2**19, 2048, 8192
+_LEAST_ROWS = 24  # that a message counts as. Over the wire, each that is held fragments some 30 KB of heap.
 
 
 class Evidence:
@@ -48,7 +49,7 @@ class Evidence:
         ids, observations, *columns = steps
         self._waiting += (ids, *columns, *actions, *observations)
         self._logged = len(self._log)
-        self._room -= len(ids)
+        self._room -= max(len(ids), _LEAST_ROWS)
         return self._room <= 0
 
     def digest(self) -> Sample | None:
