@@ -8,6 +8,7 @@ from sparring_mock.game import Game, GameOptions
 from sparring_mock.local import GameEnvironment
 from sparring_mock.ray_sensor import RaySensor
 from sparring_mock.registry import make_game
+from sparring_mock.turn_based import TurnBasedGame
 
 __all__ = [
     "BatchedGame",
@@ -19,6 +20,7 @@ __all__ = [
     "GameOptions",
     "RaySensor",
     "Sensor",
+    "TurnBasedGame",
     "check_game",
     "make_game",
 ]

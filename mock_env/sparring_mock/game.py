@@ -60,6 +60,11 @@ class Game(ABC):
         """Return a hand-written player of this behavior, if the game has one."""
         return None
 
+    @classmethod
+    def heuristic_with(cls, spec: BehaviorSpec, options: Any) -> Heuristic | None:
+        """Return the same under the game's options, if any of those is about it."""
+        return cls.heuristic(spec)
+
     def painted(self) -> Game:
         """Return the `BatchedGame` that the painter draws, if this game is built around one."""
         return self

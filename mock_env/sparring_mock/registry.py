@@ -22,6 +22,7 @@ GAMES = {
     "cartpole": "sparring_mock.games.cartpole.game:CartPole",
     "push": "sparring_mock.games.push.game:Push",
     "kart": "sparring_mock.games.kart.game:Kart",
+    "connect-four": "sparring_mock.games.connect_four.game:ConnectFour",
     "basic": "sparring_mock.games.unity_examples.basic:Basic",
     "3dball": "sparring_mock.games.unity_examples.ball:Ball",
     "3dball-hard": "sparring_mock.games.unity_examples.ball:HardBall",

@@ -157,7 +157,8 @@ def test_the_contract_is_the_scenes(game, sizes, actions, period, limit):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("game", BEHAVIORS)
-def test_unitys_config_runs_as_it_is(game):
+def test_unitys_config_runs_as_it_is(game, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     behavior = BEHAVIORS[game]
     outcome = sparring("learn", unitys(f"{behavior}.yaml"), f"--mock={game}", "--json", *sets(max_steps=2500))
     assert outcome.json["behaviors"][behavior]["steps"] >= 2500

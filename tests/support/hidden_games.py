@@ -81,3 +81,21 @@ class Cards(BatchedGame):
 
     def observe(self, agents):
         return [np.eye(4)[self.decks[agents, self.turns[agents]]]]
+
+
+def lost_lines(policy, player):
+    """Walk the whole tree of noughts and crosses. Return in how many ways a policy's best moves can lose."""
+    boards, lost = np.zeros((1, 9), np.float32), 0
+    for move in range(9):
+        mark = 1 - 2 * (move % 2)
+        if move % 2 == player:
+            rows, cells = np.arange(len(boards)), policy.answer([mark * boards], boards == 0).discrete[:, 0]
+        else:
+            rows, cells = np.nonzero(boards == 0)
+        boards = boards[rows]
+        boards[np.arange(len(boards)), cells] = mark
+        is_over = (abs(boards[:, LINES].sum(axis=2)) == 3).any(axis=1)
+        lost += int(is_over.sum()) * (move % 2 != player)
+        if not len(boards := boards[~is_over]):
+            break
+    return lost

@@ -19,6 +19,7 @@ from sparring_mock.film.dials import paint_dials
 from sparring_mock.film.painter import Painter
 from sparring_mock.game import Game
 from sparring_mock.local import GameEnvironment
+from sparring_mock.turn_based import TurnBasedGame
 
 FRAME_SECONDS = 0.04
 _DIALS_SECONDS = 0.2
@@ -44,7 +45,7 @@ class Camera(GameEnvironment):
         self._agent = 0
         self._dials: Callable[[Canvas, float], None] | None = None  # of that agent's last decision
         self._painter: Painter | None = None
-        if game.painter and isinstance(painted := game.painted(), BatchedGame):
+        if game.painter and isinstance(painted := game.painted(), (BatchedGame, TurnBasedGame)):
             kind = pkgutil.resolve_name(game.painter) if isinstance(game.painter, str) else game.painter
             self._painter = kind(painted)
             painted.on_advance = self._film_advance

@@ -33,11 +33,12 @@ class Traits(NamedTuple):
     """Whether the size of the rewards makes no difference to it."""
     searches: bool = False
     """Whether anything but the game's reward leads it: novelty, a demonstration or a teacher."""
+    teacher: str | None = None
+    """The player that it copies: a model, or a mock's heuristic."""
+    finds_opponents: bool = False
+    """Whether it plays in a league if teams compete. It must be able to learn from any policy's steps."""
 
     @property
     def max_steps_ahead(self) -> int:
         """How many steps may be played with weights that an update is about to replace."""
         return self.rollout_size or _OFF_POLICY_STEPS_AHEAD
-
-    teacher: str | None = None
-    """The player that it copies: a model, or a mock's heuristic."""

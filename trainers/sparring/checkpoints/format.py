@@ -20,7 +20,7 @@ from sparring.settings import BehaviorSettings, SettingsError
 from sparring_bridge import BehaviorSpec, SensorKind, SparringError
 from sparring_bridge.arrays import Array
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SUFFIX = ".safetensors"
 _HEADER_KEY, _CHECKSUM_KEY = "sparring", "crc32"
 _ZEROS_TO_BE_DAMAGE = 8
@@ -67,7 +67,7 @@ class Checkpoint:
 
     header: Header
     arrays: dict[str, Array]
-    """The states of the `policy.`, the `learner.` and any `opponents.`, under those prefixes."""
+    """The states of the `policy.`, the `learner.` and the run's other parts, each under its prefix."""
     source: str = "The checkpoint"
 
     @property
@@ -178,7 +178,7 @@ def read_checkpoint(path: Path, *, header_only: bool = False) -> Checkpoint:
         raise _damaged(path, "a part of it is zeros")
     return Checkpoint(
         header.model_copy(update={"format_version": FORMAT_VERSION}),
-        migrate_arrays(arrays, version),
+        migrate_arrays(arrays, version, has_self_play=header.settings.self_play is not None),
         str(path),
     )
 

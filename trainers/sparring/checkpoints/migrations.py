@@ -43,21 +43,28 @@ _REPLAY_COLUMNS = {
 }
 
 
-def migrate_arrays(arrays: Mapping[str, Array], format_version: int) -> dict[str, Array]:
+def migrate_arrays(
+    arrays: Mapping[str, Array], format_version: int, *, has_self_play: bool = False
+) -> dict[str, Array]:
     """Return the arrays of a checkpoint, or of a saved replay buffer, as the current format has them."""
     if format_version > 1:
-        return _with_padding(dict(arrays))
+        return dict(arrays) if format_version > 2 else _migrate_auto(dict(arrays), has_self_play)
     if arrays.keys() == {"0", "2", *_REPLAY_COLUMNS}:
         return _migrate_replay_buffer(arrays)
     return _split_optimizer({_renamed(name): values for name, values in arrays.items()})
 
 
-def _with_padding(arrays: dict[str, Array]) -> dict[str, Array]:
-    """At first, `auto` took small entries of a Buffer Sensor for padding, as ML-Agents does."""
+def _migrate_auto(arrays: dict[str, Array], has_self_play: bool) -> dict[str, Array]:
+    """In format 2, `auto` takes small entries of a Buffer Sensor for padding, as ML-Agents does.
+
+    Its policies, and those of its opponents, keep all of their noise if the config has self_play.
+    """
     if "policy.noise.correlation" in arrays:
-        for name in [each for each in arrays if each.endswith("encoder.attention.query.weight")]:
-            padding = name.removesuffix("attention.query.weight") + "padding"
-            arrays.setdefault(padding, np.array([0.01], np.float32))
+        for name in list(arrays):
+            if name.endswith("encoder.attention.query.weight"):
+                arrays[name.removesuffix("attention.query.weight") + "padding"] = np.array([0.01], np.float32)
+            elif name.endswith("noise.correlation"):
+                arrays[name.removesuffix("correlation") + "mixes"] = np.array([has_self_play])
     return arrays
 
 

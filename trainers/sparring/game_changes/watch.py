@@ -37,7 +37,7 @@ class ChangeWatch:
 
     def __init__(self, spec: BehaviorSpec, *, has_opponents: bool = False) -> None:
         """`has_opponents` is for self-play, which swaps them at any time."""
-        self._spec, self._has_opponents, self._recorder = spec, has_opponents, Recorder(spec)
+        self._spec, self.has_opponents, self._recorder = spec, has_opponents, Recorder(spec)
         self._compare_with(None, [], is_same_policy=True)
 
     def _compare_with(self, before: Record | None, returns: list[float], *, is_same_policy: bool) -> None:
@@ -45,7 +45,7 @@ class ChangeWatch:
         self._first: Record | None = None
         self._latest: Record | None = None
         self._returns: deque[float] = deque(maxlen=_ENOUGH_EPISODES)
-        self._is_steady = is_same_policy and not self._has_opponents
+        self._is_steady = is_same_policy and not self.has_opponents
         self._recorder.clock = self._clock_at_break = before.clock if before else 0
         self._first_episode, self._sizes_compared = self._recorder.episodes, _sizes(None)
         self._batch, self._batches = _LEAST_BATCH, 0
@@ -112,7 +112,7 @@ class ChangeWatch:
             return None
         change = changed_time_limit(old, new) or changed_amount(old, new, is_steady=self._is_steady)
         if not change and (sizes > 1.4 * self._sizes_compared + 8).any():
-            evidence: Evidence = "exact" if self._has_opponents else "noisy" if self._is_steady else "clear"
+            evidence: Evidence = "exact" if self.has_opponents else "noisy" if self._is_steady else "clear"
             change, self._sizes_compared = changed_outcome(old, new, self._spec, evidence), sizes
         if change := change or self._collapse:
             self._before, self._first, self._returns_before = None, None, []

@@ -25,19 +25,25 @@ class Result(NamedTuple):
     key: BehaviorKey
     score: float
     """1 for a win, 0.5 for a draw and 0 for a loss."""
+    serial: int
+    """Of the episode of one of the side's agents."""
     is_timeout: bool = False
 
 
 class _Side(NamedTuple):
     key: BehaviorKey
     last_reward: float
+    points: float  # the sign of its return, where that breaks a tie
+    serial: int
     message: int
 
 
 class Matches:
     """Decides matches by comparing the sides' last rewards. A group is one side, and ends with its last."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, by_points: bool = False) -> None:
+        """With `by_points`, a tie or a time limit goes to a side whose return is above 0, and the other's below."""
+        self._by_points = by_points
         self._waiting: list[_Side] = []
         self._messages = 0
 
@@ -48,30 +54,36 @@ class Matches:
             for part in parts:
                 rows = np.flatnonzero(~part.outlived).tolist()
                 for row in {part.groups[row] or (0, row): row for row in rows}.values():
-                    if part.interrupted[row]:
-                        yield Result(key, 0.5, is_timeout=True)
-                    else:
-                        self._waiting.append(_Side(key, float(part.last_rewards[row]), self._messages))
+                    is_timeout, serial = bool(part.interrupted[row]), int(part.serials[row])
+                    if is_timeout and not self._by_points:
+                        yield Result(key, 0.5, serial, is_timeout=True)
+                        continue
+                    points = self._by_points * float(np.sign(part.returns[row] + part.group_returns[row]))
+                    last_reward = 0.0 if is_timeout else float(part.last_rewards[row])
+                    self._waiting.append(_Side(key, last_reward, points, serial, self._messages))
         teams = {side.key.team for side in self._waiting}
         if len(teams) > 1:
-            sides, self._waiting = sorted(self._waiting, key=lambda side: side.last_reward), []
+            sides, self._waiting = sorted(self._waiting, key=lambda side: side[1:3]), []
             for team in sorted(teams):
                 yield from _compare(sides, team)
         while self._waiting and self._messages - self._waiting[0].message >= _PATIENCE:
             alone = self._waiting.pop(0)  # its opponent plays on, so only its own reward can tell
-            yield Result(alone.key, _score(alone.last_reward, 0))
+            yield Result(alone.key, _score(alone, alone._replace(last_reward=0, points=0)), alone.serial)
 
 
 def _compare(sides: Sequence[_Side], team: int) -> Iterator[Result]:
     """Of matches that end together, a team's worst is taken to be its opponents' best, and so on."""
     own = [side for side in sides if side.key.team == team]
-    others = [side.last_reward for side in reversed(sides) if side.key.team != team]
+    others = [side for side in reversed(sides) if side.key.team != team]
     for rank, side in enumerate(own):
-        yield Result(side.key, _score(side.last_reward, others[int((rank + 0.5) * len(others) / len(own))]))
+        other = others[int((rank + 0.5) * len(others) / len(own))]
+        yield Result(side.key, _score(side, other), side.serial)
 
 
-def _score(own: float, other: float) -> float:
-    return 0.5 if math.isclose(own, other, rel_tol=1e-5, abs_tol=1e-8) else float(own > other)
+def _score(own: _Side, other: _Side) -> float:
+    if not math.isclose(own.last_reward, other.last_reward, rel_tol=1e-5, abs_tol=1e-8):
+        return float(own.last_reward > other.last_reward)
+    return float(own.points > 0) if own.points * other.points < 0 else 0.5
 
 
 class ZeroSumTest:

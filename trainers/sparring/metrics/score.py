@@ -31,6 +31,8 @@ class Score:
         """Why a level score would not mean that it is done, by the feature that says so."""
         self.ranks_models = True
         """False for a rating against other behaviors: the less favoured side loses some while it improves."""
+        self.is_at_peak: bool | None = None
+        """For a rating that is fitted anew each time: whether no earlier policy is clearly stronger."""
         self._tracker = tracker
         self._take_up(history)
 
@@ -183,3 +185,14 @@ class Score:
         history = self._history
         history.first, history.latest = history.first or value, value
         history.curve.add(history.step, value.mean)
+
+    def set_fitted(
+        self, anchor: Sample, earlier: Sequence[tuple[float, float]], latest: Sample, *, is_at_peak: bool
+    ) -> None:
+        """Take a rating, and what the same fit says of earlier steps. `anchor` is that of random play."""
+        self.set("ELO", latest)
+        history, self.is_at_peak = self._history, is_at_peak
+        history.first, history.origin, history.curve = anchor, "random play", Curve()
+        for step, rating in [*earlier, (history.step, latest.mean)]:
+            if step >= history.first_step:
+                history.curve.add(step, rating)

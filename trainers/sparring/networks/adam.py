@@ -18,7 +18,7 @@ _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
 _OPTIONS: dict[str, Any] = {"beta1": _BETA_1, "beta2": _BETA_2, "eps": _EPSILON, "weight_decay": 0.0}
 _OPTIONS |= {"amsgrad": False, "maximize": False}
 IS_FUSED = torch.__version__ >= "2.4" and hasattr(torch, "_fused_adam_")
-"""Whether one call does it all. It is not public, and `torch.optim` takes seconds to load torch's compiler."""
+"""Whether one call does it all. It is not public, but `torch.optim` takes seconds to import."""
 
 
 def square_root(values: Tensor, out: Tensor) -> Tensor:

@@ -68,7 +68,7 @@ class NumpyActor:
         self._layer_norm = any(type(each) is LayerNorm for each in actor.modules())
         layers = _plain_layers(actor, layer_norm=self._layer_norm)
         self._layers = list(map(_Affine, layers if NUMPY_ACTING and actor.log_std.is_cpu else []))
-        self._temperature = actor.temperature
+        self._actor = actor
         self._mean, self._log_std_head, self._logits = (
             head and _Affine(head) for head in (actor.mean, actor.log_std_head, actor.logits)
         )
@@ -98,19 +98,19 @@ class NumpyActor:
                 values /= np.sqrt(np.square(values).mean(axis=1, keepdims=True) + VARIANCE_FLOOR)
             values *= 0.5
             values += values * np.tanh(values)  # swish, in a form that cannot overflow
-        continuous, log_probs, entropy = normal, [], 0.0
+        continuous, log_probs, entropy, temperature = normal, [], 0.0, self._actor.temperature
         discrete = np.empty((len(values), len(self._branches)), np.int64)
         if self._mean:
             log_std = self._log_std
             if self._log_std_head:
                 log_std = self._log_std_head(values).clip(MIN_LOG_STD, MAX_LOG_STD)
-            if self._temperature != 1:
-                log_std = log_std + math.log(self._temperature)
+            if temperature != 1:
+                log_std = log_std + math.log(temperature)
             continuous = self._mean(values) + np.exp(log_std) * normal
             log_probs.append(-0.5 * normal * normal - (log_std + LOG_SQRT_2PI))
             entropy += float(log_std.sum()) / log_std.size + 0.5 + LOG_SQRT_2PI
         if self._logits:
-            logits = np.where(action_masks, self._logits(values) / self._temperature, np.float32(FORBIDDEN))
+            logits = np.where(action_masks, self._logits(values) / temperature, np.float32(FORBIDDEN))
             for index, columns in enumerate(self._branches):
                 branch = logits[:, columns] - logits[:, columns].max(axis=1, keepdims=True)
                 branch -= np.log(np.exp(branch).sum(axis=1, keepdims=True))

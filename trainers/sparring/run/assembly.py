@@ -10,14 +10,15 @@ from sparring.checkpoints.loader import CheckpointLoader
 from sparring.run.callback import Callback
 from sparring.run.callbacks.best_model import BestModel
 from sparring.run.callbacks.diagnosis import Diagnosis
+from sparring.run.callbacks.earlier_policies import KeepEarlierPolicies
 from sparring.run.callbacks.early_stopping import StopForRareBehaviors, StopOnPlateau
 from sparring.run.callbacks.game_changes import GameChanges
+from sparring.run.callbacks.league import LeaguePlay
 from sparring.run.callbacks.lessons import Lessons
 from sparring.run.callbacks.progress import Announcements, Progress
 from sparring.run.callbacks.saving import Saving
 from sparring.run.callbacks.self_play import SelfPlay
 from sparring.run.callbacks.summaries import Summaries
-from sparring.run.callbacks.zero_sum import ZeroSum
 from sparring.run.checkpoint_manager import CheckpointManager
 from sparring.run.collector import Collector, LocalCollector
 from sparring.run.curriculum import Curriculum
@@ -59,7 +60,8 @@ def assemble(
     if learns:
         callbacks = [
             SelfPlay(),
-            ZeroSum(),
+            KeepEarlierPolicies(),
+            LeaguePlay(),
             GameChanges(),
             Summaries(),
             Lessons(learns=True),

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sparring.algorithms.base import Stages, make_learner, make_policy
+from sparring.checkpoints.earlier_policies import EarlierPolicies
 from sparring.checkpoints.format import Checkpoint, Header
 from sparring.checkpoints.restoring import is_sound, learner_arrays, load_learner
 from sparring.export import ModelFormat
@@ -80,6 +81,9 @@ class BehaviorTrainer:
         self.findings: list[Finding] = []
         self.ghosts: dict[int, Decider] = {}
         """By team: a fixed policy that plays in its place, and whose steps are not learned from."""
+        self.stand_ins: dict[int, Decider] = {}
+        """By team: the same, but its steps are learned from."""
+        self.earlier = EarlierPolicies()
         self.saved_parts: dict[str, Any] = {}
         """By name, whatever else has a `state` that belongs in its checkpoint."""
         self.model_format: ModelFormat = "standard"
@@ -151,10 +155,15 @@ class BehaviorTrainer:
         """The latest weights that no update is changing."""
         return self.updater.acting_policy
 
+    @property
+    def tracker(self) -> EpisodeTracker:
+        """What follows the episodes of its own policy."""
+        return self.buffer.tracker if self.records() else self.unrecorded
+
     def decider(self, team: int | None = None) -> Decider:
         """Return what acts for a team."""
-        if team in self.ghosts:
-            return self.ghosts[team]
+        if team is not None and (fixed := self.ghosts.get(team) or self.stand_ins.get(team)):
+            return fixed
         return self.updater.exploration_policy if self.is_learning else self.acting_policy
 
     def records(self, team: int | None = None) -> bool:

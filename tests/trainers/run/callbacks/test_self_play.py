@@ -7,7 +7,7 @@ import pytest
 
 from sparring.checkpoints.format import read_checkpoint
 from sparring.report.history import read_history
-from sparring.self_play import OpponentPool, expected_score, rate
+from sparring.self_play.opponent_pool import OpponentPool, expected_score, rate
 from sparring.settings.behavior import SelfPlaySettings
 from sparring_bridge import ActionSpec
 from tests.support.commands import quick, sets, sparring

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from sparring.algorithms.auto.schedule import Schedule
 from sparring_bridge import ActionSpec
 
-_FIRST_ALPHA, _LEAST_ALPHA = 0.01, 1e-5
+_FIRST_ALPHA = 0.01
 _RATE, _FULL_RATE_GAP = 0.01, 0.25
 
 
@@ -34,4 +34,6 @@ class EntropyCoefficients(nn.Module):
             )
         gaps[1] /= max(1, len(actions.branches))
         self.log_alpha += _RATE * (gaps / _FULL_RATE_GAP).clamp(-1, 1)
-        self.log_alpha.clamp_(math.log(_LEAST_ALPHA), math.log(max(schedule.max_alpha, _LEAST_ALPHA)))
+        self.log_alpha.clamp_(
+            math.log(schedule.min_alpha), math.log(max(schedule.max_alpha, schedule.min_alpha))
+        )

@@ -44,6 +44,7 @@ _MOST_REFILL = 20_000
 _REFILL_AFTER_CHANGE = 0.25  # of the usual one: less of what it knows is worth keeping
 _ROOM_TO_IMPROVE = 4  # in a changed game, values up to so many times the first returns may be right
 _BARRIER = 0.1  # the worth of the choices' mean log-probability, in alphas
+_MIXING = 0.7  # the worth of entropy in a league that cycles, in variances of the critics' error
 _MOST_TARGET = 50  # in spreads of the Q-values
 
 Stats = dict[str, Tensor]
@@ -76,6 +77,7 @@ class Auto(Learner):
     hyperparameters: AutoSettings
     policy: AutoPolicy
     _has_stale_values: bool
+    _is_in_league = _is_cycling = False
     needs_survivors = uses_spare_time = True
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
@@ -118,7 +120,11 @@ class Auto(Learner):
     @classmethod
     def traits_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> Traits:
         """It needs no help with the size of rewards, or with rare ones."""
-        return super().traits_for(spec, settings)._replace(scales_rewards=True, searches=True)
+        return (
+            super()
+            .traits_for(spec, settings)
+            ._replace(scales_rewards=True, searches=True, finds_opponents=True)
+        )
 
     @classmethod
     def buffer_size_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> int:
@@ -152,6 +158,8 @@ class Auto(Learner):
         novelty = torch.where(has_reward[:1] > 0, novelty_weight, 1 - schedule.guidance)
         weights = torch.cat([schedule.reward_weight * has_reward, novelty])
         alphas = self.alphas.log_alpha.exp()
+        if self._is_cycling:  # the more the opponent's move decides, the more a best reply would overshoot
+            alphas = alphas.maximum(_MIXING * variances.mean())
         loss = -(values[0].mean(dim=0) @ weights + entropies @ alphas + _BARRIER * alphas[1] * barrier)
         self.alphas.tune(entropies, batch.action_masks, schedule)
         stats = {"Losses/Policy Loss": loss.detach()}
@@ -264,6 +272,8 @@ class Auto(Learner):
         self.replay_buffer.add_trajectories(trajectories)
         guidance = self._teacher.guidance(self._step)
         schedule = Schedule.at(config, self.age, progress, self.replay_buffer.statistics, guidance)
+        if self._is_in_league:
+            schedule = schedule.in_league(config, self.age, self.replay_buffer.statistics)
         self.policy.noise_correlation = schedule.noise_correlation
         if self.replay_buffer.total < min(self._learning_starts, self._capacity):
             return {}
@@ -366,6 +376,11 @@ class Auto(Learner):
         self._empty_buffer()
         self.age = self.age._replace(in_this_game=0)
         self._wait_for_refill()
+
+    def set_competing(self, is_competing: bool, *, is_cycling: bool = False) -> None:
+        """If the league cycles, being hard to predict is part of winning."""
+        self._is_in_league, self._is_cycling = is_competing, is_cycling
+        self.policy.mixes = is_cycling or self.settings.self_play is not None
 
     def _wait_for_refill(self) -> None:
         """Trained networks would unlearn on a few steps, so they wait for more."""

@@ -24,19 +24,28 @@ _FIRST_LOG_STD = -0.5
 class AutoPolicy(ActorPolicy):
     """Plays, and is exported, with a quarter of the noise that it explores with.
 
-    That little noise still frees an agent from a loop. Under self-play all of it stays, since being hard to
-    predict is part of winning.
+    That little noise still frees an agent from a loop. All of it stays where being hard to predict is part of
+    winning: under a config's `self_play`, and in a league that cycles.
     """
 
     normalizer_type = ScaleFreeNormalizer
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
         super().__init__(spec, settings, resources)
-        self.actor.temperature = 1 if settings.self_play else TEMPERATURE
+        self.mixes = settings.self_play is not None
         if self.actor.log_std_head:
             self.actor.log_std_head.bias.data += _FIRST_LOG_STD
         self.noise_correlation = 0.0
         """Between an agent's noise at one decision and at the next, while it explores."""
+
+    @property
+    def mixes(self) -> bool:
+        """Whether it plays, and is exported, with all of its noise."""
+        return self.actor.temperature == 1
+
+    @mixes.setter
+    def mixes(self, value: bool) -> None:
+        self.actor.temperature = 1 if value else TEMPERATURE
 
     @cached_property
     def exploration_policy(self) -> Decider:
@@ -44,13 +53,15 @@ class AutoPolicy(ActorPolicy):
         return CorrelatedExploration(self, self._rng)
 
     def weights(self) -> dict[str, State]:
-        """Return the actor's, and the noise's correlation, which a Ray worker needs too."""
-        return {**super().weights(), "noise": {"correlation": np.array([self.noise_correlation])}}
+        """Return the actor's, and what its noise goes by."""
+        noise = {"correlation": np.array([self.noise_correlation], float), "mixes": np.array([self.mixes])}
+        return {**super().weights(), "noise": noise}
 
     def load_weights(self, state: Mapping[str, Array]) -> None:
         """Take what `weights` returned."""
         super().load_weights(state)
         self.noise_correlation = float(state["noise.correlation"][0])
+        self.mixes = bool(state["noise.mixes"][0])
 
 
 class CorrelatedExploration(Decider):

@@ -17,6 +17,7 @@ FEWEST_STEPS_PER_UPDATE = 2
 """However slow the game is."""
 FIRST_HORIZON, LAST_HORIZON = 100, 200
 """How many decisions it looks ahead, which is 1 / (1 - gamma)."""
+_SHORT_MATCH, _MOST_ALPHA_IN_LEAGUE = 100, 0.25
 
 
 class Age(NamedTuple):
@@ -72,6 +73,25 @@ class Schedule(NamedTuple):
     """Of a minibatch, drawn from the steps that led to a good reward or to something new."""
     averaging_steps: float
     """How many gradient steps the policy that plays is a mean of."""
+
+    min_alpha: float = 1e-5
+    """The least that entropy may be worth. It wins over `max_alpha`."""
+
+    def in_league(self, config: AutoSettings, age: Age, statistics: EnvironmentStatistics) -> Schedule:
+        """Return the values against opponents that learn. Only short matches, as on a board, change them.
+
+        There, any position may come up against some opponent, so it keeps trying all moves that look fair.
+        Targets hold one reward, since the moves that follow may be those of a much weaker player.
+        """
+        if not 0 < statistics.latest_end <= _SHORT_MATCH:
+            return self
+        steps_per_update = _between(FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE, age.in_this_game / 300_000)
+        return self._replace(
+            min_alpha=min(_MOST_ALPHA_IN_LEAGUE, 2.5 / statistics.latest_end),
+            n_step=config.n_step or 1,
+            noise_correlation=0,
+            steps_per_update=config.steps_per_update or steps_per_update,
+        )
 
     @classmethod
     def at(

@@ -66,16 +66,16 @@ class TeamResults:
                 "for groups, SetGroupReward. If the agents work together, give them one Team Id."
             )
             yield Finding("teams", "warning", problem, fix, picture)
-        elif is_zero_sum and not has_self_play:
+        elif is_zero_sum and not (has_self_play or evidence.setup.traits.finds_opponents):
             problem = (
                 f"Teams {listed(teams)} play against each other: when one wins, another loses. Without "
                 "self-play the return says nothing of skill, and the agent may forget how to beat what it "
                 "met earlier."
             )
-            fix = "Add a self_play block to this behavior's config, as with --set self_play.window=10."
-            if not evidence.setup.traits.is_extensible:
-                fix = (
-                    "Train with trainer_type: auto and a self_play block. This trainer type has no self-play."
-                )
+            fix = "Train with trainer_type: auto, which turns self-play on by itself."
+            if evidence.setup.is_brief:
+                fix = "With no config there is nothing to do: auto turns self-play on by itself."
+            elif evidence.setup.traits.is_extensible:
+                fix += " Or add a self_play block to the config, as with --set self_play.window=10."
             is_sure = sum(key.name == name for key in self._keys) > 1 and not evidence.setup.is_brief
             yield Finding("teams", level_of(is_sure), problem, fix, picture)

@@ -96,7 +96,7 @@ class BestModel(Callback):
             return
         self._last_offers[trainer] = offer
         if not isinstance(offer, Estimate):
-            is_best = record is None or value >= record
+            is_best = record is None or (value >= record if score.is_at_peak is None else score.is_at_peak)
         elif offer.episodes < FEWEST_EPISODES:
             return
         else:

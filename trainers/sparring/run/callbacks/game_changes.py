@@ -28,7 +28,7 @@ class GameChanges(Callback):
     def on_behaviors(self, trainers: Sequence[BehaviorTrainer]) -> None:
         """Take up the record that a resumed behavior saved."""
         for trainer in trainers:
-            watch = ChangeWatch(trainer.spec, has_opponents=trainer.settings.self_play is not None)
+            watch = ChangeWatch(trainer.spec, has_opponents=trainer.score.measure == "ELO")
             self._watches[trainer] = trainer.saved_parts[_PART] = watch
             if (start := trainer.resumed_from) and (saved := part_of(start.arrays, _PART)):
                 watch.load_state(saved, is_same_policy=_is_steady(trainer))
@@ -42,12 +42,14 @@ class GameChanges(Callback):
             for agents in tick.abandoned_by(trainer.name):
                 watch.abandon(agents)
             if tick.disconnected:
+                watch.has_opponents = trainer.score.measure == "ELO"
                 watch.note_break(is_same_policy=_is_steady(trainer))
                 self._breaks[trainer], trainer.holds_best = "edit", watch.is_undecided
 
     def on_game_change(self, trainer: BehaviorTrainer, change: Change) -> None:
         """A harder lesson lowers the return, and yet the old steps may hold. Only other rules count."""
         if change == "lesson":
+            self._watches[trainer].has_opponents = trainer.score.measure == "ELO"
             self._watches[trainer].note_break(is_same_policy=False)
             self._breaks[trainer] = "edit" if trainer.holds_best else "lesson"
 

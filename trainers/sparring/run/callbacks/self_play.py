@@ -11,7 +11,7 @@ from sparring.networks.state import part_of
 from sparring.run.callback import Callback
 from sparring.run.summary import ELO, Summary
 from sparring.run.trainer import BehaviorTrainer
-from sparring.self_play import OpponentPool, rate
+from sparring.self_play.opponent_pool import OpponentPool, rate
 from sparring_bridge import BehaviorKey, Tick
 
 _RESULTS = {1.0: "Wins", 0.5: "Draws", 0.0: "Losses"}
@@ -69,7 +69,7 @@ class SelfPlay(Callback):
         """Rate the matches that have ended, keep snapshots, and pass the turn on."""
         if not (self._pools and self._has_steps):
             return
-        for key, score, is_timeout in self._matches.add(ended):
+        for key, score, _, is_timeout in self._matches.add(ended):
             if trainer := self._members.get(key):
                 for result, name in _RESULTS.items():
                     trainer.summary.add(f"Self-play/Team {key.team} {name}", score == result)
