@@ -24,6 +24,7 @@ from sparring.distributed.start import open_worker_pool, require_suited_to_ray
 from sparring.environments.factory import EnvironmentSpec, open_environment
 from sparring.evaluation.evaluator import MAX_EPISODE_LENGTH, Evaluation
 from sparring.evaluation.policies import open_evaluation_policy
+from sparring.evaluation.referee import Referee, match_result
 from sparring.export import ModelFormat
 from sparring.report.live import LiveReport
 from sparring.report.runs import RunReader
@@ -202,6 +203,7 @@ def evaluate(
     max_episode_length: int = MAX_EPISODE_LENGTH,
     deterministic: bool = False,
     behavior: str | None = None,
+    against: File | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """Do as `sparring eval --json`. Other keywords, such as `seed`, are as `--set`."""
@@ -218,7 +220,20 @@ def evaluate(
         mock, _texts(options), port, gym=gym, editor_host=listen, base_env=None if _is_build(env) else env
     )
     seed = loaded.env_settings.seed
-    evaluation_policy = open_evaluation_policy(os.fspath(model), mock, seed, deterministic=deterministic)
+    name, texts = os.fspath(model), env_spec.options
+    evaluation_policy = open_evaluation_policy(name, mock, seed, deterministic=deterministic, options=texts)
+    if against is not None:
+        if behavior:
+            raise SettingsError(
+                "behavior has no effect with against: each model plays every seat that it fits."
+            )
+        opponent = open_evaluation_policy(os.fspath(against), mock, seed + 1, options=texts)
+        with open_environment(env_spec, loaded, None) as environment:
+            referee = Referee(
+                environment, seed, lambda: False, loaded.environment_parameters, max_episode_length
+            )
+            by_team = referee.play(evaluation_policy, opponent, episodes)
+        return match_result(name, os.fspath(against), by_team, seed)
     with open_environment(env_spec, loaded, None) as environment:
         return Evaluation(
             evaluation_policy,

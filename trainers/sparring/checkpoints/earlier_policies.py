@@ -1,4 +1,4 @@
-"""A behavior's policy as it was at earlier steps. These are its opponents in a league, and its easy levels."""
+"""A behavior's policy as it was at earlier steps: its opponents in a league, and its easy levels."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class EarlierPolicies:
 
     def __init__(self) -> None:
         self.states: dict[int, dict[str, Array]] = {}
-        """By the steps that the whole run had, oldest first. So a number means one moment for all behaviors."""
+        """By the steps of the whole run, so that one number is one moment for all behaviors. Oldest first."""
 
     def add(self, step: int, state: dict[str, Array]) -> None:
         """Take a policy's state. The first and the latest always stay."""

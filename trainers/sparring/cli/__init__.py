@@ -19,7 +19,9 @@ log = logging.getLogger("sparring")
 
 COMMANDS = {
     "learn": "train, in place of mlagents-learn",
-    "eval": "play a model, a game's heuristic or chance, and measure its return",
+    "eval": "play a model, a game's heuristic or chance, and measure its return or its wins",
+    "rank": "play models all against each other, and rate them",
+    "levels": "turn a run into easy, medium and hard models",
     "watch": "draw a model's play of a mock game to a GIF",
     "report": "compare runs on one HTML page",
     "sweep": "search for the settings with the best return",

@@ -14,7 +14,7 @@ from sparring.settings import SettingsError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the flags of `eval`, and the file."""
-    evaluate.add_arguments(parser)
+    evaluate.add_playing_flags(parser)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the .demo to write")
     parser.add_argument("--force", action="store_true", help="replace the file if it is there")
 

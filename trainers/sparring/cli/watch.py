@@ -54,7 +54,9 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     require_only_parameters(args)
     parameters = with_configs_parameters(args, load_settings(None, args.set)[0]).environment_parameters
     seed = secrets.randbelow(1_000_000) if args.seed in (None, -1) else args.seed % 2**31
-    evaluation_policy = open_evaluation_policy(args.model, args.mock, seed, deterministic=args.deterministic)
+    evaluation_policy = open_evaluation_policy(
+        args.model, args.mock, seed, deterministic=args.deterministic, options=read_options(args)
+    )
     title = f"{args.mock}  |  {evaluation_policy.label}"
     camera = open_camera(args.mock, read_options(args), seed, title, args.seconds, args.episodes, args.speed)
 

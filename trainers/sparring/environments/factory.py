@@ -92,14 +92,18 @@ def find_config(mock: str | None, name: str | None) -> Path:
     return shipped[name.lower()]
 
 
-def find_heuristic(mock: str | None, behavior: str, spec: BehaviorSpec) -> Heuristic:
+def find_heuristic(
+    mock: str | None, behavior: str, spec: BehaviorSpec, options: Mapping[str, str] | None = None
+) -> Heuristic:
     """Return a mock's heuristic. In a Unity scene it is that of the mock with the behavior's name."""
-    name = mock or next((game for game in GAMES if game.replace("-", "") == behavior.lower()), None)
+    name = mock or next((each for each in GAMES if each.replace("-", "") == behavior.lower()), None)
     if name is None:
         raise ModelError(
             f"No mock game has a behavior '{behavior}'. Name the one that is meant, as heuristic:GAME."
         )
-    if (heuristic := find_game(name).heuristic(spec)) is None:
+    game = find_game(name)
+    own = make_game(name, options).options if mock and options else None
+    if (heuristic := game.heuristic_with(spec, own) if own else game.heuristic(spec)) is None:
         raise ModelError(
             f"The game '{name}' has no heuristic for '{behavior}', with the sensors "
             f"{', '.join(map(str, spec.sensors))} and the actions {spec.actions}. "

@@ -13,7 +13,7 @@ from sparring.rollout.episodes import EpisodeTracker, split_repeated_agents, zer
 from sparring.rollout.guard import GuardedEnvironment
 from sparring.settings import SettingsError
 from sparring.settings.parameters import ParameterSettings, sampler_seeds
-from sparring_bridge import Actions, BehaviorSpec, Environment, Steps, Tick
+from sparring_bridge import Actions, BehaviorKey, BehaviorSpec, Environment, Steps, Tick
 from sparring_bridge.arrays import Bools, Ints
 from sparring_bridge.errors import ModelError
 from sparring_bridge.side_channel.built_in import Aggregation, Stat
@@ -21,10 +21,21 @@ from sparring_bridge.side_channel.built_in import Aggregation, Stat
 log = logging.getLogger(__name__)
 
 MAX_EPISODE_LENGTH = 20_000
-_POLL_SECONDS = 0.1
+POLL_SECONDS = 0.1
 # Behaviors can appear late, but a mistake must not wait for ever.
 _TICKS_TO_FIND_A_FIT = 200
 _TICKS_TO_FIND_A_NAME = 5000
+
+
+def send_parameters(environment: Environment, parameters: Mapping[str, ParameterSettings], seed: int) -> None:
+    """Give the game each parameter's value in its last lesson."""
+    seeds = sampler_seeds(parameters, seed)
+    for name, parameter in parameters.items():
+        *earlier, last = parameter.curriculum
+        sampler = last.value.sampler_parameters.sampler(seeds[name, len(earlier)])
+        environment.set_parameter(name, sampler)
+        if earlier:
+            log.info("Playing the last lesson of %s (%s), with the value %s.", name, last.name, sampler)
 
 
 class Evaluation:
@@ -55,9 +66,9 @@ class Evaluation:
         self._behavior: str | None = None
         self._policy: BoundPolicy | None = None
         self._misfits: dict[str, ModelError] = {}
-        self._tracker = EpisodeTracker()
+        self._tracker, self._keys = EpisodeTracker(), set[BehaviorKey]()
         self._episodes = self._serial_limit = episodes
-        self._returns: list[float] = []
+        self.returns: list[float] = []
         self._group_returns: list[float] = []
         self._lengths: list[int] = []
         self._parameters = parameters or {}
@@ -72,9 +83,9 @@ class Evaluation:
     def run(self, environment: Environment, stopping: Callable[[], bool] = lambda: False) -> dict[str, Any]:
         """Play, and return the result. If stopped early it covers the episodes that had ended."""
         environment, ticks = GuardedEnvironment(environment), 0
-        self._set_parameters(environment)
-        while len(self._returns) < self._episodes and not (self._is_stuck() or stopping()):
-            tick = environment.receive(_POLL_SECONDS)
+        send_parameters(environment, self._parameters, self._seed)
+        while len(self.returns) < self._episodes and not (self._is_stuck() or stopping()):
+            tick = environment.receive(POLL_SECONDS)
             if self._behavior is None and tick.steps:
                 ticks += 1
                 self._find_behavior(environment.specs, ticks)
@@ -83,6 +94,7 @@ class Evaluation:
             self._bad_frames += sum(tick.bad_frames.values()) + tick.bad_stats
             for stat in tick.stats:
                 self._add_stat(stat)
+            self._keys.update(tick.steps)
             actions = {}
             for key, steps in tick.steps.items():
                 spec, is_scored = environment.specs[key.name], key.name == self._behavior
@@ -91,13 +103,13 @@ class Evaluation:
                 if is_scored:
                     self._enter(steps, actions[key])
             environment.send(actions)
-        count = len(self._returns)
+        count = len(self.returns)
         self._explain()
         return {
             "behavior": self._behavior,
             "episodes": count,
-            "mean_return": float(np.mean(self._returns)) if count else None,
-            "std_return": float(np.std(self._returns)) if count else None,
+            "mean_return": float(np.mean(self.returns)) if count else None,
+            "std_return": float(np.std(self.returns)) if count else None,
             "mean_group_return": float(np.mean(self._group_returns)) if self._group_returns else None,
             "mean_length": float(np.mean(self._lengths)) if count else None,
             "cut_episodes": self._cut_count,
@@ -105,8 +117,14 @@ class Evaluation:
             "reward_per_step": self._rewards / self._steps if self._steps else None,
             "stats": {name: total / count for name, (total, count) in sorted(self._stats.items())},
             "bad_frames": self._bad_frames,
+            "teams": self._players_by_team(),
             "seed": self._seed,
         }
+
+    def _players_by_team(self) -> dict[int, list[str]]:
+        labels = {self._behavior: self._evaluation_policy.label}
+        pairs = sorted({(key.team, labels.get(key.name, RandomPolicy.label)) for key in self._keys})
+        return {team: [label for each, label in pairs if each == team] for team, _ in pairs}
 
     def _is_stuck(self) -> bool:
         """Whether nothing that is still to be counted may ever come."""
@@ -127,15 +145,6 @@ class Evaluation:
                 *(f"{self._max_length:,}", self._behavior, advice),
             )
 
-    def _set_parameters(self, environment: Environment) -> None:
-        seeds = sampler_seeds(self._parameters, self._seed)
-        for name, parameter in self._parameters.items():
-            *earlier, last = parameter.curriculum
-            sampler = last.value.sampler_parameters.sampler(seeds[name, len(earlier)])
-            environment.set_parameter(name, sampler)
-            if earlier:
-                log.info("Playing the last lesson of %s (%s), with the value %s.", name, last.name, sampler)
-
     def _add_stat(self, stat: Stat) -> None:
         total, count = self._stats.get(stat.name, (0.0, 0))
         kept = {Aggregation.MOST_RECENT: (stat.value, 1), Aggregation.SUM: (total + stat.value, 1)}
@@ -151,9 +160,7 @@ class Evaluation:
                     if self._wanted_name:
                         raise
                     self._misfits[name] = error
-        namesakes = [
-            name for name in fits if self._evaluation_policy.label.startswith((f"{name}.", f"{name}-"))
-        ]
+        namesakes = [name for name in fits if self._evaluation_policy.is_named_after(name)]
         if len(candidates := namesakes or list(fits)) > 1:
             raise ModelError(
                 f"The game has the behaviors {', '.join(candidates)}. Choose one with --behavior."
@@ -198,14 +205,14 @@ class Evaluation:
         self._rewards += float((part.rewards + part.group_rewards)[follows_action].sum(dtype=np.float64))
         if ended:
             counted = counts[ended.rows]
-            self._returns += ended.returns[counted].tolist()
+            self.returns += ended.returns[counted].tolist()
             self._group_returns += ended.group_returns[counted & ~ended.outlived].tolist()
             self._lengths += ended.lengths[counted].tolist()
             self._cut.difference_update(ended.serials.tolist())
         is_cut = counts & ~part.done & (ages == self._max_length)
         for serial in serials[is_cut].tolist():
             own, group = self._tracker.returns_so_far(serial)
-            self._returns.append(own)
+            self.returns.append(own)
             self._group_returns.append(group)
             self._lengths.append(self._max_length)
             self._cut.add(serial)

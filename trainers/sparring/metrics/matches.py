@@ -15,7 +15,7 @@ from sparring_bridge.arrays import Floats
 
 Ended: TypeAlias = dict[BehaviorKey, list[Episodes]]
 """The episodes that one message ended, for each team of each behavior."""
-_PATIENCE = 4  # messages for which a result waits for the other side's
+PATIENCE = 4  # messages for which a result waits for the other side's
 _LEAST_MESSAGES, _MOST_MESSAGES = 30, 200
 
 
@@ -42,7 +42,7 @@ class Matches:
     """Decides matches by comparing the sides' last rewards. A group is one side, and ends with its last."""
 
     def __init__(self, *, by_points: bool = False) -> None:
-        """With `by_points`, a tie or a time limit goes to a side whose return is above 0, and the other's below."""
+        """With `by_points`, returns of opposite signs decide a tie, and a match that ran out of time."""
         self._by_points = by_points
         self._waiting: list[_Side] = []
         self._messages = 0
@@ -66,7 +66,7 @@ class Matches:
             sides, self._waiting = sorted(self._waiting, key=lambda side: side[1:3]), []
             for team in sorted(teams):
                 yield from _compare(sides, team)
-        while self._waiting and self._messages - self._waiting[0].message >= _PATIENCE:
+        while self._waiting and self._messages - self._waiting[0].message >= PATIENCE:
             alone = self._waiting.pop(0)  # its opponent plays on, so only its own reward can tell
             yield Result(alone.key, _score(alone, alone._replace(last_reward=0, points=0)), alone.serial)
 

@@ -126,7 +126,8 @@ def _section(behavior: str, all_groups: Sequence[Group], *, is_live: bool) -> di
 
 
 @functools.cache
-def _templates() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
+    """Return the pages' templates, which escape all that they are given."""
     return jinja2.Environment(
         loader=jinja2.PackageLoader("sparring.report", "templates"),
         autoescape=True,
@@ -148,10 +149,10 @@ def report_page(runs: Sequence[Run], state: State | None = None, next_write_seco
             f"These runs have {len(groups)} different settings, and a page can tell at most {MAX_GROUPS} "
             "apart. Name fewer."
         )
-    script = _templates().get_template("reload.js").render() if is_live else ""
+    script = templates().get_template("reload.js").render() if is_live else ""
     behaviors = dict.fromkeys(behavior for group in groups for behavior in group.behaviors)
     page = (
-        _templates()
+        templates()
         .get_template("page.html")
         .render(
             names=[group.name for group in groups]

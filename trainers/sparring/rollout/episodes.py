@@ -129,6 +129,11 @@ class EpisodeTracker:
         """How many decisions each open episode has had."""
         return self._entries[list(self._slots.values())]
 
+    @property
+    def oldest_open(self) -> int:
+        """The serial of the first episode that has yet to end."""
+        return int(self._serials[list(self._slots.values())].min(initial=self.begun))
+
     def member_of(self, groups: Ints) -> Ints:
         """Return, for each group, the slot of one member who plays on."""
         return (self._groups == groups[:, None]).argmax(axis=1)

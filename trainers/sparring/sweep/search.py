@@ -15,7 +15,7 @@ from optuna.trial import TrialState
 from sparring.checkpoints.folder import RunError
 from sparring.report.history import read_history
 from sparring.report.returns import lessons_passed
-from sparring.run.summary import RECENT_RETURN
+from sparring.run.summary import ELO, RECENT_RETURN
 from sparring.sweep.process import LearnProcess
 from sparring.sweep.ranges import Range
 from sparring.sweep.record import SweepFolder
@@ -61,7 +61,7 @@ def scores_of(run: Path) -> dict[int, Score]:
     """Return the score over all behaviors, by the number of each summary at which all had a recent return."""
     curves = []
     for history in (read_history(folder) for folder in run.glob("*") if folder.is_dir()):
-        if recent := history.get(RECENT_RETURN):
+        if recent := history.get(ELO) or history.get(RECENT_RETURN):  # a league's rating is anchored
             # A summary without the tag, as just after a lesson begins, takes the figure before it.
             places = np.searchsorted(recent.steps, history[_EACH_SUMMARY].steps, side="right") - 1
             table = np.column_stack([lessons_passed(history, recent.steps), recent.values])

@@ -1,0 +1,1 @@
+"""Turning a run into easy, medium and hard models."""
