@@ -29,6 +29,7 @@ from sparring.export import ModelFormat
 from sparring.report.live import LiveReport
 from sparring.report.runs import RunReader
 from sparring.report.scores import ScoreFile
+from sparring.report.status import StatusFile
 from sparring.run.callback import Callback
 from sparring.run.interrupts import stop_requests
 from sparring.run.learn import learn, open_local_environment
@@ -81,6 +82,8 @@ def train(
     model_format: ModelFormat | None = None,
     raw_image_order: Literal["chw", "hwc"] | None = None,
     autosave: float | None = None,
+    model_to: File | None = None,
+    moved: Sequence[str] = (),
     ray: str | None = None,
     ray_workers: int | None = None,
     seeds: int | None = None,
@@ -115,6 +118,7 @@ def train(
             channels_first=None if raw_image_order is None else raw_image_order == "chw",
             model_format=model_format,
             autosave_seconds=autosave,
+            model_to=os.fspath(model_to) if model_to else None,
             ray=ray,
             ray_workers=ray_workers,
         )
@@ -132,6 +136,7 @@ def train(
         listen,
         seeds,
         parallel,
+        [moved] if isinstance(moved, str) else moved,
     )
     run_options = dataclasses.replace(resolve(request), on_update=on_update, on_summary=on_summary)
     if run_options.seeds is not None and (callbacks or (on_update, on_summary) != (ignore, ignore)):
@@ -162,19 +167,25 @@ def _saving_at_exit() -> Iterator[Callable[[], bool]]:
 
 
 def run_training(
-    run_options: RunOptions, stopping: Callable[[], bool], callbacks: Sequence[Callback] = ()
+    run_options: RunOptions,
+    stopping: Callable[[], bool],
+    callbacks: Sequence[Callback] = (),
+    status: StatusFile | None = None,
 ) -> dict[str, Any]:
     """Put a run together with its Ray workers, if any, its report and its stats writers."""
     require_suited_to_ray(run_options)
+    choice, blocks = run_options.settings.checkpoint_settings, run_options.settings.behavior_blocks().values()
+    is_offline = any(block.trainer_type == "offline" for block in blocks)
+    if status and (run_options.seeds is not None or is_offline or choice.inference):
+        raise SettingsError("--status-file follows one run that trains in a game. Leave it out here.")
     if run_options.seeds is not None:
         return train_seeds(run_options, stopping)
-    if any(block.trainer_type == "offline" for block in run_options.settings.behavior_blocks().values()):
+    if is_offline:
         from sparring.offline.fit import fit_offline
 
         if callbacks:
             raise SettingsError("callbacks do not apply to trainer_type offline, which plays no game.")
         return fit_offline(run_options, stopping)
-    choice = run_options.settings.checkpoint_settings
     folder = RunFolder(run_path(choice.results_dir, choice.run_id))
     reader = RunReader(folder.path, choice.run_id)
     report = LiveReport(folder.report, lambda: [reader.read()])
@@ -184,6 +195,9 @@ def run_training(
             writers = stack.enter_context(open_stats_writers(run_options.settings))
             scores = ScoreFile(folder.scores, reader.scores if choice.resume else dict)
             outputs = [scores, stack.enter_context(report), writers]
+        if status:
+            status.folder, status.model_to = folder, run_options.model_to
+            outputs.append(status)
         open_game = open_worker_pool if run_options.ray else open_local_environment
         result = learn(run_options, stopping, open_game, callbacks=callbacks, outputs=outputs)
         report.is_finished = result["finished"]

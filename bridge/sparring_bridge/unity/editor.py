@@ -76,7 +76,7 @@ class Editor(Link):
         elif isinstance(error, SpecChangedError):
             log.error(
                 "Refused this Play, because %s. Waiting: undo the change and press Play again, "
-                "or press Ctrl-C and start a new run.",
+                "or stop the trainer and resume the run, which carries over what it has learned.",
                 error,
             )
         else:

@@ -155,6 +155,7 @@ class Learner(ABC):
 
         Reward signals and cloning may have changed since. Any other misfit raises `LayoutError`.
         """
+        state = self.completed(state, step)
         own, heads = self.state(), (self.value_heads(settings), self.value_heads(self.settings))
         if any(getattr(settings, key) != getattr(self.settings, key) for key in _EXTENSIONS):
             axes = self.value_head_axes()
@@ -163,6 +164,10 @@ class Learner(ABC):
         if layout(state, self.growing) != layout(own, self.growing):
             raise LayoutError
         self.load_state(state)
+
+    def completed(self, state: Mapping[str, Array], step: int) -> Mapping[str, Array]:
+        """Return a saved `state`, with whatever an earlier format lacks and the step can tell."""
+        return state
 
     @staticmethod
     def value_heads(settings: BehaviorSettings) -> list[str]:

@@ -21,6 +21,8 @@ BEFORE_RESUME = "before-resume"
 """The subfolder for backups that are made when a run resumes from anything but its last save."""
 BEFORE_CHANGE = "before-change"
 """The subfolder for best models that were chosen in an earlier version of the game."""
+REPLACED = "replaced"
+"""The subfolder for models of other runs, which `--model-to` has replaced."""
 EVENT_FILES = "events.out.tfevents.*"
 _LATEST, _BEST = f"checkpoint{SUFFIX}", f"best{SUFFIX}"
 

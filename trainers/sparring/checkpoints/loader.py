@@ -70,6 +70,8 @@ class CheckpointLoader:
         self._latest: dict[str, Path] = {}  # of that run, by behavior
         self._starts: dict[str, _Start] = {}
         self._rewound: set[str] = set()
+        self.carried_over: set[str] = set()
+        """The behaviors whose sensors or actions have changed, so that their files are of another game."""
         self._init_paths: dict[str, set[str]] = {}
         self._best: dict[str, Header] = {}
         self._files: dict[Path, _Start] = {}
@@ -215,6 +217,10 @@ class CheckpointLoader:
             and (isinstance(start, TextNetwork) or start.step < behavior.max_steps)
         }
 
+    def has(self, name: str) -> bool:
+        """Whether a behavior starts from a checkpoint."""
+        return name in self._starts
+
     def is_resumed(self, name: str) -> bool:
         """Whether a behavior carries on from a checkpoint, step count and all."""
         return self.resumes and name in self._starts
@@ -222,7 +228,7 @@ class CheckpointLoader:
     def is_up_to_date(self, name: str) -> bool:
         """Whether a behavior carries on from its last save, so that its files need no backup."""
         is_latest = self._latest.get(name) == self._folder.files_of(name).checkpoint
-        return self.resumes and is_latest and name not in self._rewound
+        return self.resumes and is_latest and name not in self._rewound | self.carried_over
 
     def init_paths(self, name: str) -> tuple[str, ...]:
         """Return each `init_path` that a behavior has started from, now or before."""
@@ -231,7 +237,7 @@ class CheckpointLoader:
     def checkpoint_for(
         self, name: str, spec: BehaviorSpec, settings: BehaviorSettings, names_in_game: Collection[str]
     ) -> Checkpoint | None:
-        """Return what a behavior that the game has shown starts from."""
+        """Return what a behavior that the game has shown starts from. Its sensors and actions may differ."""
         start = self._starts.get(name)
         if start is None and settings.init_path and not self._is_bare(settings.init_path):
             start = self._read_file(Path(settings.init_path).expanduser())
@@ -244,7 +250,6 @@ class CheckpointLoader:
         advice = "Give the run the file's settings, with --set." if isinstance(start, TextNetwork) else _UNDO
         checkpoint = start.checkpoint(name, spec) if isinstance(start, TextNetwork) else start
         _require_fit(name, checkpoint, checkpoint.network_changes(settings), advice)
-        _require_fit(name, checkpoint, spec.changes_since(checkpoint.header.spec))
         return checkpoint
 
     def _allow_untrained(self, name: str, names_in_game: Collection[str]) -> None:
@@ -265,7 +270,7 @@ class CheckpointLoader:
         """Return the replay buffer of a resumed behavior that saves it."""
         from sparring.algorithms.base import traits_of  # it loads torch, which can wait until a game is open
 
-        start = self._starts.get(name) if self.resumes else None
+        start = self._starts.get(name) if self.resumes and name not in self.carried_over else None
         if not (isinstance(start, Checkpoint) and traits_of(start.header.spec, settings).saves_replay_buffer):
             return None
         if not (path := self._folder.files_of(name).replay).exists():
@@ -286,7 +291,7 @@ class CheckpointLoader:
 
     def best_of(self, name: str) -> Header | None:
         """Return the record that a resumed behavior has to beat."""
-        return self._best.get(name)
+        return None if name in self.carried_over else self._best.get(name)
 
 
 def _require_fit(name: str, checkpoint: Checkpoint, changes: list[str], advice: str = _UNDO) -> None:

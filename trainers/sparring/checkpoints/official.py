@@ -46,27 +46,36 @@ class OfficialCheckpoint:
         return RunFolder(self.path.absolute().parent.parent)
 
     def checkpoint(self, name: str, spec: BehaviorSpec, settings: BehaviorSettings) -> Checkpoint:
-        """Convert it to a Sparring checkpoint."""
+        """Convert it for a game, or if that has changed, for the sensors and actions of its run's model."""
         from sparring.checkpoints.official_weights import convert
 
-        converted = convert(self.modules, name, spec, settings, str(self.path))
+        try:
+            converted = convert(self.modules, name, spec, settings, str(self.path))
+        except CheckpointError:
+            if (own := self._own_spec(settings)) is None or not spec.changes_since(own):
+                raise
+            converted = convert(self.modules, name, own, settings, str(self.path))
         elo = read_status_numbers(self.run, "elo").get(self.behavior)
         return converted.with_header(step=self.step, updates=int(self.step > 0), elo=elo)
 
     def on_its_own(self) -> Checkpoint:
         """Convert it with no game, taking the settings from its run and the sensors from its `.onnx`."""
-        run = self.run
-        models = [*run.path.glob("*.onnx"), *self.path.parent.glob("*.onnx")]
-        model = next((m for m in models if m.stem == self.behavior or m.parent.name == self.behavior), None)
-        if model is None or not run.configuration.is_file():
+        run, spec = self.run, None
+        if run.configuration.is_file():
+            settings = load_settings(run.configuration)[0].find_behavior(self.behavior) or BehaviorSettings()
+            spec = self._own_spec(settings)
+        if spec is None:
             raise CheckpointError(
                 f"{self.path} does not say what the agent observes. Keep it in its run, beside "
                 f"configuration.yaml and {self.behavior}.onnx. If the run wrote no model, 'sparring learn "
                 "--resume' writes one as soon as the game has connected and you stop it."
             )
-        settings = load_settings(run.configuration)[0].find_behavior(self.behavior) or BehaviorSettings()
-        spec = self._with_goals(declared_spec(load_model(model), str(model)), settings)
         return self.checkpoint(self.behavior, spec, settings)
+
+    def _own_spec(self, settings: BehaviorSettings) -> BehaviorSpec | None:
+        models = [*self.run.path.glob("*.onnx"), *self.path.parent.glob("*.onnx")]
+        model = next((m for m in models if m.stem == self.behavior or m.parent.name == self.behavior), None)
+        return self._with_goals(declared_spec(load_model(model), str(model)), settings) if model else None
 
     def _with_goals(self, spec: BehaviorSpec, settings: BehaviorSettings) -> BehaviorSpec:
         """A model does not say which sensors are goals, but the weights say how wide they are together."""

@@ -25,6 +25,7 @@ class RunRecord(pydantic.BaseModel):
     channels_first: bool | None = None
     model_format: ModelFormat | None = None
     autosave_seconds: float | None = None
+    model_to: str | None = None
     ray: str | None = None
     ray_workers: int | None = None
 

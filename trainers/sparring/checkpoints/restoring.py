@@ -29,7 +29,8 @@ def _damaged(checkpoint: Checkpoint) -> CheckpointError:
 
 def _load_policy(policy: Policy, checkpoint: Checkpoint) -> None:
     saved = part_of(checkpoint.arrays, "policy")
-    if layout(saved, policy.growing) != layout(policy.state(), policy.growing):
+    growing = (*policy.growing, "normalizer.count")
+    if layout(saved, growing) != layout(policy.state(), growing):
         raise _damaged(checkpoint)
     policy.load_state(saved)
 

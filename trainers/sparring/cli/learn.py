@@ -15,6 +15,7 @@ from typing import Any
 import psutil
 
 from sparring.api import run_training
+from sparring.carry_over.moves import EXAMPLES
 from sparring.checkpoints.record import RunRecord
 from sparring.cli.flags import (
     add_environment_flags,
@@ -26,6 +27,7 @@ from sparring.cli.flags import (
 from sparring.cli.outcome import describe_run
 from sparring.cli.package_flags import add_image_order_flag, add_model_format_flag, read_channels_first
 from sparring.cli.seeds_outcome import describe_seeds
+from sparring.report.status import StatusFile
 from sparring.run.interrupts import stop_requests
 from sparring.run.options import AUTOSAVE_SECONDS
 from sparring.run.request import RunRequest, resolve
@@ -69,9 +71,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--parallel", type=int, metavar="N", help="seeds at a time (default: as cores and memory allow)"
     )
-    # These two are for a run that a sweep or --seeds has started.
-    parser.add_argument("--parent", type=int, help=argparse.SUPPRESS)
-    parser.add_argument("--stop-file", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--model-to", metavar="FOLDER", help="keep the best model there too, as in your project's Assets"
+    )
+    parser.add_argument(
+        "--moved",
+        action="append",
+        default=[],
+        metavar="OLD=NEW",
+        help=f"say how sensors or actions have changed since the checkpoint: {EXAMPLES}",
+    )
+    group = parser.add_argument_group("for programs that start the trainer")
+    group.add_argument("--status-file", type=Path, metavar="FILE", help="keep the run's state there, as JSON")
+    group.add_argument("--stop-file", type=Path, metavar="FILE", help="save and stop once this file exists")
+    group.add_argument("--parent", type=int, metavar="PID", help="save and stop once this process has ended")
     parser.add_argument("--torch", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--tensorflow", action="store_true", help=argparse.SUPPRESS)
     add_setting_flags(parser, RUN_SECTIONS)
@@ -79,6 +92,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> dict[str, Any]:
     """Train."""
+    status = args.status_file and StatusFile(args.status_file.expanduser())
+    with status.kept() if status else contextlib.nullcontext():
+        return _train(args, status)
+
+
+def _train(args: argparse.Namespace, status: StatusFile | None) -> dict[str, Any]:
     if args.tensorflow:
         raise SettingsError("--tensorflow is not supported: Sparring trains with torch. Leave it out.")
     if args.torch:
@@ -90,19 +109,22 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         channels_first=read_channels_first(args),
         model_format=args.model_format,
         autosave_seconds=args.autosave,
+        model_to=args.model_to,
         ray=args.ray,
         ray_workers=args.ray_workers,
     )
     assignments = [*args.set, *["deterministic=true"] * args.deterministic]
     flags = read_setting_flags(args)
     run_options = resolve(
-        RunRequest(args.config, assignments, flags, given, None, args.listen, args.seeds, args.parallel)
+        RunRequest(
+            args.config, assignments, flags, given, None, args.listen, args.seeds, args.parallel, args.moved
+        )
     )
     args.debug |= run_options.settings.debug
     # Ray, a task or a user's mock may print, and standard output is for the result.
     with stop_requests() as stopping, contextlib.redirect_stdout(sys.stderr):
         is_dismissed = _watch_parent(args.parent, args.stop_file)
-        return run_training(run_options, lambda: stopping() or is_dismissed())
+        return run_training(run_options, lambda: stopping() or is_dismissed(), status=status)
 
 
 def _watch_parent(pid: int | None, stop_file: Path | None) -> Callable[[], bool]:

@@ -42,6 +42,8 @@ def describe_run(result: dict[str, Any]) -> str:
         if group := behavior["mean_group_return"]:
             score += f", group return {group:.3f}, together {behavior['recent_return']:.3f}"
         score += "" if behavior["elo"] is None else f", ELO {behavior['elo']:,.0f}"
+        if interval := behavior["elo_interval"]:  # the return is then that of both sides together
+            score = ", ELO {:,.0f} (95% interval {:,.0f} to {:,.0f})".format(behavior["elo"], *interval)
         if behavior["measure"] == "reward per step" and behavior["score"] is not None:
             score += f", reward per step {behavior['score']:.3g}, until enough episodes have ended"
         lines.append(f"{name}: {behavior['steps']:,} steps{score}")

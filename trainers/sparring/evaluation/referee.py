@@ -115,7 +115,7 @@ class Referee:
 
     def _count(self, team: int, seating: Mapping[BehaviorKey, BoundPolicy], games: int) -> Tally:
         key = next(key for key in seating if key.team == team)
-        tracker, scores, idle, settling = self._trackers[key], [], 0, PATIENCE
+        tracker, scores, idle, settling = self._trackers[key], list[float](), 0, PATIENCE
         for _ in range(2):  # in a turn-based game, a match may have had its first move from the last player
             self._step(seating)
         counted = range(tracker.begun, tracker.begun + games * self._group_sizes.get(key, 1))

@@ -100,6 +100,12 @@ class Score:
         return self.value if self.measure == "ELO" else None
 
     @property
+    def elo_margin(self) -> float | None:
+        """How far a fitted rating's 95% interval reaches on each side."""
+        latest = self._history.latest
+        return 1.96 * math.sqrt(latest.variance) if latest and self.is_at_peak is not None else None
+
+    @property
     def estimate(self) -> Estimate | None:
         """The recent return, or before there is any, the recent reward per step."""
         if self.measure != "reward per step":

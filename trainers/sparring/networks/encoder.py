@@ -17,7 +17,7 @@ from sparring.settings.registry import ENCODERS
 from sparring_bridge import BehaviorSpec, SensorKind
 from sparring_bridge.arrays import Ints
 
-_ATTENTION_WIDTH = 128
+ATTENTION_WIDTH = 128
 
 
 class Encoder(nn.Module, ABC):
@@ -65,20 +65,20 @@ class SensorEncoder(Encoder):
         self.goal_columns = np.repeat(
             [spec.sensors[i].is_goal for i in sizes], list(sizes.values())
         ).nonzero()[0]
-        self.width = own_size + _ATTENTION_WIDTH * bool(self._entity_sensors)
+        self.width = own_size + ATTENTION_WIDTH * bool(self._entity_sensors)
         self._is_identity = not self._images and not self._entity_sensors
 
         self._embeddings = {
             index: embedding(
-                spec.sensors[index].shape[1] + _ATTENTION_WIDTH * bool(sizes), _ATTENTION_WIDTH, rng
+                spec.sensors[index].shape[1] + ATTENTION_WIDTH * bool(sizes), ATTENTION_WIDTH, rng
             )
             for index in self._entity_sensors
         }
         layers: dict[int, nn.Module] = {**self._images, **self._embeddings}
         self.sensors = nn.ModuleDict({str(index): layers[index] for index in sorted(layers)})
-        self.attention = SelfAttention(_ATTENTION_WIDTH, rng) if self._entity_sensors else None
+        self.attention = SelfAttention(ATTENTION_WIDTH, rng) if self._entity_sensors else None
         self.self_embedding = (
-            embedding(own_size, _ATTENTION_WIDTH, rng) if self._entity_sensors and sizes else None
+            embedding(own_size, ATTENTION_WIDTH, rng) if self._entity_sensors and sizes else None
         )
         # Weights suit only the rule that they learned with, so one that is not ML-Agents' is saved with them.
         is_saved = bool(self.attention) and settings.entity_padding != NetworkSettings.entity_padding
@@ -117,7 +117,7 @@ class SensorEncoder(Encoder):
         ]
         if self.attention:
             own = (
-                graph.reshape(self.self_embedding.export(graph, graph.join(parts)), 1, _ATTENTION_WIDTH)
+                graph.reshape(self.self_embedding.export(graph, graph.join(parts)), 1, ATTENTION_WIDTH)
                 if self.self_embedding
                 else ""
             )
@@ -125,7 +125,7 @@ class SensorEncoder(Encoder):
                 *(self._export_entities(graph, i, own) for i in self._entity_sensors), strict=True
             )
             count = sum(self._sensors[index].shape[0] for index in self._entity_sensors)
-            entities = graph.reshape(graph.join(embedded), _ATTENTION_WIDTH)
+            entities = graph.reshape(graph.join(embedded), ATTENTION_WIDTH)
             parts.append(self.attention.export(graph, entities, graph.join(present), count))
         return graph.join(parts)
 
@@ -136,9 +136,9 @@ class SensorEncoder(Encoder):
         if own:
             entities, size = (
                 graph.node("Concat", graph.join([own] * count), entities, axis=2),
-                size + _ATTENTION_WIDTH,
+                size + ATTENTION_WIDTH,
             )
         embedded = self._embeddings[index].export(graph, graph.reshape(entities, size))
-        return graph.reshape(embedded, count, _ATTENTION_WIDTH), graph.is_above(
+        return graph.reshape(embedded, count, ATTENTION_WIDTH), graph.is_above(
             squares, graph.constant(-self.padding.item())
         )

@@ -31,10 +31,13 @@ class Normalizer:
     @property
     def count(self) -> float:
         """How many observations it has taken in."""
-        return float(self._count[0])
+        return float(self._count.max())
 
     def state(self) -> dict[str, Array]:
-        """Return the count [1], the mean [size] and the sum of squared deviations [size]."""
+        """Return the count [1], the mean [size] and the sum of squared deviations [size].
+
+        The count is [size] too once a game has gained observations, which have been seen less often.
+        """
         return {"count": self._count, "mean": self._mean, "squares": self._squares}
 
     def load_state(self, state: Mapping[str, Array]) -> None:
@@ -64,10 +67,13 @@ class Normalizer:
 
     def _cap(self, values: Floats, mean: Floats, reach: Floats) -> Floats:
         low, high = mean - reach, mean + reach
-        if self._count <= _FEW_OBSERVATIONS:  # so what is usual among the new ones counts too
+        if (
+            is_young := self._count <= _FEW_OBSERVATIONS
+        ).any():  # so what is usual among the new ones counts too
             lower, upper = np.quantile(values, [0.125, 0.875], axis=0, method="nearest")
             reach = _OUTLIER_AMONG_NEW * (upper - lower)
-            low, high = np.minimum(low, lower - reach), np.maximum(high, upper + reach)
+            low = np.where(is_young, np.minimum(low, lower - reach), low)
+            high = np.where(is_young, np.maximum(high, upper + reach), high)
         return values.clip(low, high)
 
     def __call__(self, values: Floats) -> Floats:
@@ -102,7 +108,7 @@ class ScaleFreeNormalizer(Normalizer):
 
     def _cap_outliers(self, values: Floats) -> Floats:
         """A slot that has been constant has no scale, so takes the smallest of its first few changes."""
-        mean = self.mean if self._count else np.median(values, axis=0)
+        mean = self.mean if self._count.all() else np.where(self._count, self.mean, np.median(values, axis=0))
         change = np.abs(values - mean).max(axis=0)
         has_changed = change > _PRECISION * np.abs(mean)
         self._changes += has_changed

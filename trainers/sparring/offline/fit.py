@@ -78,6 +78,8 @@ def _require_only_data(run_options: RunOptions, blocks: dict[str, BehaviorSettin
     asked = {
         "another trainer_type in the same config": any(b.trainer_type != "offline" for b in blocks.values()),
         "--raw-image-order": run_options.env_spec.channels_first is not None,
+        "--moved": bool(run_options.moves),
+        "--model-to": run_options.model_to is not None,
         "--listen": run_options.env_spec.editor_host != EnvironmentSpec.editor_host,
         "a game, as --env, --mock or --gym names one": run_options.env_spec
         != EnvironmentSpec(editor_port=run_options.env_spec.editor_port)

@@ -15,6 +15,7 @@ from sparring.run.callbacks.early_stopping import StopForRareBehaviors, StopOnPl
 from sparring.run.callbacks.game_changes import GameChanges
 from sparring.run.callbacks.league import LeaguePlay
 from sparring.run.callbacks.lessons import Lessons
+from sparring.run.callbacks.model_to import ModelTo
 from sparring.run.callbacks.progress import Announcements, Progress
 from sparring.run.callbacks.saving import Saving
 from sparring.run.callbacks.self_play import SelfPlay
@@ -71,6 +72,7 @@ def assemble(
             BestModel(),
             *own,
             Saving(CheckpointManager(folder, run_options, loader, old_logs), run_options),
+            *([ModelTo(run_options.model_to, folder)] if run_options.model_to else []),
             *shown,
             *outputs,
             _Functions(run_options),

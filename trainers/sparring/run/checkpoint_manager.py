@@ -72,6 +72,9 @@ class CheckpointManager:
                 saver = self._savers[behavior.name] = self._saver(self.folder, behavior)
                 if self._loader.best_of(behavior.name):
                     saver.mend_best_model()
+                elif behavior.is_carried_over and self._loader.resumes:  # it would not run in this game
+                    saver.forget_best()
+                    remove_files([saver.files.replay])
             unsaved = [each for each in newcomers if not self._loader.is_up_to_date(each.name)]
             self._write(batch, unsaved, lessons, (), PATIENCE_SECONDS)
             for path, error in batch.failures.items() if is_first else ():
@@ -97,13 +100,18 @@ class CheckpointManager:
             files = folder.files_of(behavior.name)
             if not loader.is_up_to_date(behavior.name):
                 paths += [files.checkpoint, files.model, files.best_checkpoint, files.best_model]
-                paths.append(files.numbered(behavior.step)[1])
+                paths += [
+                    files.numbered(behavior.step)[1],
+                    *[folder.configuration] * behavior.is_carried_over,
+                ]
+                paths += [files.replay] * behavior.is_carried_over
                 continue
             if not loader.best_of(behavior.name):
                 paths.append(files.best_model)
             if (header := read_header(files.checkpoint)) and header.official_checksum is None:
                 paths.append(files.model)  # format 1 has no checksum, so this may be all that is whole
-        if place := folder.back_up(paths, OFFICIAL if loader.official else BEFORE_RESUME):
+        name = BEFORE_CHANGE if loader.carried_over else BEFORE_RESUME
+        if place := folder.back_up(paths, OFFICIAL if loader.official else name):
             log.info("The files that this run replaces were copied to %s.", place)
 
     def add_summary(self, behavior: str, summary: Summary) -> None:

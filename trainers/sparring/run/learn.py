@@ -106,7 +106,7 @@ def _require_something_trainable(settings: RunSettings, *, learns: bool) -> None
 
 def _describe_behavior(trainer: BehaviorTrainer, folder: RunFolder | None) -> dict[str, Any]:
     files, score, best = folder and folder.files_of(trainer.name), trainer.score, trainer.best
-    estimate = score.recent.estimate
+    estimate, elo, margin = score.recent.estimate, score.elo, score.elo_margin
     return {
         "steps": trainer.step,
         "measure": score.measure if score.shows_skill else None,
@@ -117,7 +117,8 @@ def _describe_behavior(trainer: BehaviorTrainer, folder: RunFolder | None) -> di
         "recent_return": estimate and estimate.total,
         "random_return": score.history.random_return,
         "bad_frames": trainer.bad_frames,
-        "elo": score.elo,
+        "elo": elo,
+        "elo_interval": None if margin is None or elo is None else [elo - margin, elo + margin],
         "best_elo": best and best.elo,
         "best_return": best and best.mean_return,
         "best_reward_per_step": best and best.reward_per_step,

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from sparring.carry_over.moves import Move
 from sparring.checkpoints.folder import RunFolder
 from sparring.checkpoints.record import RunRecord
 from sparring.environments.factory import EnvironmentSpec
@@ -39,6 +41,10 @@ class RunOptions:
     on_update: Callable[[str, Mapping[str, float]], None] = field(default=ignore)
     """Is called with each update's numbers, by TensorBoard tag."""
     on_summary: Callable[[str, int, Mapping[str, float]], None] = field(default=ignore)
+    moves: Sequence[Move] = ()
+    """How sensors and actions have changed since the checkpoint, where the user has said."""
+    model_to: Path | None = None
+    """A folder in which to keep each behavior's best model."""
     first_seed: int | None = None
     """The seed that a resumed run began with."""
     seeds: int | None = None
@@ -59,6 +65,7 @@ class RunOptions:
             channels_first=spec.channels_first,
             model_format=self.model_format,
             autosave_seconds=self.autosave_seconds,
+            model_to=str(self.model_to.absolute()) if self.model_to else None,
             ray=self.ray,
             ray_workers=self.ray_workers,
         )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sparring.carry_over.moves import read_moves
 from sparring.checkpoints.folder import RunError, RunFolder, run_path
 from sparring.checkpoints.format import read_header
 from sparring.checkpoints.inventory import stored_settings
@@ -49,6 +50,7 @@ class RunRequest:
     """Never taken from a stored run, so that only the user opens a port to the network."""
     seeds: int | None = None
     parallel: int | None = None
+    moved: Sequence[str] = ()
 
 
 def resolve(request: RunRequest) -> RunOptions:
@@ -92,7 +94,13 @@ def resolve(request: RunRequest) -> RunOptions:
         ray_workers=record.ray_workers,
         seeds=_count_seeds(request, settings.checkpoint_settings),
         parallel=request.parallel,
+        moves=read_moves(request.moved),
+        model_to=Path(record.model_to).expanduser() if record.model_to else None,
     )
+    if options.seeds is not None and (options.moves or options.model_to):
+        raise SettingsError("--moved and --model-to are for one run. Leave them out, or leave out --seeds.")
+    if request.given.model_to and settings.checkpoint_settings.inference:
+        raise SettingsError("--model-to has no effect with --inference, which writes nothing. Leave it out.")
     if options.seeds is not None:
         return options
     options = _with_history(options) if settings.checkpoint_settings.resume else options
@@ -213,7 +221,7 @@ def _as_it_was(request: RunRequest, typed: CheckpointSettings) -> tuple[RunSetti
         raise RunError(f"{folder.path} was trained on a BaseEnv. Give it to sparring.train() again, as env.")
     if now != was:  # how many copies to play, and how, was meant for another kind of game
         settings, notices = load("env_settings", "engine_settings")
-        record = RunRecord(model_format=record.model_format, autosave_seconds=record.autosave_seconds)
+        record = RunRecord(**record.model_dump(include={"model_format", "autosave_seconds", "model_to"}))
     is_same_game = (given.mock or given.gym or "").lower() in ("", (record.mock or record.gym or "").lower())
     options = {**record.options} if is_same_game else {}
     options = {key: v for key, v in options.items() if fold(key) not in map(fold, given.options)}

@@ -73,6 +73,8 @@ class BehaviorTrainer:
         self.decisions = self.bad_frames = 0
         self.is_untrained = start is None or start.header.is_untrained
         """Whether its weights are still those that were drawn at random."""
+        self.is_carried_over = False
+        """Whether it starts from a checkpoint with other sensors or actions."""
         self.is_broken = False
         """An update failed or is unfinished, so the networks must not be saved."""
         self.score = Score(self.buffer.tracker, settings.summary_freq, self._new_history())

@@ -63,7 +63,7 @@ class League:
     def draw_opponent(self, kept: Collection[int], rng: np.random.Generator) -> int:
         """Draw one of the generations that are still `kept`, favouring those that it loses to."""
         choices = [step for step in self.generations if step in kept]
-        if not choices or self.cycling == "presumed" or rng.random() < _RANDOM_SHARE:
+        if not (choices and self._results) or self.cycling == "presumed" or rng.random() < _RANDOM_SHARE:
             return RANDOM
         points, games = np.transpose([self._recent[step] for step in choices])
         weights = (1 - (points + 1) / (games + 2)) ** 2 + _LEAST_WEIGHT

@@ -61,7 +61,7 @@ class ConnectFour(TurnBasedGame):
     @classmethod
     def heuristic(cls, spec: BehaviorSpec) -> Heuristic | None:
         """Search as deep as the default options say."""
-        return cls.heuristic_with(spec, cls.Options())
+        return cls.heuristic_with(spec, cls.Options.model_validate({}))
 
     @classmethod
     def heuristic_with(cls, spec: BehaviorSpec, options: Options) -> Heuristic | None:

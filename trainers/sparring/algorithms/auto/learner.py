@@ -415,9 +415,9 @@ class Auto(Learner):
         self.age = Age(*state["age"].tolist())
         self._wait_for_refill()
 
-    def load_checkpoint(self, state: Mapping[str, Array], settings: BehaviorSettings, step: int) -> None:
-        """The first checkpoints of `auto` hold no age."""
-        super().load_checkpoint({"age": np.full(2, step, np.int64), **state}, settings, step)
+    def completed(self, state: Mapping[str, Array], step: int) -> Mapping[str, Array]:
+        """Format 2 holds no age."""
+        return {"age": np.full(2, step, np.int64), **state}
 
     @staticmethod
     def value_heads(settings: BehaviorSettings) -> list[str]:

@@ -61,6 +61,16 @@ def _is_ray_layout(rays: Floats, sensor: SensorSpec) -> bool:
     return bool(fractions.any())
 
 
+def ray_size(frames: Floats, sensor: SensorSpec) -> int:
+    """Return how many values one ray has in a sensor's newest frames [N, size], or 0 if it casts none."""
+    if _SCRIPT_SENSOR in sensor.name:
+        return 0
+    # Unity's fans have an odd number of rays. A stack whose frames never change is not seen as one.
+    size, parities = frames.shape[1], (1, 0) if (frames == frames[0]).all() else (1,)
+    sizes = (n for odd in parities for n in range(2, size + 1) if size % n == 0 and size // n % 2 == odd)
+    return next((n for n in sizes if _is_ray_layout(frames.reshape(len(frames), -1, n), sensor)), 0)
+
+
 class Features:
     """Images are made coarse. Stacks and rays are told from the data, since old packages send no names."""
 
@@ -92,18 +102,11 @@ class Features:
             sensor, values = self._sensors[index], features[:, self._columns[index]]
             if self.frames[index] == 1:
                 self.frames[index] = _frames(values, follows)
-            if _SCRIPT_SENSOR in sensor.name or index in self._ruled_out:
+            if index in self._ruled_out:
                 continue
             frame = features[:: len(features) // 500 + 1, self.newest(index)]
-            # Unity's fans have an odd number of rays. A stack whose frames never change is not seen as one.
-            size, is_still = frame.shape[1], bool((frame == frame[0]).all())
-            parities = (1, 0) if is_still else (1,)
-            sizes = (
-                n for odd in parities for n in range(2, size + 1) if size % n == 0 and size // n % 2 == odd
-            )
-            fitting = (n for n in sizes if _is_ray_layout(frame.reshape(len(frame), -1, n), sensor))
-            if ray_size := next(fitting, 0):
-                self.ray_sizes[index] = ray_size
+            if size := ray_size(frame, sensor):
+                self.ray_sizes[index] = size
             elif self.ray_sizes.pop(index, 0):
                 self._ruled_out.add(index)
 

@@ -24,6 +24,7 @@ class GameChanges(Callback):
         self._watches: dict[BehaviorTrainer, ChangeWatch] = {}
         self._breaks: dict[BehaviorTrainer, Change] = {}  # what a difference would be put down to
         self._due: set[BehaviorTrainer] = set()
+        self._carried_over: list[BehaviorTrainer] = []
 
     def on_behaviors(self, trainers: Sequence[BehaviorTrainer]) -> None:
         """Take up the record that a resumed behavior saved."""
@@ -33,6 +34,9 @@ class GameChanges(Callback):
             if (start := trainer.resumed_from) and (saved := part_of(start.arrays, _PART)):
                 watch.load_state(saved, is_same_policy=_is_steady(trainer))
                 self._breaks[trainer], trainer.holds_best = "edit", True
+            if trainer.is_carried_over:
+                trainer.learner.forget_experience()
+                self._carried_over.append(trainer)
 
     def on_message(self, tick: Tick) -> None:
         """The user may edit the game before pressing Play again."""
@@ -63,6 +67,8 @@ class GameChanges(Callback):
 
     def on_step(self, ended: Ended) -> None:
         """Compare, now and then."""
+        while self._carried_over:  # by now every callback has met it
+            self.run.change_game(self._carried_over.pop(), "edit")
         while self._due:
             self._compare(self._due.pop())
 

@@ -9,6 +9,7 @@ from sparring.checkpoints.earlier_policies import at_random
 from sparring.metrics.history import Sample
 from sparring.metrics.matches import Ended, Matches, ZeroSumTest
 from sparring.metrics.rating import ANCHOR_ELO
+from sparring.metrics.recent_return import MOST_EPISODES
 from sparring.networks.state import part_of
 from sparring.policies.base import Policy
 from sparring.rollout.episodes import EpisodeTracker
@@ -166,7 +167,9 @@ class LeaguePlay(Callback):
         steps = max(1, sum(each.step for each in self.run.behaviors.values()))
         for trainer in self._members:
             curve = [(step * trainer.step / steps, rating) for step, rating in earlier]
-            trainer.score.set_fitted(Sample(ANCHOR_ELO, 0, 1), curve, latest, is_at_peak=is_at_peak(ratings))
+            trainer.score.set_fitted(
+                Sample(ANCHOR_ELO, 0, MOST_EPISODES), curve, latest, is_at_peak=is_at_peak(ratings)
+            )
 
     def on_game_change(self, trainer: BehaviorTrainer, change: Change) -> None:
         """Look again, and rate anew."""

@@ -165,6 +165,8 @@ class Progress(Callback):
 def _returns(trainer: BehaviorTrainer) -> tuple[float | None, float | None, float | None]:
     """Return those of random play, of the latest episodes, and of the best model."""
     estimate, best = trainer.score.recent.estimate, trainer.best
+    if trainer.score.elo_margin is not None:  # in a league they say nothing of skill
+        return None, estimate and estimate.total, None
     best_return = best.mean_return if best else None
     return trainer.score.history.random_return, estimate and estimate.total, best_return
 
@@ -173,7 +175,8 @@ def _other_scores(trainer: BehaviorTrainer) -> list[str]:
     score, estimate = trainer.score, trainer.score.recent.estimate
     parts = [f"group return {estimate.group:.3f}"] if estimate and trainer.has_group_rewards else []
     if score.measure in ("ELO", "reward per step") and score.value is not None:
-        parts.append(f"{score.measure} {number(score.value)}")
+        margin = "" if score.elo_margin is None else f" ± {score.elo_margin:.0f}"
+        parts.append(f"{score.measure} {number(score.value)}{margin}")
     return parts
 
 

@@ -1,0 +1,1 @@
+"""Carrying what was learned over to a game whose sensors or actions have changed."""
