@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.data import ROOT
 
-PACKAGE, HERE = ROOT / "unity_stubs", Path(__file__).parent
+PACKAGE, WINDOW, HERE = ROOT / "unity_stubs", ROOT / "unity_window", Path(__file__).parent
 INFERENCE = {2: "Unity.Barracuda", 3: "Unity.Sentis", 4: "Unity.InferenceEngine"}
 INPUTS = {
     "old": ["ENABLE_LEGACY_INPUT_MANAGER"],
@@ -120,15 +120,18 @@ class Project:
             )
 
         for path in (
-            "Runtime/Logic/Sparring.Logic.asmdef",
-            "Runtime/Sparring.asmdef",
-            "Editor/Sparring.Editor.asmdef",
+            package / "Runtime/Logic/Sparring.Logic.asmdef",
+            package / "Runtime/Sparring.asmdef",
+            package / "Editor/Sparring.Editor.asmdef",
+            WINDOW / "Editor/Logic/Sparring.Train.Logic.asmdef",
+            WINDOW / "Editor/Sparring.Train.asmdef",
         ):
-            definition = json.loads((package / path).read_bytes())
-            references = definition["references"] + ["UnityEngine"] * (
-                not definition.get("noEngineReferences")
-            )
-            references += ["UnityEditor"] * (definition.get("includePlatforms") == ["Editor"])
+            definition = json.loads(path.read_bytes())
+            references = definition["references"]
+            if not definition.get("noEngineReferences"):
+                references += ["UnityEngine"] + ["UnityEditor"] * (
+                    definition.get("includePlatforms") == ["Editor"]
+                )
             defines = [
                 each["define"]
                 for each in definition.get("versionDefines", [])
@@ -136,12 +139,12 @@ class Project:
             ]
             self._build(
                 definition["name"],
-                own_sources(package / path),
+                own_sources(path),
                 references,
                 variant.defines + defines,
                 documented=True,
             )
-        in_game = [name for name in self._built if "Editor" not in name]
+        in_game = [name for name in self._built if "Editor" not in name and "Train" not in name]
         self._build(
             "Assembly-CSharp", (package / "Samples~").rglob("*.cs"), in_game, variant.defines, documented=True
         )
@@ -165,14 +168,20 @@ class Project:
         command = [self._dotnet.program, self._built["Harness"], self._package, scenario]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen(
-            command, **pipes, text=True, env=self._dotnet.environment, cwd=folder or self._folder
+            command,
+            **pipes,
+            encoding="utf-8",
+            errors="replace",
+            env=self._dotnet.environment,
+            cwd=folder or self._folder,
         ) as process:
 
             def answer(reply):
                 print(json.dumps(_plain(reply)), file=process.stdin, flush=True)
-                line = process.stdout.readline()
+                # A trainer that the window starts prints there too.
+                line = next((each for each in process.stdout if each.startswith("?")), None)
                 assert line, "the harness ended; its error is above"
-                return json.loads(line)
+                return json.loads(line[1:])
 
             process.stdout.readline()
             try:

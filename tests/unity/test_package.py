@@ -11,7 +11,7 @@ import sparring
 from sparring_bridge.arousal.model import SHIPPED_MODEL
 from sparring_mock.games.hummingbird.generate import generate_island
 from sparring_mock.games.hummingbird.island import read_island
-from tests.unity.csharp import PACKAGE, Variant, newest
+from tests.unity.csharp import PACKAGE, WINDOW, Variant, newest
 from tests.unity.scene import Scene
 
 ENGINES = ("2.0.1", 2021), ("3.0.0", 6000), ("4.0.0", 6000)
@@ -35,25 +35,38 @@ def test_the_newest_sdk_is_used(tmp_path):
     assert newest(tmp_path, "sdk/*/Roslyn").parent.name == "10.0.100-rc.2"
 
 
-def assets():
+def assets(package):
     """What Unity imports. It skips a folder whose name ends in ~, until a sample is copied out of it."""
     return [
-        path for path in sorted(PACKAGE.rglob("*")) if path.suffix != ".meta" and not path.name.endswith("~")
+        path
+        for path in sorted(package.rglob("*"))
+        if path.suffix != ".meta" and not path.name.endswith("~") and "Install~" not in path.parts
     ]
 
 
-def test_every_asset_has_a_meta_file_with_a_guid_of_its_own():
-    guids = {}
-    for path in assets():
-        name, meta = path.relative_to(PACKAGE).as_posix(), path.with_name(f"{path.name}.meta")
-        suggested = hashlib.sha256(f"com.sparring.games/{name}".encode()).hexdigest()[:32]
+@pytest.mark.parametrize("package", [PACKAGE, WINDOW], ids=["games", "window"])
+def test_every_asset_has_a_meta_file_with_a_guid_of_its_own(package):
+    guids, package_name = {}, json.loads((package / "package.json").read_bytes())["name"]
+    for path in assets(package):
+        name, meta = path.relative_to(package).as_posix(), path.with_name(f"{path.name}.meta")
+        suggested = hashlib.sha256(f"{package_name}/{name}".encode()).hexdigest()[:32]
         assert meta.exists(), f"Copy a like file's .meta to {name}.meta, with the guid {suggested}."
         text = meta.read_text("utf-8")
         guids[name] = re.match(r"fileFormatVersion: 2\nguid: ([0-9a-f]{32})\n", text)[1]
         assert ("folderAsset: yes" in text) == path.is_dir() and ("MonoImporter" in text) == (
             path.suffix == ".cs"
         )
-    assert len(set(guids.values())) == len(guids) == len(list(PACKAGE.rglob("*.meta")))
+    assert len(set(guids.values())) == len(guids) == len(list(package.rglob("*.meta")))
+
+
+def test_the_window_is_a_package_of_its_own_that_adds_nothing_to_a_build():
+    manifest = json.loads((WINDOW / "package.json").read_bytes())
+    assert manifest["version"] == sparring.__version__
+    assert list(manifest["dependencies"]) == ["com.unity.ml-agents"]
+    assert {path.suffix for path in assets(WINDOW) if path.is_file()} == {".cs", ".asmdef", ".json"}
+    assert all(path.is_relative_to(WINDOW / "Editor") for path in WINDOW.rglob("*.cs"))
+    platforms = [json.loads(path.read_bytes())["includePlatforms"] for path in WINDOW.rglob("*.asmdef")]
+    assert platforms == [["Editor"]] * 2
 
 
 def test_each_component_is_in_a_file_of_its_name_as_unity_requires():

@@ -1,4 +1,4 @@
-// Runs one scenario for a Python test. Each line out is a JSON question, and each line in is its answer.
+// Runs one scenario for a Python test. Each line out is ? and a JSON question, and each line in is its answer.
 using System;
 using System.Globalization;
 using System.Linq;
@@ -18,13 +18,13 @@ static class Program
         (culture.NumberFormat.NumberDecimalSeparator, culture.NumberFormat.NumberGroupSeparator) = (",", ".");
         CultureInfo.CurrentCulture = culture;
         Simulated.World.Package = arguments[0];
-        var scenario = typeof(LogicScenarios).GetMethod(arguments[1]) ?? typeof(SceneScenarios).GetMethod(arguments[1]);
+        var scenario = new[] { typeof(LogicScenarios), typeof(SceneScenarios), typeof(WindowScenarios) }.Select(each => each.GetMethod(arguments[1])).First(each => each != null);
         scenario.Invoke(null, new object[] { Ask(null) });
     }
 
     public static JsonNode Ask(object question)
     {
-        Console.WriteLine(JsonSerializer.Serialize(question, Options));
+        Console.WriteLine($"?{JsonSerializer.Serialize(question, Options)}");
         if (Console.ReadLine() is string line) return JsonNode.Parse(line);
         Environment.Exit(0);
         return null;

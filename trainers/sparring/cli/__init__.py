@@ -9,6 +9,7 @@ import json
 import logging
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from types import ModuleType
 
 import sparring
@@ -95,7 +96,7 @@ def _run(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(f"sparring {name}", description=command.__doc__)
     add_common_flags(parser)
     command.add_arguments(parser)
-    args = parser.parse_args(arguments[1:])
+    args = parser.parse_args(_arguments_in_file(arguments[1:], parser))
     try:
         result = command.run(args)
         print_result(json.dumps(result, indent=2) if args.json else command.describe(result))
@@ -110,6 +111,16 @@ def _run(arguments: list[str]) -> int:
     else:
         return int(hasattr(command, "has_failed") and command.has_failed(result))
     return 1
+
+
+def _arguments_in_file(arguments: list[str], parser: argparse.ArgumentParser) -> list[str]:
+    """Replace a lone `@FILE` by its lines. argparse's own way would take any value that begins with @."""
+    if len(arguments) != 1 or not arguments[0].startswith("@"):
+        return arguments
+    try:
+        return [line for line in Path(arguments[0][1:]).read_text("utf-8-sig").split("\n") if line.strip()]
+    except (OSError, UnicodeDecodeError) as error:
+        parser.error(f"{arguments[0][1:]} must be a UTF-8 file with one argument on each line ({error}).")
 
 
 def _choose_command(arguments: list[str]) -> str:

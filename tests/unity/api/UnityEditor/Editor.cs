@@ -16,6 +16,10 @@ namespace UnityEditor
 
     public sealed class AssetDatabase
     {
+        public static bool IsAssetImportWorkerProcess() => false;
+        public static void Refresh() { }
+        public static UnityEngine.Object LoadMainAssetAtPath(string assetPath) => File.Exists(assetPath) ? new ScriptableObject { name = assetPath } : null;
+
         public static T LoadAssetAtPath<T>(string assetPath) where T : UnityEngine.Object
         {
             using var manifest = System.Text.Json.JsonDocument.Parse(File.ReadAllText(Path.Combine(World.Package, "package.json")));

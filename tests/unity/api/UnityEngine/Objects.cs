@@ -58,6 +58,7 @@ namespace UnityEngine
         public void SetActive(bool value) => IsActiveItself = value;
         public T AddComponent<T>() where T : Component => (T)Add(typeof(T));
         public T GetComponent<T>() => Parts.OfType<T>().FirstOrDefault();
+        public T[] GetComponentsInChildren<T>(bool includeInactive) => transform.GetComponentsInChildren<T>(includeInactive);
         public bool TryGetComponent<T>(out T component) => (component = GetComponent<T>()) != null;
 
         internal Component Add(Type type)
@@ -100,7 +101,8 @@ namespace UnityEngine
 
     public class Behaviour : Component
     {
-        public bool isActiveAndEnabled => gameObject.activeInHierarchy;
+        public bool enabled { get; set; } = true;
+        public bool isActiveAndEnabled => enabled && gameObject.activeInHierarchy;
     }
 
     public class MonoBehaviour : Behaviour { }

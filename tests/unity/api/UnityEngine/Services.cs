@@ -23,6 +23,7 @@ namespace UnityEngine
     {
         public float r, g, b;
         public Color(float r, float g, float b) => (this.r, this.g, this.b) = (r, g, b);
+        public Color(float r, float g, float b, float a) : this(r, g, b) { }
     }
 
     public sealed class Mesh : Object { }
@@ -89,6 +90,7 @@ namespace UnityEngine
     public class Application
     {
         public static bool isPlaying => World.IsPlaying;
+        public static string dataPath => Path.Combine(Directory.GetCurrentDirectory(), "Assets");
         public static string persistentDataPath => Directory.GetCurrentDirectory();
     }
 
@@ -119,5 +121,15 @@ namespace UnityEngine
 
 namespace UnityEngine.SceneManagement
 {
-    public struct Scene { }
+    public struct Scene
+    {
+        public bool isLoaded => true;
+        public GameObject[] GetRootGameObjects() => World.Objects.FindAll(each => each.transform.parent == null).ToArray();
+    }
+
+    public class SceneManager
+    {
+        public static int sceneCount => 1;
+        public static Scene GetSceneAt(int index) => default;
+    }
 }
