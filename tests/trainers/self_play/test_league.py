@@ -89,11 +89,12 @@ def test_a_game_of_guessing_is_played_against_random_play_until_that_is_beaten()
 
 
 @pytest.mark.parametrize("wins", [{}, {RANDOM: 18, 1000: 15, 2000: 0}], ids=["unplayed", "played"])
-def test_a_stored_league_has_the_same_generations_and_ratings(wins):
+def test_a_stored_league_has_the_same_generations_ratings_and_opponents(wins):
     league, copy = league_of(wins), League()
     copy.load_state(league.state())
     assert (copy.generations, copy.cycling) == (league.generations, league.cycling)
     assert all(map(np.array_equal, copy.ratings(), league.ratings()))
+    assert drawn(copy, count=200) == drawn(league, count=200)
 
 
 @pytest.mark.parametrize(("size", "room"), [(1, 20), (2**20, 8), (2**23, 3)])

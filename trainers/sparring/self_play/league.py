@@ -75,12 +75,13 @@ class League:
         return fit_ratings([Pairing(*key, *sums) for key, sums in self._results.items()], links)
 
     def state(self) -> dict[str, Array]:
-        """Return the generations [N], and a row for each pairing [P, 5]."""
+        """Return the generations [N], a row for each pairing [P, 5] and one for each opponent [O, 3]."""
         rows = [(*key, *sums) for key, sums in self._results.items()]
         generations, cycling = np.array(self.generations, np.int64), get_args(Cycling).index(self.cycling)
         return {
             "generations": generations,
             "pairings": np.reshape(rows, (-1, 5)),
+            "recent": np.reshape([(step, *sums) for step, sums in self._recent.items()], (-1, 3)),
             "cycling": np.array([cycling]),
         }
 
@@ -89,6 +90,8 @@ class League:
         self.generations, self.cycling = state["generations"].tolist(), get_args(Cycling)[state["cycling"][0]]
         for player, opponent, team, *sums in state["pairings"].tolist():
             self._results[int(player), int(opponent), int(team)] += sums
+        for step, *sums in state["recent"].tolist() if "recent" in state else ():
+            self._recent[int(step)] += sums
 
 
 def is_at_peak(ratings: Ratings) -> bool:
