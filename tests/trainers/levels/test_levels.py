@@ -45,7 +45,8 @@ def test_the_three_models_that_it_writes_earn_what_it_says_in_rising_order(run):
     paths = [run / f"levels/Match.{name}.onnx" for name in ("easy", "medium", "hard")]
     assert [each["models"] for each in levels] == [{"Match": str(path)} for path in paths]
     played = [
-        sparring("eval", path, *MATCH, "--episodes=1000", "--json").json["mean_return"] for path in paths
+        sparring("eval", path, *MATCH, "--episodes=1000", "--seed=1", "--json").json["mean_return"]
+        for path in paths
     ]
     assert played == pytest.approx([each["mean_return"] for each in levels], abs=0.1)
     assert np.diff([7 / 24, *played]).min() > 0.08  # random play is right in a third and in a quarter
@@ -75,8 +76,8 @@ def test_a_folder_that_is_no_run_is_refused():
 def test_two_behaviors_that_compete_get_levels_by_matches_and_a_warning_if_those_are_too_close():
     game = "--mock=tests.support.hidden_games:Noughts", "--option=two_behaviors=true", "--option=agents=64"
     settings = quick(max_steps=1000, learning_rate=0, **{"self_play.window": 5})
-    assert sparring("learn", *game, "--run-id=run", "--json", *settings).json["finished"]
-    outcome = sparring("levels", "results/run", "--levels=2", "--games=300", "--json")
+    assert sparring("learn", *game, "--run-id=run", "--seed=1", "--json", *settings).json["finished"]
+    outcome = sparring("levels", "results/run", "--levels=2", "--games=300", "--seed=1", "--json")
     easy, hard = outcome.json["levels"]
     assert (easy["name"], hard["name"]) == ("easy", "hard") and "train longer" in outcome.err
     assert hard["wins"] + hard["draws"] + hard["losses"] == 300
@@ -93,5 +94,7 @@ def test_each_level_of_a_league_beats_the_one_below_in_fresh_matches():
     assert "of the points from easy" in said and "of the points from medium" in said
     paths = [f"results/run/levels/Noughts.{name}.onnx" for name in ("easy", "medium", "hard")]
     for lower, upper in itertools.pairwise(paths):
-        result = sparring("eval", upper, "--against", lower, NOUGHTS, "--episodes=1000", "--json").json
+        result = sparring(
+            "eval", upper, "--against", lower, NOUGHTS, "--episodes=1000", "--seed=1", "--json"
+        ).json
         assert 0.6 < result["share_of_points"] < 0.9

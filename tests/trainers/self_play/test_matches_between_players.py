@@ -53,7 +53,9 @@ def test_the_depth_reaches_the_heuristic_on_either_side():
 
 def test_a_run_or_its_model_may_take_either_side(run):
     assert against(run, "heuristic", FOUR, "--episodes=60")["losses"] >= 45
-    said = sparring("eval", "heuristic", "--against", run / "ConnectFour.onnx", FOUR, "--episodes=60").out
+    said = sparring(
+        "eval", "heuristic", "--against", run / "ConnectFour.onnx", FOUR, "--episodes=60", "--seed=1"
+    ).out
     total, *seats = said.splitlines()
     assert (
         int(re.match(r"heuristic against .*ConnectFour.onnx: (\d+) wins, \d+ draws, \d+ l", total)[1]) >= 45
@@ -89,7 +91,9 @@ def test_a_model_of_another_game_is_refused(run):
 
 
 def test_rank_plays_every_pair_and_its_page_has_the_same_figures(run):
-    result = sparring("rank", run, "heuristic", "heuristic", "random", FOUR, "--games=60", "--json").json
+    result = sparring(
+        "rank", run, "heuristic", "heuristic", "random", FOUR, "--games=60", "--seed=1", "--json"
+    ).json
     players = {each["name"]: each for each in result["players"]}
     best, elos = players["heuristic"], [each["elo"] for each in result["players"]]
     assert len(elos) == 3 and elos == sorted(elos, reverse=True) and elos[0] == best["elo"]
@@ -98,14 +102,16 @@ def test_rank_plays_every_pair_and_its_page_has_the_same_figures(run):
     shares = {(each["player"], each["opponent"]): each["share_of_points"] for each in result["matches"]}
     assert shares.keys() == {(str(run), "random"), ("heuristic", "random"), ("heuristic", str(run))}
     assert [sum(each[key] for key in TALLY) for each in result["matches"]] == [60] * 3
-    rows = Page(result["page"]).rows
+    page = Page(result["page"])
+    rows = page.rows
+    assert "from 180 matches" in page.source and "random play has one too" in page.source
     assert rows[1] == ["1", "heuristic", f"{best['elo']:.0f}", "{:.0f} to {:.0f}".format(*best["interval"])]
     assert rows[5] == ["1", "heuristic", *(f"{shares['heuristic', name]:.0%}" for name in list(players)[1:])]
 
 
 def test_rank_prints_a_table():
     head, first, second, page = sparring(
-        "rank", "heuristic", FOUR, "--games=40", "-o=a/b.html"
+        "rank", "heuristic", FOUR, "--games=40", "--seed=1", "-o=a/b.html"
     ).out.splitlines()
     assert head.split() == ["player", "ELO", "95%", "interval", "v", "1", "v", "2"]
     assert re.fullmatch(r" 1  heuristic +\d+ +\d+ to \d+ +- +\d+%", first)

@@ -18,5 +18,7 @@ def ranking_page(result: Mapping[str, Any]) -> bytes:
     """Return the page. It fetches nothing."""
     ends = [end for player in result["players"] for end in player["interval"]]
     scale = {"low": min(ends), "span": max(max(ends) - min(ends), 1)}
-    page = templates().get_template("ranking.html").render(**result, **scale, shares=shares_by_pair(result))
+    games = sum(each["wins"] + each["draws"] + each["losses"] for each in result["matches"])
+    template = templates().get_template("ranking.html")
+    page = template.render(**result, **scale, shares=shares_by_pair(result), games=games)
     return page.encode("utf-8", "replace")
