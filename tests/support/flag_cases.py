@@ -32,6 +32,8 @@ WATCH, CHECK = "watch heuristic --mock cartpole --seed 1 --seconds 1 -o w.gif", 
 PLAYED, OLD = f"learn @ppo.yaml {MOCK} --results-dir @results --inference --resume", f"{LEARN} --run-id old"
 PREDICT, FIT = "arousal predict @short.bvh", "arousal fit @clips -o m.onnx"
 JUDGE, EXPORT = "arousal evaluate @clips --folds 2 --shuffles 1 --json", "export @results/ppo -o m.onnx"
+RANK = "rank heuristic --mock duel --seed 1 --games 8"
+LEVELS = f"levels @results/ppo {MOCK} --games 4 --levels 2 -o levels"
 FOR_UNITY = {
     "listen": (f"{{}} {EDITOR}", "--listen nonsense"),
     "raw_image_order": (f"{{}} {MOCK}", "--raw-image-order chw"),
@@ -91,6 +93,9 @@ CASES = {
         "ray_workers": (LEARN, "--ray-workers 2"),
         "parent": (LEARN, "--parent 4194305"),  # no process has this id, so the run stops at once
         "stop_file": (LEARN, "--stop-file old.demo"),
+        "status_file": (LEARN, "--status-file s.json"),
+        "model_to": (LEARN, "--model-to Assets"),
+        "moved": (LEARN, "--moved nonsense=none"),
         "seeds": (LEARN, "--seeds 1"),
         "parallel": (LEARN, "--parallel 2"),
         "torch": (LEARN, "--torch"),
@@ -106,7 +111,33 @@ CASES = {
         "device": (f"learn @ppo.yaml {MOCK}", "--torch-device cuda:99"),
         **for_unity("learn @q.yaml"),
     },
-    "eval": evaluating("eval"),
+    "eval": {
+        **evaluating("eval"),
+        "against": ("eval heuristic --mock duel --seed 1 --episodes 20", "--against random"),
+    },
+    "rank": {
+        "models": (RANK.replace("heuristic", ""), "heuristic", "@p.demo"),
+        "games": (RANK, "--games 16"),
+        "output": (RANK, "-o other.html"),
+        "max_episode_length": (RANK.replace("duel", "connect-four"), "--max-episode-length 2"),
+        "config": (RANK, "--config @size.yaml"),
+        "set": (RANK, "--set environment_parameters.size=5"),
+        "mock": (RANK, "--mock connect-four"),
+        "option": (RANK, "--option nonsense=1"),
+        **for_unity("rank heuristic"),
+    },
+    "levels": {
+        "run": (LEVELS.replace("@results/ppo", ""), "@results/ppo", "@reach/ppo"),
+        "levels": (LEVELS, "--levels 3"),
+        "games": (LEVELS, "--games 12"),
+        "output": (LEVELS, "-o other"),
+        "config": (LEVELS, "--config @size.yaml"),
+        "set": (LEVELS, "--set environment_parameters.size=5"),
+        "mock": (LEVELS, "--mock xor"),
+        "gym": (LEVELS.replace(MOCK, ""), "--gym CartPole-v1"),
+        "option": (LEVELS, "--option nonsense=1"),
+        **for_unity("levels @results/ppo -o levels"),
+    },
     "record": {
         **evaluating("record", "-o r.demo"),
         "output": (EVAL.replace("eval", "record"), "-o a.demo", "-o b.demo"),
@@ -228,12 +259,12 @@ PYTHON = {
         "autosave": 0, "ray_workers": 2, "seeds": 1, "parallel": 2, "stopping": lambda: True,
         "on_update": lambda *_: Path("heard").touch(),
         "on_summary": lambda *_: Path("heard").touch(), "max_steps": 99, "run_id": "other", "debug": True,
-        "listen": "nonsense", "callbacks": [_Listener()],
+        "listen": "nonsense", "callbacks": [_Listener()], "model_to": "Assets", "moved": ["nonsense=none"],
     },
     "evaluate": {
         "model": "random", "mock": "snake", "options": {"agents": 2}, "episodes": 1, "deterministic": True,
         "behavior": "Nobody", "environment_parameters": {"size": 5}, "listen": "nonsense",
-        "max_episode_length": 1,
+        "max_episode_length": 1, "against": "random",
     },
     "load_policy": {"file": "@results/old/Probe.onnx", "deterministic": True, "seed": 1},
 }  # fmt: skip
@@ -271,7 +302,8 @@ _PLAY = f"{_MODEL} --episodes 2 --deterministic --behavior Probe --config size.y
 _PLAY += " --set environment_parameters.wind=1"
 _RUN, _SWEEP = "--run-id a --results-dir out", "sweep --run-id sweep --results-dir out"
 LINES = {
-    "learn": f"learn {{game}} {{tiny}} {_RUN} --seed 1 --torch --train --torch-device cpu",
+    "learn": f"learn {{game}} {{tiny}} {_RUN} --seed 1 --torch --train --torch-device cpu "
+    "--status-file status.json --model-to Assets",
     "force": "learn out/a/configuration.yaml {game} --force --model-format legacy --deterministic",
     "resume": f"learn --resume {_RUN} --set max_steps={{more}} --model-format standard --ray none",
     "inference": f"learn --load --inference {_RUN} --set max_steps=20",
@@ -289,6 +321,10 @@ LINES = {
     "eval": f"eval {_PLAY} --max-episode-length 9 {_BUILD}",
     "eval a mock": f"eval {_MODEL} --mock {PROBE} --episodes 2",
     "eval a task": f"eval results/task/FrozenLake.onnx {_TASK} --episodes 2",
+    "eval a match": "eval heuristic --against random --mock duel --episodes 2",
+    "rank": "rank heuristic --mock duel --option matches=2 --games 2 --max-episode-length 9 -o rank.html",
+    "levels": f"levels out/a --mock {PROBE} --option agents=4 --levels 2 --games 2 -o levels "
+    "--config size.yaml --set environment_parameters.wind=1",
     "record": f"record {_PLAY} --max-episode-length 9 -o a.demo {_BUILD}",
     "record a mock": f"record {_MODEL} --mock {PROBE} --episodes 2 -o a.demo --force",
     "record a task": f"record results/task/FrozenLake.onnx {_TASK} --episodes 2 -o task.demo",
@@ -310,6 +346,7 @@ NOT_IN_LINES = {
     "ray_workers": "It needs a cluster: test_ray.py.",
     "parent": "It needs a process of its own: test_seeds.py.",
     "stop_file": "The same.",
+    "moved": "It needs a game that has changed: tests/trainers/carry_over.",
 }
 # The lines, sensors and actions that each type refuses, with a message. All else must work.
 _ALWAYS = {"custom", "export as text"}
@@ -323,6 +360,6 @@ REFUSED = {
     "taught": _PLAIN,
     "offline": {
         *_PLAIN, "resume", "inference", "initialize", "gym", "seeds", "sweep", "sweep a task",
-        "sweep a build", "eval a task", "record a task", "export", "inspect a checkpoint", "report",
+        "sweep a build", "eval a task", "record a task", "export", "inspect a checkpoint", "report", "levels",
     },
 }  # fmt: skip

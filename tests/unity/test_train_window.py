@@ -14,6 +14,7 @@ from tests.support.commands import is_running
 from tests.support.wire import Play, free_port, wait_until
 from tests.unity.csharp import WINDOW
 
+CONFIG = "default_settings: {trainer_type: auto, summary_freq: 500}"
 RUN = "my 'run' ö 跑 & $x"
 
 
@@ -92,13 +93,14 @@ def test_from_finding_sparring_through_train_reload_stop_and_resume_to_a_model_o
         window.wait_for("Info: Sparring is not installed in this project yet.")
         window.choose(sys.executable)
         window.wait_for("[Train]")
-        (window.folder / "my config ü.yaml").write_text("default_settings: {summary_freq: 500}", "utf-8")
+        (window.folder / "my config ü.yaml").write_text(CONFIG, "utf-8")
         fields = {"Run name": RUN, "Port": str(port), "Config (optional)": '"my config ü.yaml"'}
         window.press("Train", fill=fields)
         window.look(reload=True)
         player = window.play(port)
         window.look(reload=True)
         window.wait_for("A curve of")
+        wait_until(lambda: window.status["behaviors"][0]["model"])
         window.press("Stop")
         window.wait_for("Stopped, and saved.")
         player.join()

@@ -91,7 +91,7 @@ def test_every_flag_and_keyword_is_in_the_walk():
     for name, flags in (pair for command in COMMANDS for pair in flags_of(command).items()):
         walked = {
             *(HUB_FLAGS.get(name) or CASES.get(name, SWEEP_FLAGS)),
-            *(GAME_KEYS if name in ("learn", "eval", "record", "check") else ()),
+            *(GAME_KEYS if name in ("learn", "eval", "record", "check", "rank", "levels") else ()),
         }
         walked |= {"mlagents_port", "wait"} if name == "mock" else set()  # they have a test of their own
         assert flags - {"help", "json", "debug"} == walked, name
@@ -116,6 +116,8 @@ def test_every_command_flag_sensor_and_trainer_type_has_a_case():
     for name in (name for command in COMMANDS for name in flags_of(command) if name not in NO_TRAINER):
         words = {word for line in lines if line[0] == name for word in line}
         assert words, f"Give {name} a line in LINES."
+        if name in ("rank", "levels"):  # they open their game as eval does
+            words |= {word for line in lines if line[0] == "eval" for word in line}
         for action in parser_of(name)._actions:
             is_covered = not action.option_strings or words.intersection(action.option_strings)
             assert is_covered or action.dest in ("help", "json", "debug", *NOT_IN_LINES), (name, action.dest)
@@ -286,6 +288,8 @@ def test_flags_that_training_uses_act_elsewhere_or_are_said_not_to(place, run):
     [
         "learn x",
         "eval x",
+        "rank x",
+        "levels x",
         "record x -o x",
         "watch x -o x",
         "check x",

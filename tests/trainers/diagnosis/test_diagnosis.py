@@ -121,6 +121,23 @@ def test_unitys_examples_get_no_warning_under_unitys_models(game):
     assert not warnings(play(game, 70_000, act=lambda steps, _: model.act(steps), agents=64))
 
 
+@pytest.mark.parametrize(("prize", "is_warned"), [(1, False), (0.05, True)])
+def test_learning_to_guess_between_two_goals_is_progress_if_the_prize_is_worth_it(prize, is_warned):
+    """As in Unity's Hallway: staying costs 1, and the wrong goal 0.09."""
+    rng, diagnosis = np.random.default_rng(0), Followed(make_game("reach").contract.spec)
+    ids = np.arange(32)
+    for episode, length in enumerate([100] * 4 + [20] * 40):
+        for age in range(length + 1):
+            steps = Steps.asking(ids, [rng.uniform(-1, 1, (32, 8))], 0)
+            steps.rewards[:] = -0.01 * (age > 0)
+            if age == length:
+                steps.done[:], steps.interrupted[:] = True, length == 100
+                steps.rewards[:] += (length < 100) * np.where((ids + episode) % 2, prize, -0.09)
+            diagnosis.add(steps, Actions.zeros(32 * (age < length), diagnosis.evidence.spec.actions))
+    diagnosis.digest(is_over=True)
+    assert ("ending-pays" in [each.code for each in diagnosis.findings()]) == is_warned
+
+
 @pytest.mark.parametrize(
     "game", ["tests.support.hidden_games:Cards", pytest.param("Rps", marks=pytest.mark.slow)]
 )

@@ -70,7 +70,9 @@ def match(start: Checkpoint, spec: BehaviorSpec, seen: Sequence[Floats], moves: 
                 start, matching.start_of(before), before, was, seen[part.number][:, -now.values :]
             )
         matching.origins[part] = np.where(indexes == NEW, NEW, indexes + matching.start_of(before))
-        matching.lines.extend(_describe(before, part, was, now))
+        matching.lines.extend(
+            _describe(before, part, was, now, is_moved=any(move.old_values for move in own))
+        )
     _apply_ranges(matching, [move for move in moves if move.old_values])
     matching.lines.extend(_describe_rest(matching))
     return matching
@@ -126,16 +128,16 @@ def _apply_ranges(matching: Matching, moves: Sequence[Move]) -> None:
         matching.origins[part][places] = origins
 
 
-def _describe(before: Part, part: Part, was: Layout, now: Layout) -> list[str]:
-    name = f"{part}" if str(before) == str(part) or not before.name else f"{part}, which was {before},"
+def _describe(before: Part, part: Part, was: Layout, now: Layout, *, is_moved: bool) -> list[str]:
+    name = f"{part}" if str(before) == str(part) or not before.name else f"{part} (was {before})"
     if was == now:
-        return [f"{name} is kept."]
+        return [f"{name}: as before."]
     unit = "" if now.has_rays else f" {_UNITS.get(part.kind, 'values')}"
     sizes = [
         str(each).replace(",", f"{unit},") if each.stacks > 1 else f"{each}{unit}" for each in (was, now)
     ]
     line = f"{name} had {sizes[0]}, and now {sizes[1]}."
-    if was.values != now.values:
+    if was.values != now.values and not is_moved:
         line += f" They were {'added at' if was.values < now.values else 'removed from'} the end."
     if was.rays != now.rays:
         line += (

@@ -15,6 +15,7 @@ _CLEAR, _LIKELY = 3.0, 2.0  # standard errors
 _LARGE_RISE, _COLLAPSE = 0.25, 0.33  # as shares of all that was gained
 _EPISODES_IN_A_ROW = 5  # for each agent, before a level return means anything
 _NOISY_STEPS = 1_000_000  # after so many, a gain that is still lost in the noise is not worth waiting for
+_UNRATED = 300  # an ELO whose standard error is more than this says nothing yet
 _ORIGINS = {
     "random play": ("under random play", "It did not learn."),
     "start": ("at the start", "It is no better than when it began."),
@@ -130,6 +131,8 @@ def _learned(history: ScoreHistory, first: Sample, latest: Sample, *, is_live: b
     if history.has_learned_earlier or (not is_few and _is_clear(gain, error, latest.mean)):
         return Answer(True, "It is learning." if is_live else "It learned.", details)
     spread = math.sqrt(max(first.variance, latest.variance))
+    if name == "ELO" and spread > _UNRATED:
+        return Answer(None, "Too early to tell whether it learns.", "It has played too few rated matches.")
     is_promising = not is_same and gain > min(_LIKELY * error, spread if name == "ELO" else spread / 2)
     if is_few or is_promising or math.isinf(error):
         return Answer(

@@ -44,5 +44,5 @@ def first_settings(settings: BehaviorSettings, capacity: int) -> list[str]:
         f"It adjusts the networks once in every {interval}.",
         f"It ends at max_steps, {settings.max_steps:,}."
         if settings.has_max_steps
-        else "It ends when the return has stopped rising, as there is no max_steps. Ctrl-C saves sooner.",
+        else "It ends when it has stopped getting better, as there is no max_steps. Ctrl-C saves sooner.",
     ]
