@@ -32,7 +32,7 @@ WATCH, CHECK = "watch heuristic --mock cartpole --seed 1 --seconds 1 -o w.gif", 
 PLAYED, OLD = f"learn @ppo.yaml {MOCK} --results-dir @results --inference --resume", f"{LEARN} --run-id old"
 PREDICT, FIT = "arousal predict @short.bvh", "arousal fit @clips -o m.onnx"
 JUDGE, EXPORT = "arousal evaluate @clips --folds 2 --shuffles 1 --json", "export @results/ppo -o m.onnx"
-RANK = "rank heuristic --mock duel --seed 1 --games 8"
+RANK = "rank heuristic --mock connect-four --seed 1 --games 8"
 LEVELS = f"levels @results/ppo {MOCK} --games 4 --levels 2 -o levels"
 FOR_UNITY = {
     "listen": (f"{{}} {EDITOR}", "--listen nonsense"),
@@ -113,16 +113,16 @@ CASES = {
     },
     "eval": {
         **evaluating("eval"),
-        "against": ("eval heuristic --mock duel --seed 1 --episodes 20", "--against random"),
+        "against": ("eval heuristic --mock connect-four --seed 1 --episodes 20", "--against random"),
     },
     "rank": {
-        "models": (RANK.replace("heuristic", ""), "heuristic", "@p.demo"),
+        "players": (RANK.replace("heuristic", ""), "heuristic", "@p.demo"),
         "games": (RANK, "--games 16"),
         "output": (RANK, "-o other.html"),
-        "max_episode_length": (RANK.replace("duel", "connect-four"), "--max-episode-length 2"),
+        "max_episode_length": (RANK, "--max-episode-length 2"),
         "config": (RANK, "--config @size.yaml"),
         "set": (RANK, "--set environment_parameters.size=5"),
-        "mock": (RANK, "--mock connect-four"),
+        "mock": (RANK, "--mock snake"),
         "option": (RANK, "--option nonsense=1"),
         **for_unity("rank heuristic"),
     },
@@ -302,12 +302,12 @@ _PLAY = f"{_MODEL} --episodes 2 --deterministic --behavior Probe --config size.y
 _PLAY += " --set environment_parameters.wind=1"
 _RUN, _SWEEP = "--run-id a --results-dir out", "sweep --run-id sweep --results-dir out"
 LINES = {
-    "learn": f"learn {{game}} {{tiny}} {_RUN} --seed 1 --torch --train --torch-device cpu "
-    "--status-file status.json --model-to Assets",
+    "learn": f"learn {{game}} {{tiny}} {_RUN} --seed 1 --torch --train --torch-device cpu",
     "force": "learn out/a/configuration.yaml {game} --force --model-format legacy --deterministic",
     "resume": f"learn --resume {_RUN} --set max_steps={{more}} --model-format standard --ray none",
     "inference": f"learn --load --inference {_RUN} --set max_steps=20",
-    "initialize": f"learn {{tiny}} --initialize-from a --results-dir out --autosave 900 {_BUILD}",
+    "initialize": f"learn {{tiny}} --initialize-from a --results-dir out --autosave 900 "
+    f"--status-file status.json --model-to Assets {_BUILD}",
     "gym": f"learn {{tiny}} {_TASK} --num-envs 2 --num-areas 2 --run-id task",
     "seeds": "learn {game} {tiny} --seeds 1 --parallel 1 --run-id seeds",
     "abilities": "learn auto {tiny} --mock duel --option matches=2 --run-id abilities --set threaded=true "
@@ -321,8 +321,8 @@ LINES = {
     "eval": f"eval {_PLAY} --max-episode-length 9 {_BUILD}",
     "eval a mock": f"eval {_MODEL} --mock {PROBE} --episodes 2",
     "eval a task": f"eval results/task/FrozenLake.onnx {_TASK} --episodes 2",
-    "eval a match": "eval heuristic --against random --mock duel --episodes 2",
-    "rank": "rank heuristic --mock duel --option matches=2 --games 2 --max-episode-length 9 -o rank.html",
+    "eval a match": "eval heuristic --against random --mock connect-four --episodes 2",
+    "rank": "rank heuristic --mock connect-four --option boards=2 --games 2 --max-episode-length 99 -o rank.html",
     "levels": f"levels out/a --mock {PROBE} --option agents=4 --levels 2 --games 2 -o levels "
     "--config size.yaml --set environment_parameters.wind=1",
     "record": f"record {_PLAY} --max-episode-length 9 -o a.demo {_BUILD}",

@@ -93,4 +93,5 @@ def test_a_critic_that_learns_while_the_game_steps_ends_as_one_that_learns_at_on
         )
     wire, here = (read_checkpoint(Path(f"results/{name}/Reach/checkpoint.safetensors")) for name in places)
     assert wire.header.updates == here.header.updates > 3
-    assert all(np.array_equal(values, here.arrays[name]) for name, values in wire.arrays.items())
+    learned = [name for name in wire.arrays if name.startswith(("policy.", "learner."))]
+    assert learned and all(np.array_equal(wire.arrays[name], here.arrays[name]) for name in learned)

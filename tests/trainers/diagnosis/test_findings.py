@@ -142,7 +142,8 @@ def test_a_finding_that_stops_being_true_is_withdrawn_and_a_consequence_is_a_not
     dead, still = (Finding(code, "warning", "P.", "F.") for code in ("dead-action", "constant-observation"))
     for step in 1000, 2000:
         log.update(step, [still, dead])
-    assert [each.level for each in log.standing.values()] == ["warning", "note"] and len(caplog.records) == 2
+    levels = {code: each.level for code, each in log.standing.items()}
+    assert levels == {"dead-action": "warning", "constant-observation": "note"} and len(caplog.records) == 2
     log.update(3000, [])
     assert len(log.standing) == 2
     log.update(30_000, [])

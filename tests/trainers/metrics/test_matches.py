@@ -34,7 +34,8 @@ def test_matches_are_decided_by_comparing_the_sides(win, draw, loss):
 def test_a_side_waits_a_little_for_its_opponent_and_then_goes_by_its_own_reward():
     assert scores({RED: ended([-0.1])}, {BLUE: ended([-0.1])}) == [0.5]
     assert scores({RED: ended([-0.1])}, *[{}] * 4) == [0]
-    assert list(Matches().add({RED: ended([1], interrupted=True)})) == [(RED, 0.5, True)]
+    (result,) = Matches().add({RED: ended([1], interrupted=True)})
+    assert (result.key, result.score, result.is_timeout) == (RED, 0.5, True)
 
 
 def test_a_group_has_one_result_which_comes_with_its_last_member():

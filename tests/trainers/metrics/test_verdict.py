@@ -68,7 +68,7 @@ def test_a_run_that_goes_back_drops_the_later_part_of_its_score():
     history, again = Played().play(200_000, lambda step: step), Played()
     again.play(100_000, lambda step: 0)
     again.score.resume(history)
-    assert np.max(again.score.history.curve.points()[1]) <= 105_000 and again.score.history.latest is None
+    assert np.max(again.score.history.curve.points()[1]) <= 105_000 and again.score.history.latest.mean == 0
 
 
 @pytest.mark.parametrize("two_behaviors", [False, True])

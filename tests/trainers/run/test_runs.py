@@ -103,10 +103,7 @@ def test_a_resumed_run_waits_for_a_late_behavior_that_has_steps_to_go():
         (["--resume", "--run-id=pop"], r"nothing to resume in results.pop.* The runs there are: ppo"),
         (["--resume", "--set=hidden_units=32"], "hidden_units was 16 and is now 32"),
         (["--resume", "--set=normalize=false"], "normalize was true and is now false"),
-        (
-            ["--resume", "--option=branches=2"],
-            r"sensor 0 was .* the actions were .*\[3\] and are now .*\[3, 4\]",
-        ),
+        (["--resume", "--option=branches=2", "--moved=Nose=none"], "Nose"),
         (["--resume", "--mock=reach"], "no checkpoint of the game's behavior 'Reach'. It has: Match"),
         (["--initialize-from=ppo", "--run-id=b", "--set=num_layers=3"], "num_layers was 2 and is now 3"),
         (["--force", "--initialize-from=typo"], "nothing to initialize from"),
@@ -128,8 +125,11 @@ def test_a_refusal_names_the_difference_and_touches_no_file(flags, complaint):
 
 def test_a_resume_that_a_build_fails_leaves_not_even_a_players_log(tmp_path):
     learn(max_steps=600)
-    before, build = contents(RUN), write_build(tmp_path, "match", ["--option=continuous=3"])
-    assert "sensor 0 was" in sparring("learn", "--resume", "--env", build, "--base-port=0", *quick()).refusal
+    before, build = contents(RUN), write_build(tmp_path, "reach", [])
+    assert (
+        "no checkpoint of the game's behavior"
+        in sparring("learn", "--resume", "--env", build, "--base-port=0", *quick()).refusal
+    )
     assert contents(RUN) == before
 
 

@@ -3,10 +3,16 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
-from sparring.checkpoints.format import Checkpoint, Header
+from sparring.checkpoints.format import Header
 from sparring.metrics.recent_return import Estimate
 from sparring.run.callbacks.best_model import BestModel
+
+
+@pytest.fixture(autouse=True)
+def no_arrays(monkeypatch):
+    monkeypatch.setattr("sparring.run.callbacks.best_model.learner_arrays", lambda learner: {})
 
 
 class Weights:
@@ -22,8 +28,8 @@ class Weights:
         self.callback = BestModel()
         self.callback.run = SimpleNamespace(behaviors={"B": self}, curriculum=SimpleNamespace(lessons={}))
 
-    def checkpoint(self, lessons):
-        return Checkpoint(Header.model_construct(updates=self.version), {})
+    def header(self, lessons):
+        return Header.model_construct(updates=self.version)
 
     def update(self, estimate, shows_skill=True):
         self.version += 1
