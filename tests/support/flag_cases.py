@@ -127,7 +127,7 @@ CASES = {
         **for_unity("rank heuristic"),
     },
     "levels": {
-        "run": (LEVELS.replace("@results/ppo", ""), "@results/ppo", "@reach/ppo"),
+        "folder": (LEVELS.replace("@results/ppo", ""), "@results/ppo", "@reach/ppo"),
         "levels": (LEVELS, "--levels 3"),
         "games": (LEVELS, "--games 12"),
         "output": (LEVELS, "-o other"),
