@@ -322,7 +322,7 @@ LINES = {
     "eval a mock": f"eval {_MODEL} --mock {PROBE} --episodes 2",
     "eval a task": f"eval results/task/FrozenLake.onnx {_TASK} --episodes 2",
     "eval a match": "eval heuristic --against random --mock connect-four --episodes 2",
-    "rank": "rank heuristic --mock connect-four --option boards=2 --games 2 --max-episode-length 99 -o rank.html",
+    "rank": "rank heuristic --mock connect-four --option boards=2 --games 2 -o rank.html",
     "levels": f"levels out/a --mock {PROBE} --option agents=4 --levels 2 --games 2 -o levels "
     "--config size.yaml --set environment_parameters.wind=1",
     "record": f"record {_PLAY} --max-episode-length 9 -o a.demo {_BUILD}",

@@ -119,7 +119,7 @@ def test_a_lesson_can_wait_on_the_elo():
     curriculum, scene = three_lessons(measure="Elo", threshold=1250)
     passed = [curriculum.advance(behavior(elo=elo), scene) for elo in (None, 1250, 1251)]
     ((_, problem),) = curriculum.missing_measures({"B": None})
-    assert passed == [False, False, True] and "only where teams compete" in problem
+    assert passed == [False, False, True] and "only in self-play" in problem
 
 
 def test_progress_is_the_share_of_max_steps():

@@ -58,7 +58,8 @@ def match(start: Checkpoint, spec: BehaviorSpec, seen: Sequence[Floats], moves: 
         if before.sides != part.sides:
             raise CarryOverError(
                 f"The pictures of {part} had the size {before.sides} and now have {part.sides}, so its "
-                f"weights no longer fit. Change that back, or add --moved {before.word}=none to learn to see anew."
+                f"weights no longer fit. Change that back, or add --moved {before.word}=none to learn to see "
+                "anew."
             )
         own = [move for move in moves if find_part(move.old, old, move) == before]
         hints = {move.new for move in own if move.is_hint}

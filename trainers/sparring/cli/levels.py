@@ -58,8 +58,8 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
 
 def describe(result: dict[str, Any]) -> str:
     """Say how each level does against the one below, and where it is."""
-    lines = []
-    for level, below in zip(result["levels"], [{}, *result["levels"]], strict=False):
+    lines, levels = [], list[dict[str, Any]](result["levels"])
+    for level, below in zip(levels, [{}, *levels], strict=False):
         parts = [f"mean return {level['mean_return']:.3f}"] if "mean_return" in level else []
         if "wins" in level:
             parts.append(

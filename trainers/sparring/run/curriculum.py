@@ -127,10 +127,7 @@ class Curriculum:
             elif criteria.stat and not self._window(criteria).has_had_values:
                 yield name, f"A lesson waits on the stat '{criteria.stat}', {lacking}"
             elif criteria.measure == "elo" and elos[name] is None:
-                yield (
-                    name,
-                    f"A lesson waits on the ELO of '{name}', which has one only where teams compete, under auto or self_play.",
-                )
+                yield name, f"A lesson waits on the ELO of '{name}', which has one only in self-play."
 
     def measures(self, elos: Mapping[str, float | None]) -> Iterator[LessonMeasure]:
         """Yield how the current lessons stand, other than those that only wait for steps to pass."""
