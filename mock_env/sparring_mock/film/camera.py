@@ -135,7 +135,7 @@ class Camera(GameEnvironment):
         canvas.text((WIDTH - 215, TOP / 2), f"episode {len(self.returns) + 1}", GREY, 13)
         canvas.text(
             (WIDTH - 115, TOP / 2),
-            f"return {self._return:,.{1 if abs(self._return) < 1e3 else 0}f}",
+            f"return {round(self._return, 1) + 0.0:,.{1 if abs(self._return) < 1e3 else 0}f}",  # never -0.0
             WHITE,
             13,
         )
