@@ -208,7 +208,7 @@ def test_a_new_value_is_soon_scaled_by_itself_while_the_old_keep_their_scale(tra
         ([vector(A, name="")], [vector(A, name="")] * 2, [], "--moved 0=0 or --moved 0=1"),
         ([rays(cast(7, 3))], [rays(cast(7, 5))], [], "7 rays of 3 tags, add --moved Eyes=7rays"),
         (
-            [vector([*A, 0, 0, 50, 90])],
+            [vector(A + np.array([0, 0, 50, 90]))],
             [vector(np.hstack([A[:, :2], ZERO, A[:, 2:] + [50, 90]]))],
             [],
             ":2-3=VectorSensor:3-4",
