@@ -176,9 +176,9 @@ def test_what_needs_the_length_of_the_run_asks_for_max_steps(assignment):
 @pytest.mark.parametrize("package", [pytest.param("1.0.8", marks=pytest.mark.slow), "3.0.0"])
 def test_it_learns_over_the_wire(package, tmp_path):
     """The machine's timing decides the updates there, so the game has no second-best play to settle on."""
-    build = write_build(tmp_path, "match", [f"--package={package}"])
+    build = write_build(tmp_path, "match", [f"--package={package}", "--option=continuous=0"])
     model = behavior_of(learn("--env", build, "--base-port=0", max_steps=9000))["model"]
-    assert played_return(model, "match") > 0.9
+    assert played_return(model, "match", "continuous=0") > 0.9
 
 
 @pytest.mark.slow
