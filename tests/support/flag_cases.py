@@ -32,7 +32,7 @@ WATCH, CHECK = "watch heuristic --mock cartpole --seed 1 --seconds 1 -o w.gif", 
 PLAYED, OLD = f"learn @ppo.yaml {MOCK} --results-dir @results --inference --resume", f"{LEARN} --run-id old"
 PREDICT, FIT = "arousal predict @short.bvh", "arousal fit @clips -o m.onnx"
 JUDGE, EXPORT = "arousal evaluate @clips --folds 2 --shuffles 1 --json", "export @results/ppo -o m.onnx"
-RANK = "rank heuristic --mock connect-four --seed 1 --games 8"
+RANK = "rank heuristic --mock tests.support.walking:SizedBoard --seed 1 --games 8"
 LEVELS = f"levels @results/ppo {MOCK} --games 4 --levels 2 -o levels"
 FOR_UNITY = {
     "listen": (f"{{}} {EDITOR}", "--listen nonsense"),
@@ -122,19 +122,19 @@ CASES = {
         "max_episode_length": (RANK, "--max-episode-length 2"),
         "config": (RANK, "--config @size.yaml"),
         "set": (RANK, "--set environment_parameters.size=5"),
-        "mock": (RANK, "--mock snake"),
+        "mock": (RANK, "--mock connect-four"),
         "option": (RANK, "--option nonsense=1"),
         **for_unity("rank heuristic"),
     },
     "levels": {
-        "folder": (LEVELS.replace("@results/ppo", ""), "@results/ppo", "@reach/ppo"),
+        "folder": (LEVELS.replace("@results/ppo", ""), "@results/ppo", "@results/absent"),
         "levels": (LEVELS, "--levels 3"),
         "games": (LEVELS, "--games 12"),
         "output": (LEVELS, "-o other"),
         "config": (LEVELS, "--config @size.yaml"),
         "set": (LEVELS, "--set environment_parameters.size=5"),
-        "mock": (LEVELS, "--mock xor"),
-        "gym": (LEVELS.replace(MOCK, ""), "--gym CartPole-v1"),
+        "mock": (LEVELS, "--mock absent"),
+        "gym": (LEVELS.replace(MOCK, ""), "--gym Absent-v1"),
         "option": (LEVELS, "--option nonsense=1"),
         **for_unity("levels @results/ppo -o levels"),
     },

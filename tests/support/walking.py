@@ -21,6 +21,7 @@ from sparring_bridge.core.versions import UnityPackage
 from sparring_mock.batched import BatchedGame
 from sparring_mock.contract import Contract, Sensor
 from sparring_mock.game import GameOptions
+from sparring_mock.games.connect_four.game import ConnectFour
 from sparring_mock.player.client import MockPlayer
 
 PROBE = "tests.support.walking:Probe"
@@ -134,6 +135,14 @@ def in_new_folder():
         yield
     finally:
         os.chdir(before)
+
+
+class SizedBoard(ConnectFour):
+    """Leaves a file that is named for the parameter `size`."""
+
+    def start(self):
+        Path(f"size-{self.parameters.get('size', 0.0)}").touch()
+        return super().start()
 
 
 def files_left():
