@@ -86,7 +86,6 @@ def test_the_scene_is_checked_and_each_mend_is_one_undo(opened):
         assert "Each of 2 agents of 'A' has Max Step 0" in left
 
 
-@pytest.mark.slow
 def test_from_finding_sparring_through_train_reload_stop_and_resume_to_a_model_on_the_agents(opened):
     port = free_port()
     with opened() as window:
@@ -125,7 +124,6 @@ def test_from_finding_sparring_through_train_reload_stop_and_resume_to_a_model_o
         assert window.shown["models"] == [None] * 3
 
 
-@pytest.mark.slow
 def test_closing_the_editor_saves_and_a_crash_is_one_message_and_no_run_is_replaced(opened):
     port = free_port()
     with opened() as window:
@@ -182,7 +180,6 @@ def build_wheel(folder, *_, **__):
 """
 
 
-@pytest.mark.slow
 def test_install_tells_of_a_failure_and_survives_a_reload(opened, tmp_path):
     """The real venv and pip install a stand-in that needs no download."""
     repository = tmp_path / "a repository"
