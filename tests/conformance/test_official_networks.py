@@ -101,7 +101,7 @@ class Pair:
         torch.save({name: module.state_dict() for name, module in modules.items()}, folder / "checkpoint.pt")
         spec, own = BehaviorSpec(sensors, actions), BehaviorSettings.model_validate(config)
         self.ours = learner_for(spec, **config)
-        load_learner(self.ours, read_official(folder / "checkpoint.pt").checkpoint("B", spec, own), own)
+        load_learner(self.ours, read_official(folder / "checkpoint.pt").checkpoint("B", spec, own))
         own, following = stored(spec, self.seen), stored(spec, self.next)
         self.features = self.ours.policy.features(own)
         self.transitions = Transitions(own, join_actions(self.actions, actions), following, self.ended)
