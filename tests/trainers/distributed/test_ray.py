@@ -78,7 +78,7 @@ def test_builds_on_two_nodes_learn_past_a_killed_worker_and_a_lost_node(cluster)
         wait_until(lambda: latest_step(trainer) >= goal)
         stopped = trainer.finish(signal.SIGTERM).json["behaviors"]["Reach"]
     assert stopped["mean_return"] > 6  # acting at random earns 2
-    assert Path("results/ppo/run_logs/Player-2.log").is_file()
+    assert Path("results/unnamed/run_logs/Player-2.log").is_file()
     with Trainer(*flags, "--resume", *sets(max_steps=stopped["steps"] + 40_000, normalize="true")) as trainer:
         assert trainer.finish().json["behaviors"]["Reach"]["mean_return"] > 6
     wait_until(lambda: not workers_under(cluster))
