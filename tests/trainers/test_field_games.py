@@ -32,11 +32,12 @@ def test_with_no_rewards_it_follows_its_teacher(block):
     assert trained(game, max_steps=10_000, **{f"{block}.demo_path": "a.demo"})["stats"]["Agrees"] > 0.9
 
 
-@pytest.mark.parametrize("name", ["Board", "Near"])
+@pytest.mark.parametrize("name", ["Board", pytest.param("Near", marks=pytest.mark.slow)])
 def test_it_learns_from_a_small_grid_and_from_small_entities(name):
     assert trained(field(name), max_steps=6000, hidden_units=32)["mean_return"] > 0.75
 
 
+@pytest.mark.slow
 def test_check_and_ppo_warn_of_entities_that_pass_for_padding():
     for command in ["check"], ["learn", *quick(max_steps=10_000)]:
         findings = sparring(*command, f"--mock={field('Near')}", "--json").json["findings"]

@@ -81,6 +81,7 @@ def test_debug_shows_the_traceback():
     assert "Traceback" in sparring("learn", "missing.yaml", "--debug").err
 
 
+@pytest.mark.slow
 def test_eval_finds_the_late_behavior_that_a_model_fits_in_a_build(tmp_path):
     sparring("learn", "--mock=crowd", "--seed=1", *quick(max_steps=8000))
     assert "several behaviors" in sparring("export", "results/ppo", "-o", "m.onnx").refusal

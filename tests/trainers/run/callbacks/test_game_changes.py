@@ -91,6 +91,7 @@ def test_an_unchanged_game_keeps_its_steps_and_its_best_model(noise):
     assert not (RUN / "before-change").exists()
 
 
+@pytest.mark.slow
 def test_a_lesson_with_other_rewards_is_learned():
     Path("c.yaml").write_text(
         """
