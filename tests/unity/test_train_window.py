@@ -93,13 +93,13 @@ def test_from_finding_sparring_through_train_reload_stop_and_resume_to_a_model_o
         window.choose(sys.executable)
         window.wait_for("[Train]")
         (window.folder / "my config ü.yaml").write_text(CONFIG, "utf-8")
-        fields = {"Run name": RUN, "Port": str(port), "Config (optional)": '"my config ü.yaml"'}
+        fields = {"Run name": f" {RUN} ", "Port": str(port), "Config (optional)": '"my config ü.yaml"'}
         window.press("Train", fill=fields)
         window.look(reload=True)
         player = window.play(port)
         window.look(reload=True)
         window.wait_for("A curve of")
-        wait_until(lambda: window.status["behaviors"][0]["model"])
+        wait_until(lambda: "untrained" not in window.status["behaviors"][0]["verdict"]["summary"])
         window.press("Stop")
         window.wait_for("Stopped, and saved.")
         player.join()

@@ -10,7 +10,7 @@ STATUS = Path("status.json")
 
 def test_a_finished_run_has_the_figures_of_its_result_and_arguments_in_a_file_stay_text():
     name = "it's a ü 跑 @run"
-    lines = ["--mock=match", f"--run-id={name}", "", "--json", f"--status-file={STATUS}", *quick()]
+    lines = ["--mock=match ", f"--run-id={name}", "", "--json", f"--status-file={STATUS}", *quick()]
     Path("arguments.txt").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
     result = sparring("learn", "@arguments.txt").json["behaviors"]["Match"]
     status = json.loads(STATUS.read_bytes())

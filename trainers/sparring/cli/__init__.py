@@ -118,7 +118,8 @@ def _arguments_in_file(arguments: list[str], parser: argparse.ArgumentParser) ->
     if len(arguments) != 1 or not arguments[0].startswith("@"):
         return arguments
     try:
-        return [line for line in Path(arguments[0][1:]).read_text("utf-8-sig").split("\n") if line.strip()]
+        lines = Path(arguments[0][1:]).read_text("utf-8-sig").split("\n")
+        return [line.strip() for line in lines if line.strip()]
     except (OSError, UnicodeDecodeError) as error:
         parser.error(f"{arguments[0][1:]} must be a UTF-8 file with one argument on each line ({error}).")
 

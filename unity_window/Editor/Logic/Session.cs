@@ -72,7 +72,7 @@ namespace Sparring.Train
         public string Problem => saved.Problem;
 
         /// <summary>Whether there is a run of the name that is typed.</summary>
-        public bool CanResume => File.Exists($"{files.Project}/results/{Settings.RunId}/configuration.yaml");
+        public bool CanResume => File.Exists($"{files.Project}/results/{Settings.RunId.Trim()}/configuration.yaml");
 
         /// <summary>A few words on how it stands.</summary>
         public string Activity =>
@@ -87,7 +87,7 @@ namespace Sparring.Train
         public void Train(string python)
         {
             if (IsRunning) return;
-            var stem = System.Text.RegularExpressions.Regex.Replace(Settings.RunId, @"-\d+$", "");
+            var stem = System.Text.RegularExpressions.Regex.Replace(Settings.RunId.Trim(), @"-\d+$", "");
             for (var number = 2; CanResume; number++) Settings.RunId = $"{stem}-{number}";
             Start(python, Array.Empty<string>());
         }
@@ -105,6 +105,7 @@ namespace Sparring.Train
 
         void Start(string python, IEnumerable<string> more)
         {
+            Settings.RunId = Settings.RunId.Trim();
             var arguments = more.Concat(new[]
             {
                 $"--run-id={Settings.RunId}",
