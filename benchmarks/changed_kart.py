@@ -39,8 +39,8 @@ class KartWithoutBoost(Kart):
 
 
 def mean_return(model: str | Path, game: str) -> float:
-    """Play 16 episodes."""
-    return sparring.evaluate(model, mock=game, episodes=16, seed=1)["mean_return"]
+    """Play 96 episodes, since one crash moves the mean of a few by a tenth."""
+    return sparring.evaluate(model, mock=game, episodes=96, seed=1, options={"agents": 96})["mean_return"]
 
 
 def main() -> None:
