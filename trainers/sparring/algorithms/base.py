@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -16,12 +16,13 @@ from sparring.networks.state import State, load_module, module_state, nest, part
 from sparring.policies.actor_policy import ActorPolicy
 from sparring.policies.base import Decider, Policy, Resources
 from sparring.rollout.capacity import step_bytes
+from sparring.rollout.episodes import Episodes
 from sparring.rollout.features import sensor_columns
 from sparring.rollout.trajectories import Trajectories
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import BatchSettings, Hyperparameters
 from sparring.settings.trainer_types import TRAINER_TYPES
-from sparring_bridge import BehaviorSpec, Environment
+from sparring_bridge import BehaviorSpec, Environment, Steps
 from sparring_bridge.arrays import Array, Floats
 from sparring_bridge.core.steps import describe_agent
 from sparring_bridge.errors import NonFiniteError
@@ -56,6 +57,8 @@ class Learner(ABC):
     """The policy's mean return, measured since this was last cleared."""
     is_searching = False
     """Whether it has yet to find the game's rewards, so that a flat return does not mean it is done."""
+    may_add_memory = True
+    """False if the game's package could not run a model that has memory."""
     is_settled = True
     """False while it has results that its policy does not show yet. It then goes on past `max_steps`."""
 
@@ -155,6 +158,7 @@ class Learner(ABC):
 
         Reward signals and cloning may have changed since. Any other misfit raises `LayoutError`.
         """
+        self.fit_to_policy()
         state = self.completed(state, step)
         own, heads = self.state(), (self.value_heads(settings), self.value_heads(self.settings))
         if any(getattr(settings, key) != getattr(self.settings, key) for key in _EXTENSIONS):
@@ -164,6 +168,9 @@ class Learner(ABC):
         if layout(state, self.growing) != layout(own, self.growing):
             raise LayoutError
         self.load_state(state)
+
+    def fit_to_policy(self) -> None:  # noqa: B027
+        """Follow a policy that has grown, by its `take_shape`."""
 
     def completed(self, state: Mapping[str, Array], step: int) -> Mapping[str, Array]:
         """Return a saved `state`, with whatever an earlier format lacks and the step can tell."""
@@ -182,6 +189,12 @@ class Learner(ABC):
     def exploration_policy(self) -> Decider:
         """What acts while it learns."""
         return self.policy.exploration_policy
+
+    def unlike_the_model(
+        self, steps: Steps, outputs: Mapping[str, Array], ended: Sequence[Episodes]
+    ) -> Collection[int]:
+        """Follow each message. Return the serials of ended episodes that say nothing of the model's score."""
+        return ()
 
     def require_suited(self, observations: Sequence[Floats]) -> None:  # noqa: B027
         """Raise `UnsuitedError` if a game's first observations show that it cannot be trained so."""

@@ -73,7 +73,10 @@ def _carried(
             policies[found[1]][found[2]] = values
         elif name.startswith(_KEPT_AS_IT_IS):
             arrays[name] = values
-    fresh = learner.policy.state()
-    arrays |= nest(**{prefix: weights.carry(state, fresh) for prefix, state in policies.items()})
+    for prefix in sorted(policies, key="policy".__eq__):  # the learner follows the last
+        learner.policy.take_shape(policies[prefix])
+        weights.frames = int(policies[prefix].get("history.frames", [0])[0])
+        arrays |= nest(**{prefix: weights.carry(policies[prefix], learner.policy.state())})
+    learner.fit_to_policy()
     saved = learner.completed(part_of(start.arrays, "learner"), header.step)
     return arrays | nest(learner=weights.carry(saved, learner.state())), matching.lines

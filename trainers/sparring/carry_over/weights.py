@@ -25,6 +25,7 @@ _READS_ENCODED = re.compile(
     r"(body\.mlp|obs_embedding|obs_action_embedding)\.layers\.0\.weight$|\.weights\.0$"
 )
 _STARTS_AFRESH = re.compile(r"(\w*optimizer|reward_signals|novelty)\.")
+_COUNTS = "normalizer.count", "history.count"
 _MAY_BE_NEW = re.compile(r"encoder\.|normalizer\.|actor\.(mean|log_std_head|logits)\.")
 
 
@@ -53,6 +54,9 @@ def _same(old: int, new: int) -> tuple[Ints, int]:
 
 class WeightMap:
     """Knows which axis of each array runs along the observations or the actions."""
+
+    frames = 0
+    """Of the history in the arrays that are carried next."""
 
     def __init__(
         self, matching: Matching, network: NetworkSettings, goals: tuple[list[bool], list[bool]]
@@ -106,12 +110,13 @@ class WeightMap:
                 new = values
             elif re.search(r"actor\.(mean|log_std|log_std_head|logits)\b", name):
                 new = self._actor_head(name, values[:0] if old is None else old)
-            elif name == "normalizer.count" and old is not None:
-                new = _take(np.broadcast_to(old, self._vectors[1]), self._vectors[0], 0, values)
+            elif name in _COUNTS and old is not None:
+                indexes, size = self._history() if name == "history.count" else self._vectors
+                new = _take(np.broadcast_to(old, size), indexes, 0, values)
             else:
                 new = values if old is None else self._fitted(name, old, values)
             if (old is None and not (_MAY_BE_NEW.search(name) or _STARTS_AFRESH.match(name))) or (
-                new.shape != values.shape and name != "normalizer.count"
+                new.shape != values.shape and name not in _COUNTS
             ):
                 raise CarryOverError(
                     "Its network would need other layers, as for a first Goal Signal or with an encoder of "
@@ -119,6 +124,9 @@ class WeightMap:
                 )
             carried[name] = new
         return carried
+
+    def _history(self) -> tuple[Ints, int]:
+        return _join(*[self._vectors] * self.frames), self.frames * self._vectors[1]
 
     def _old_name(self, name: str) -> str:
         if not (found := _SENSOR.match(name)):
@@ -129,6 +137,8 @@ class WeightMap:
     def _fitted(self, name: str, old: Array, fresh: Array) -> Array:
         if name.startswith("normalizer."):
             return _take(old, self._vectors[0], 0, fresh)
+        if name in ("history.mean", "history.squares"):
+            return _take(old, self._history()[0], 0, fresh)
         if found := _SENSOR.match(name):
             return self._of_sensor(self._matching.new[int(found[2])], found[3], old, fresh)
         if name.endswith("self_embedding.layers.0.weight"):
@@ -141,9 +151,8 @@ class WeightMap:
             between = old.shape[1] - self._encoded_size - sum(size for _, size in actions)  # an LSTM's output
             if between < 0:
                 return old
-            return _take(
-                old, _join((self._encoded, self._encoded_size), _same(between, between), *actions), 1
-            )
+            memory = self._history() if self.frames else _same(between, between)
+            return _take(old, _join((self._encoded, self._encoded_size), memory, *actions), 1)
         if ".value_heads." in name and (".q" in name or self._has_q_values):
             return self._values_by_choice(old, fresh)
         if self._last_of_auto.fullmatch(name):

@@ -57,14 +57,20 @@ def migrate_arrays(
 def _migrate_auto(arrays: dict[str, Array], has_self_play: bool) -> dict[str, Array]:
     """In format 2, `auto` takes small entries of a Buffer Sensor for padding, as ML-Agents does.
 
-    Its policies, and those of its opponents, keep all of their noise if the config has self_play.
+    Its policies, and those of its opponents, keep all of their noise if the config has self_play, and
+    otherwise a quarter, also of their continuous actions'.
     """
     if "policy.noise.correlation" in arrays:
         for name in list(arrays):
             if name.endswith("encoder.attention.query.weight"):
                 arrays[name.removesuffix("attention.query.weight") + "padding"] = np.array([0.01], np.float32)
             elif name.endswith("noise.correlation"):
-                arrays[name.removesuffix("correlation") + "mixes"] = np.array([has_self_play])
+                noise = {"mixes": has_self_play, "is_smooth": False, "calm_share": 0.0}
+                arrays |= {name.removesuffix("correlation") + key: np.array([v]) for key, v in noise.items()}
+            elif name.endswith(".largest_scale"):
+                del arrays[name]
+        if "learner.rarity.rate" in arrays:
+            arrays |= {f"learner.rarity.{key}": np.zeros(1, np.float32) for key in ("episodes", "wins")}
     return arrays
 
 

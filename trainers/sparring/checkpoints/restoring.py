@@ -29,7 +29,8 @@ def _damaged(checkpoint: Checkpoint) -> CheckpointError:
 
 def _load_policy(policy: Policy, checkpoint: Checkpoint) -> None:
     saved = part_of(checkpoint.arrays, "policy")
-    growing = (*policy.growing, "normalizer.count")
+    growing = (*policy.growing, "normalizer.count", "history.count")
+    policy.take_shape(saved)
     if layout(saved, growing) != layout(policy.state(), growing):
         raise _damaged(checkpoint)
     policy.load_state(saved)
@@ -55,9 +56,16 @@ def restore_policy(checkpoint: Checkpoint) -> Policy:
     return policy
 
 
-def export_checkpoint(checkpoint: Checkpoint, model_format: ModelFormat) -> bytes:
-    """Return the model file of a checkpoint's policy."""
+def export_checkpoint(
+    checkpoint: Checkpoint, model_format: ModelFormat, *, deterministic: bool | None = None
+) -> bytes:
+    """Return the model file of a checkpoint's policy. Unless told, it samples as the run's models do."""
     policy = restore_policy(checkpoint)
+    if deterministic is not None:
+        if not (deterministic or checkpoint.header.settings.hyperparameters.is_stochastic):
+            kind = checkpoint.header.settings.trainer_type
+            raise CheckpointError(f"A model of {kind} cannot sample. Leave out --no-deterministic.")
+        policy.set_deterministic(deterministic)
     policy.samples &= not is_estimate(policy.spec)
     return export_model(policy, model_format)
 

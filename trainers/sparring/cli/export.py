@@ -37,6 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_model_format_flag(parser, "as the run wrote it")
     parser.add_argument(
+        "--deterministic",
+        action=argparse.BooleanOptionalAction,
+        help="always take the best action, or keep all the noise of training (default: as the run wrote it)",
+    )
+    parser.add_argument(
         "--decimal-mark",
         choices=tuple(_MARKS),
         help="of a .txt: that of the computer that will run the game (default: point)",
@@ -56,6 +61,8 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         raise CheckpointError(
             f"{'--model-format' if as_text else '--decimal-mark'} has no effect on {output.name}."
         )
+    if as_text and args.deterministic is not None:
+        raise CheckpointError(f"--deterministic has no effect on {output.name}.")
     if is_text_network(source):
         network = read_network(source)
         checkpoint = network.checkpoint(source.stem, network.spec)
@@ -70,7 +77,7 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
         from sparring.checkpoints.restoring import export_checkpoint  # loads torch
 
         model_format = chosen = args.model_format or header.model_format
-        data = export_checkpoint(checkpoint, chosen)
+        data = export_checkpoint(checkpoint, chosen, deterministic=args.deterministic)
         packages = describe_packages(packages_for(header.spec, chosen))
     write_whole(output, data)
     return {

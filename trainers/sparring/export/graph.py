@@ -41,6 +41,8 @@ class Graph:
         """`legacy` is for package 1.x, which supplies the noise as an input."""
         self.sensors: dict[int, str] = {}
         """The inputs of the sensors that are not vectors, by index."""
+        self.appended_inputs = ""
+        """What follows the sensors in a network's input, if anything."""
         self._legacy = legacy
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []

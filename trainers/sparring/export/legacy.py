@@ -25,7 +25,10 @@ def require_legacy_support(
     if any(sensor.kind is SensorKind.ENTITIES for sensor in spec.sensors):
         what, advice = "a variable-length sensor", "Use"
     elif has_memory:
-        what, advice = "memory", "Remove memory from network_settings, or use"
+        what, advice = (
+            "memory",
+            "Remove memory from network_settings and train with --model-format legacy, or use",
+        )
     elif conditions_on_goals and any(sensor.is_goal for sensor in spec.sensors):
         what, advice = "a hypernetwork for its goal", "Set goal_conditioning_type to none, or use"
     else:

@@ -80,6 +80,7 @@ class BehavioralCloning:
         """Return the squared error of sampled actions, plus the branches' mean cross-entropy."""
         policy, actor = self._policy, self._policy.actor
         features = policy.tensor(policy.normalize(demos.features[rows]))
+        features = functional.pad(features, (0, actor.body.encoder.appended))  # as if it remembered nothing
         state = RecurrentState(policy.tensor(present), features.new_zeros(len(present), policy.memory_size))
         everything = policy.tensor(np.ones((1, policy.spec.actions.choices), np.bool_))
         distribution = actor.forward(features, everything, state)

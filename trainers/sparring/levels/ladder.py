@@ -58,9 +58,9 @@ def _numbered(run: RunFolder, name: str, top: Checkpoint) -> list[State]:
 
 
 def _mixed(lower: State, upper: State, share: float) -> State:
-    """Only a network's weights lie on a line. For a table or a genome, the nearer one is taken."""
+    """Only weights lie on a line. For a table, a genome or a network that grew, take the nearer."""
     nearer = upper if share > 0.5 else lower
-    if not any(name.endswith("weight") for name in upper):
+    if lower.keys() != upper.keys() or not any(name.endswith("weight") for name in upper):
         return nearer
     return {
         name: ((1 - share) * lower[name] + share * values).astype(values.dtype)

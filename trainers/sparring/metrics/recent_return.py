@@ -7,7 +7,7 @@ count in the order in which they began: each waits until all that began before i
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -84,8 +84,8 @@ class RecentReturn:
         elif serials:  # a reset cuts off the long episodes, so the short ones beside them must go too
             self._skip_open_episodes()
 
-    def add(self, ended: Sequence[Episodes], step: int) -> list[Episode]:
-        """Take the episodes that a message ended, if any. Return those whose turn has come."""
+    def add(self, ended: Sequence[Episodes], step: int, left_out: Collection[int] = ()) -> list[Episode]:
+        """Take the ended episodes, except the serials `left_out`. Return those whose turn has come."""
         if self._tracker.begun > self._begun:
             self._begun = self._tracker.begun
             self._beginnings.append((self._begun, step))
@@ -95,6 +95,8 @@ class RecentReturn:
             for serial, own, group, is_outlived in zip(*(each.tolist() for each in columns), strict=True):
                 if serial >= self._next:
                     self._waiting[serial] = own, None if is_outlived else group, step
+        if left_out:
+            self._waiting |= {serial: None for serial in left_out if serial >= self._next}
         counted = []
         while self._waiting:
             while self._beginnings[0][0] <= self._next:

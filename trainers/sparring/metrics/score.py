@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sparring.metrics.curve import Curve
 from sparring.metrics.history import MEANS, Measure, Origin, Sample, ScoreHistory
@@ -134,10 +134,10 @@ class Score:
         history.too_early = next(filter(None, reasons), "")
         return history
 
-    def add(self, steps: Steps, ended: Sequence[Episodes], step: int) -> None:
+    def add(self, steps: Steps, ended: Sequence[Episodes], step: int, left_out: Collection[int] = ()) -> None:
         """Take a message's entries, the episodes that they ended, and the count of decisions so far."""
         self._history.step = step
-        self.counted = self.recent.add(ended, step)
+        self.counted = self.recent.add(ended, step, left_out)
         if self.counted:
             self._add_episodes(self.counted)
         elif self._history.measure == "reward per step":

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from sparring.export.graph import Graph
 from sparring.networks.encoder import make_encoder
 from sparring.networks.hyper import HyperLayer
-from sparring.networks.layers import Mlp
+from sparring.networks.layers import Mlp, resized
 from sparring.networks.lstm import Lstm, RecurrentState
 from sparring.settings import NetworkSettings
 from sparring_bridge import BehaviorSpec
@@ -38,6 +38,13 @@ class NetworkBody(nn.Module):
         self.hyper = HyperLayer(width if self.mlp else inputs, goals, width, rng) if goals else None
         self.lstm = Lstm(width, settings.memory.memory_size, rng) if settings.memory else None
         self.width = self.lstm.width if self.lstm else width
+
+    def set_appended_inputs(self, count: int) -> None:
+        """Take so many inputs after the sensors. They skip the encoder, and start with no effect."""
+        assert self.mlp
+        own = self.encoder.width - self.encoder.appended
+        self.mlp.layers[0].weight = resized(self.mlp.layers[0].weight, own, self.encoder.appended, count)
+        self.encoder.width, self.encoder.appended = own + count, count
 
     def encode(self, features: Tensor, extras: Tensor | None = None) -> Tensor:
         """Run [B, inputs] through all that comes before any LSTM."""

@@ -25,6 +25,8 @@ class Encoder(nn.Module, ABC):
 
     width: int
     """The size of its output."""
+    appended = 0
+    """How many of those are inputs that follow the sensors, and pass as they are."""
     goal_columns: Ints = np.zeros(0, np.int64)
     """The outputs that hold a goal, which `goal_conditioning_type: hyper` turns into weights."""
 
@@ -103,12 +105,15 @@ class SensorEncoder(Encoder):
                 lists = [torch.cat([own.expand(-1, each.shape[1], -1), each], dim=2) for each in lists]
             embedded = [layer(each) for layer, each in zip(self._embeddings.values(), lists, strict=True)]
             parts.append(self.attention.forward(torch.cat(embedded, dim=1), present))
+        if self.appended:
+            parts.append(features[:, -self.appended :])
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
     def export(self, graph: Graph, vectors: str) -> str:
         """Add the same to a graph that has the joined vector sensors."""
+        appended = [graph.appended_inputs] * bool(self.appended)
         if self._is_identity:
-            return vectors
+            return graph.join([vectors, *appended])
         parts = [
             self._images[index].export(graph, graph.sensors[index])
             if index in self._images
@@ -127,7 +132,7 @@ class SensorEncoder(Encoder):
             count = sum(self._sensors[index].shape[0] for index in self._entity_sensors)
             entities = graph.reshape(graph.join(embedded), ATTENTION_WIDTH)
             parts.append(self.attention.export(graph, entities, graph.join(present), count))
-        return graph.join(parts)
+        return graph.join(parts + appended)
 
     def _export_entities(self, graph: Graph, index: int, own: str) -> tuple[str, str]:
         """Return the embedded entities [B, count, width], and which are there [B, count]."""

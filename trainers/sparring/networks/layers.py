@@ -115,6 +115,13 @@ class Mlp(nn.Module):
         return values
 
 
+def resized(weights: Tensor, start: int, old: int, new: int) -> nn.Parameter:
+    """Return weights in which `new` zeros stand for the `old` values from `start` on, along axis 1."""
+    zeros = weights.new_zeros(len(weights), new, *weights.shape[2:])
+    values = torch.cat([weights[:, :start], zeros, weights[:, start + old :]], dim=1)
+    return nn.Parameter(values.detach(), weights.requires_grad)
+
+
 def layer_norm(values: Tensor) -> Tensor:
     """Give the last axis mean 0 and variance 1."""
     return functional.layer_norm(values, values.shape[-1:], eps=VARIANCE_FLOOR)

@@ -57,6 +57,10 @@ class ActorPolicy(VectorPolicy):
         """Return what the game was sent for the decisions with these outputs."""
         return Actions(self.actor.to_game_units(outputs["continuous"]), outputs["discrete"])
 
+    def _step(self, features: Floats, memory: Floats | None) -> tuple[Floats, Floats | None]:
+        """Return the actor's input, and the memory as it is before any LSTM has run."""
+        return self.normalize(features), memory
+
     def _distribution(
         self, features: Floats, action_masks: Bools, memory: Floats | None
     ) -> tuple[ActionDistribution, Floats | None]:
@@ -94,18 +98,19 @@ class ActorPolicy(VectorPolicy):
     def act_with(self, steps: Steps, normal: Floats, gumbel: Floats) -> Decision:
         """Turn noise into actions, for the entries that ask."""
         asking = steps.decisions()
-        outputs: dict[str, Array] = {"memory": self._memories.recall(steps)} if self.memory_size else {}
-        features = self.normalize(join_sensors(asking.observations))
+        memory = self._memories.recall(steps) if self.memory_size else None
+        outputs: dict[str, Array] = {"memory": memory} if memory is not None and self.actor.body.lstm else {}
+        features, memory = self._step(join_sensors(asking.observations), memory)
         if self._numpy_actor.applies:
             *sample, entropy = self._numpy_actor.sample(features, asking.allowed, normal, gumbel)
         else:
             with torch.inference_mode():
-                distribution, memory = self._distribution(features, asking.allowed, outputs.get("memory"))
+                distribution, memory = self._distribution(features, asking.allowed, memory)
                 actions = distribution.sample(self.tensor(normal), self.tensor(gumbel))
                 sample = list(map(to_array, (*actions, distribution.log_probs(*actions))))
                 entropy = distribution.entropy().item()
-            if memory is not None:
-                self._memories.keep(steps, memory)
+        if memory is not None:
+            self._memories.keep(steps, memory)
         outputs.update(zip(("continuous", "discrete", "log_probs"), sample, strict=True))
         return Decision(self.actions(outputs), outputs, {"Policy/Entropy": entropy})
 
@@ -122,8 +127,9 @@ class ActorPolicy(VectorPolicy):
 
     @torch.inference_mode()
     def _run(self, inputs: Sequence[Floats], allowed: Bools) -> tuple[ActionDistribution, Floats | None]:
-        features = self.normalize(join_sensors(inputs[: len(self.spec.sensors)]))
-        return self._distribution(features, allowed, inputs[-1] if self.memory_size else None)
+        features = join_sensors(inputs[: len(self.spec.sensors)])
+        features, memory = self._step(features, inputs[-1] if self.memory_size else None)
+        return self._distribution(features, allowed, memory)
 
     @torch.inference_mode()
     def explain(self, observations: Sequence[Floats], allowed: Bools, noise: Floats) -> tuple[Floats, Floats]:

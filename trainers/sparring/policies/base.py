@@ -96,6 +96,13 @@ class Policy(StatelessDecider, Exportable):
                 setattr(twin, name, copy.deepcopy(value).cpu())
         return twin
 
+    def set_deterministic(self, is_deterministic: bool) -> None:
+        """Have it always take its best action, or else sample as it did in training."""
+        self.samples = not is_deterministic
+
+    def take_shape(self, state: Mapping[str, Array]) -> None:
+        """Get ready for a `state` whose network has grown while it learned."""
+
     def require_suited(self, observations: Sequence[Floats]) -> None:
         """Raise `UnsuitedError` if a game's first observations show that this policy cannot serve it."""
 

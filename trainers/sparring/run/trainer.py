@@ -190,7 +190,8 @@ class BehaviorTrainer:
             if self._learns:
                 with naming(self.name, self.settings):
                     self.updater.add(trajectories, self.progress)
-        self.score.add(steps, episodes, self.steps_played)
+        left_out = self.learner.unlike_the_model(steps, decision.outputs, episodes)
+        self.score.add(steps, episodes, self.steps_played, left_out)
         return steps, actions, episodes
 
     def abandon(self, agents: Agents) -> None:

@@ -16,7 +16,16 @@ SEARCHING = (
     "learns again from each reward that it finds."
 )
 FOUND = "The rewards guide it well enough now, so it explores less."
-FAR_AHEAD = f"Episodes can be won or lost late, so it looks further ahead: up to {LAST_HORIZON} decisions."
+FAR_AHEAD = f"Episodes can be won or lost late, so it looks further ahead: up to {LAST_HORIZON:,} decisions."
+_NEEDS_MEMORY = "What it saw earlier tells it more about its rewards than what it sees now"
+REMEMBERS = f"{_NEEDS_MEMORY}, so from here on it remembers. The scene needs no change."
+CANNOT_REMEMBER = (
+    f"{_NEEDS_MEMORY}, but a model for package 1.x can have no memory. Raise Stacked Vectors, observe what is "
+    "hidden, or use package 2.0 or later."
+)
+KEEPS_NOISE = (
+    "It earns more with some randomness than without, so the model keeps that for as long as it pays."
+)
 SLOW_GAME = "The game takes long for a step, so it learns more meanwhile."
 
 

@@ -9,15 +9,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sparring.networks.layers import FIRST_BIAS_STD, layer_norm
+from sparring.networks.layers import FIRST_BIAS_STD, layer_norm, resized
 from sparring.settings import NetworkSettings
 from sparring_bridge import ActionSpec
 
 TWINS = 2
-_STATISTICS = "mean", "mean_square", "scale", "largest_scale"  # of each head's targets
+_STATISTICS = "mean", "mean_square", "scale"  # of each head's targets
 _ACTION_GAIN = 2  # gives actions about the spread of the normalised observations beside them
 _SCALE_RATE = 0.025
-_LEAST_SCALE = 0.2  # as a share of the largest so far. Where rewards cease, the weights would else explode.
+_MOST_WEIGHT = 20  # of the last layer, which would explode if the scale fell for ever, as where rewards cease
 _LEAST_VARIANCE = 1e-3  # as a share of the mean square, so that equal returns are not magnified to noise
 
 
@@ -31,7 +31,6 @@ class TwinCritics(nn.Module):
     mean: Tensor
     mean_square: Tensor
     scale: Tensor
-    largest_scale: Tensor
     count: Tensor
     uniform: Tensor
 
@@ -65,7 +64,10 @@ class TwinCritics(nn.Module):
     def hidden(self, states: Tensor, continuous: Tensor, only: int | None = None) -> Tensor:
         """Return the last hidden layer [twins, B, hidden_units]."""
         hidden = torch.cat([states, _ACTION_GAIN * continuous], 1) if self._actions.continuous else states
-        hidden = hidden.expand(TWINS if only is None else 1, -1, -1)
+        return self.hidden_of(hidden.expand(TWINS if only is None else 1, -1, -1), only)
+
+    def hidden_of(self, hidden: Tensor, only: int | None = None) -> Tensor:
+        """Do the same with each twin's own inputs, [twins, B, inputs + continuous]."""
         for depth in range(len(self.weights) - 1):
             hidden = functional.silu(layer_norm(self._linear(depth, hidden, only)))
         return hidden
@@ -83,6 +85,11 @@ class TwinCritics(nn.Module):
         if only is not None:
             weight, bias = weight.detach()[only, None], bias.detach()[only, None]
         return torch.baddbmm(bias, inputs, weight)
+
+    def add_inputs(self, count: int) -> None:
+        """Take so many more inputs, before the actions. They start with no effect."""
+        first = self.weights[0]
+        self.weights[0] = resized(first, first.shape[1] - self._actions.continuous, 0, count)
 
     def normalize(self, returns: Tensor) -> Tensor:
         """Turn [B, H] from the rewards' units into the outputs'. A head that has had no reward gives 0."""
@@ -116,7 +123,6 @@ class TwinCritics(nn.Module):
             each[:, :, heads] *= factor
         self.mean[heads] *= factor
         self.count.zero_()
-        self.largest_scale.zero_()
 
     def _last_layer(self) -> list[Tensor]:
         """Return its weights and biases, as [twins, width or 1, H, 1 + choices]."""
@@ -131,11 +137,11 @@ class TwinCritics(nn.Module):
         self.mean_square.lerp_(targets.square().mean(dim=0), rate)
         variance = self._variances()
         variance[:-1] = variance[:-1].sum()
-        torch.maximum(self.largest_scale, variance.sqrt(), out=self.largest_scale)
-        self.largest_scale[:-1] = self.largest_scale[:-1].max()  # a resume may have added a head
-        torch.maximum(variance.sqrt(), _LEAST_SCALE * self.largest_scale, out=self.scale)
-        factor = torch.where(self.scale > 0, old_scale / self.scale, 0)[:, None]
         weight, bias = self._last_layer()
+        floor = old_scale * (weight.abs().amax(dim=(0, 1, 3)) / _MOST_WEIGHT).clamp(max=1)
+        floor[:-1] = floor[:-1].max()
+        torch.maximum(variance.sqrt(), floor, out=self.scale)
+        factor = torch.where(self.scale > 0, old_scale / self.scale, 0)[:, None]
         weight *= factor
         bias *= factor
         bias[..., 0] += self.normalize(old_mean)

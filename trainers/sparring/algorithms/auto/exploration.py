@@ -15,10 +15,12 @@ from sparring_bridge.arrays import Array, Bools, Floats, Ints
 COMMON_INTERVAL = 340
 """Good rewards are common if there is one in so many steps."""
 _BURST = 16  # good rewards within so many steps count as one
-_MEMORY_STEPS = 12_000
+_MEMORY_STEPS, _EPISODE_DECAY = 12_000, 0.97
+_MOSTLY_LOST, _SOLVED = 0.5, 0.9  # shares of episodes that end in a prize
 _GRADED_SHARE, _GRADED_SEARCH_STEPS = 0.25, 12_000
 _ACTION_COST_CORRELATION, _ACTION_COST_PATIENCE = 0.99, 4
 _BITS, _THRESHOLD_STD = 14, 0.7
+REGIONS = 2**_BITS
 
 
 def good_steps(rewards: Floats, terminated: Bools) -> Bools:
@@ -47,10 +49,12 @@ class RewardSparsity(nn.Module):
     steps: Tensor
     graded_steps: Tensor
     is_effort: Tensor  # whether the only costs are for the size of actions
+    episodes: Tensor
+    wins: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        for name in "rate", "steps", "graded_steps", "is_effort":
+        for name in "rate", "steps", "graded_steps", "is_effort", "episodes", "wins":
             self.register_buffer(name, torch.zeros(1))
 
     def add(self, rewards: Floats, is_good: Bools, actions: Floats) -> None:
@@ -60,18 +64,26 @@ class RewardSparsity(nn.Module):
         self.rate += (bursts - self.rate * len(is_good)) / self.steps
         # Costs that differ from step to step may be all there is, as with a distance to the target. So the
         # search goes on only for a while. If they are for acting, a prize is more likely still to be found.
-        if self.rate.item():
+        if bursts:
             self.graded_steps.zero_()
             self.is_effort.zero_()
         elif np.mean(rewards > 0.99 * np.median(rewards)) > _GRADED_SHARE:
-            self.is_effort.fill_(_are_action_costs(-rewards, actions))
-            self.graded_steps += len(rewards) / (_ACTION_COST_PATIENCE if self.is_effort.item() else 1)
+            are_action_costs = _are_action_costs(-rewards, actions)
+            self.is_effort.fill_(are_action_costs and not self.rate.item())
+            self.graded_steps += len(rewards) / (_ACTION_COST_PATIENCE if are_action_costs else 1)
+
+    def add_episodes(self, begun: int, won: int) -> None:
+        """Take how many episodes have begun, and how many have ended in a prize."""
+        self.episodes.mul_(_EPISODE_DECAY**begun).add_(begun)
+        self.wins.mul_(_EPISODE_DECAY**begun).add_(won)
 
     @property
     def value(self) -> float:
-        """From 0, when good rewards are common or none seem to exist, to 1."""
+        """From 0, when good rewards are common, the game is solved, or none seem to exist, to 1."""
         hope = max(0.0, 1 - (self.graded_steps.item() / _GRADED_SEARCH_STEPS) ** 3)
-        return hope * max(0.0, 1 - COMMON_INTERVAL * self.rate.item())
+        wins = self.wins.item() / max(self.episodes.item(), 1)
+        need = float(np.clip((_SOLVED - wins) / (_SOLVED - _MOSTLY_LOST), 0, 1))
+        return hope * need * max(0.0, 1 - COMMON_INTERVAL * self.rate.item())
 
 
 class Novelty:
@@ -81,7 +93,7 @@ class Novelty:
         self._directions = rng.standard_normal((inputs, _BITS), np.float32)
         self._thresholds = rng.normal(0, _THRESHOLD_STD, _BITS)
         self._normalizer = ScaleFreeNormalizer(_BITS)  # images and entities come as they are
-        self._counts = np.zeros(2**_BITS, np.float32)
+        self._counts = np.zeros(REGIONS, np.float32)
 
     def visit(self, features: Floats) -> Ints:
         """Count [N, inputs]. Return their regions [N]."""

@@ -4,37 +4,51 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.algorithms.auto.chosen_settings import FAR_AHEAD, FOUND, SEARCHING, SLOW_GAME, first_settings
+from sparring.algorithms.auto.augmentation import RandomShifts
+from sparring.algorithms.auto.chosen_settings import (
+    CANNOT_REMEMBER,
+    FAR_AHEAD,
+    FOUND,
+    KEEPS_NOISE,
+    REMEMBERS,
+    SEARCHING,
+    SLOW_GAME,
+    first_settings,
+)
 from sparring.algorithms.auto.critics import TWINS, TwinCritics
 from sparring.algorithms.auto.entropy import EntropyCoefficients
-from sparring.algorithms.auto.policy import AutoPolicy
+from sparring.algorithms.auto.memory import PROBE_STEPS, MemoryProbe, MemoryTable
+from sparring.algorithms.auto.policy import PLAY, AutoPolicy
 from sparring.algorithms.auto.replay import GROUP_HEAD, AutoReplayBuffer, Sample
 from sparring.algorithms.auto.schedule import FEWEST_STEPS_PER_UPDATE, FIRST_HORIZON, Age, Schedule
 from sparring.algorithms.auto.teacher import Teacher
+from sparring.algorithms.auto.trials import CALM_SHARE, Trials
 from sparring.algorithms.auto.variance import ErrorVariance, inverse_weights
 from sparring.algorithms.base import Learner, Stages, finish, mean_stats, non_finite_error
 from sparring.algorithms.traits import Traits
 from sparring.imitation.behavioral_cloning import BehavioralCloning
 from sparring.networks.adam import polyak_update
-from sparring.networks.devices import threads, threads_for, work_of
+from sparring.networks.devices import reuse_freed_memory, threads, threads_for, work_of
+from sparring.networks.history import MOST_OBSERVATIONS, History, frames_for
 from sparring.networks.lstm import RecurrentState
 from sparring.networks.soap import Soap
 from sparring.networks.state import State
 from sparring.policies.base import Resources
 from sparring.reward_signals.combined import RewardSignals
 from sparring.rollout.capacity import machine_memory, require_capacity, step_bytes
+from sparring.rollout.episodes import Episodes
 from sparring.rollout.observations import VALUES_AT_ONCE, Observations
 from sparring.rollout.trajectories import Trajectories
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import AutoSettings
-from sparring_bridge import BehaviorSpec
+from sparring_bridge import BehaviorSpec, Steps
 from sparring_bridge.arrays import Array, Floats
 
 _STEPS_PER_BLOCK = 256  # new steps that start an update
@@ -45,6 +59,8 @@ _REFILL_AFTER_CHANGE = 0.25  # of the usual one: less of what it knows is worth 
 _ROOM_TO_IMPROVE = 4  # in a changed game, values up to so many times the first returns may be right
 _BARRIER = 0.1  # the worth of the choices' mean log-probability, in alphas
 _MIXING = 0.7  # the worth of entropy in a league that cycles, in variances of the critics' error
+_OUTPUT_BOOST = 4  # of the rate of the critics' last layer, whose weights start at 0 and must grow large
+_STEPS_PER_PROBE_STEP = 8
 _MOST_TARGET = 50  # in spreads of the Q-values
 
 Stats = dict[str, Tensor]
@@ -91,12 +107,8 @@ class Auto(Learner):
         self.critics = TwinCritics(inputs, spec.actions, len(heads), settings.network_settings, rng)
         self.target = copy.deepcopy(self.critics.to(resources.device)).requires_grad_(False)
         self.variance = ErrorVariance(settings.network_settings.hidden_units).to(resources.device)
-        # The critics train the encoder, and the actor only reads it, as in DrQ-v2.
-        encoding = list(body.encoder.parameters())
-        own = [each for each in self.actor.parameters() if all(each is not other for other in encoding)]
-        self.actor_optimizer = Soap(own, config.max_grad_norm)
-        of_critics = [*self.critics.parameters(), *self.variance.parameters(), *encoding]
-        self.critic_optimizer = Soap(of_critics, config.max_grad_norm)
+        self._make_optimizers()
+        self._shifts, self._trials = RandomShifts(spec, rng), Trials()
         self.alphas = EntropyCoefficients(spec.actions).to(resources.device)
         self._teacher = Teacher(settings, resources, BehavioralCloning(trained, self.actor_optimizer, rng))
         self._game_heads = [n for n, name in enumerate(heads) if name in ("extrinsic", "group")]
@@ -105,9 +117,18 @@ class Auto(Learner):
         self._threads = threads_for(
             config.batch_size * (work_of(self.actor) + work_of(self.critics)), resources.threads
         )
+        reuse_freed_memory(4 * config.batch_size * body.width)
         self._step, self.age = 0, Age()
         self._wait_for_refill()
         self.chosen_settings = [(0, each) for each in first_settings(settings, self._capacity)]
+
+    def _make_optimizers(self) -> None:
+        """The critics train the encoder, and the actor only reads it, as in DrQ-v2."""
+        encoding, most_norm = list(self.actor.body.encoder.parameters()), self.hyperparameters.max_grad_norm
+        own = [each for each in self.actor.parameters() if all(each is not other for other in encoding)]
+        self.actor_optimizer = Soap(own, most_norm)
+        of_critics = [*self.critics.parameters(), *self.variance.parameters(), *encoding]
+        self.critic_optimizer = Soap(of_critics, most_norm, [(self.critics.weights[-1], _OUTPUT_BOOST)])
 
     def _empty_buffer(self) -> None:
         limits = self._capacity, math.inf if self.hyperparameters.buffer_size else _most_bytes_kept()
@@ -116,6 +137,51 @@ class Auto(Learner):
         )
         self._new_trajectories: list[Trajectories] = []
         self._new_steps, self._steps_owed = 0, 0.0
+        self._probe = self._new_probe()
+        self.fit_to_policy()
+
+    def _new_probe(self) -> MemoryProbe | None:
+        """A demonstration has no memories to clone, and against opponents a history only tells them apart."""
+        normalizer, body, settings = self.policy.normalizer, self.actor.body, self.settings
+        if (
+            not (normalizer and len(normalizer.mean) <= MOST_OBSERVATIONS and body.mlp)
+            or (body.lstm or settings.network_settings.encoder != "default")
+            or (self.resources.demos or settings.self_play or self._is_in_league)
+        ):
+            return None
+        history = History(frames_for(len(normalizer.mean)), normalizer)
+        table = MemoryTable(history, self.replay_buffer, min(self._capacity, PROBE_STEPS))
+        return MemoryProbe(table, self.replay_buffer, self.policy, self.resources.rng)
+
+    def fit_to_policy(self) -> None:
+        """If the policy has a history, give the other networks and the buffer its inputs too."""
+        if not (history := self.policy.history):
+            return
+        self._probe, self.replay_buffer.memories = (
+            None,
+            MemoryTable(history, self.replay_buffer, self._capacity),
+        )
+        if not self.actor.body.encoder.appended:
+            self.actor.body.set_appended_inputs(history.size)
+            self.critics.add_inputs(history.size)
+            self.target.add_inputs(history.size)
+            self._make_optimizers()
+
+    def _follow_memories(self) -> None:
+        """Take in the buffer's new steps, and add a history if they show that it would help."""
+        if probe := self._probe:
+            probe.table.update_normalization(new := probe.table.catch_up())
+            if any(map(probe.finds_need, np.array_split(new, max(1, len(new) // _STEPS_PER_BLOCK)))):
+                self._say(REMEMBERS if self.may_add_memory else CANNOT_REMEMBER)
+                self._probe = None
+                if self.may_add_memory:
+                    self.policy.set_history(probe.table.history)
+                    self.fit_to_policy()
+        if table := self.replay_buffer.memories:
+            table.update_normalization(table.catch_up())
+
+    def _features(self, observations: Observations, memory: Floats | None) -> Tensor:
+        return self._shifts(self.policy.tensor(self.policy.inputs_from(observations.features(), memory)))
 
     @classmethod
     def traits_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> Traits:
@@ -188,7 +254,7 @@ class Auto(Learner):
             present = tensor(sequences.present)
             firsts = body.encode(features[present.sum(dim=1).cumsum(0) - present.sum(dim=1)])
             state = RecurrentState(present, body.lstm.step(firsts, tensor(sequences.memory)))
-        states, hidden = self._represent(self.policy.features(next_observations), state)
+        states, hidden = self._represent(self._features(next_observations, sample.next_memory), state)
         continuous, choices, *_ = self._act(
             hidden, tensor(sample.next_action_masks), self._noise(len(states))
         )
@@ -248,9 +314,9 @@ class Auto(Learner):
         """Draw a few minibatches, and work out their targets together."""
         size, policy = self.hyperparameters.batch_size, self.policy
         count = min(max(1, VALUES_AT_ONCE // (size * policy.inputs)), _MINIBATCHES_AT_ONCE)
-        count = 1 if policy.memory_size else count
+        count = 1 if self.actor.body.lstm else count
         sample = self.replay_buffer.minibatch(count * size, schedule, self.resources.rng)
-        features = policy.features(sample.observations)
+        features = self._features(sample.observations, sample.memory)
         targets = self.targets(sample, features)
         tau = 1 - (1 - self.hyperparameters.tau) ** count
         for critics in self.critics, self.target:
@@ -270,11 +336,12 @@ class Auto(Learner):
         self._new_trajectories, self._new_steps = [], 0
         self.policy.update_normalization(trajectories.observations)
         self.replay_buffer.add_trajectories(trajectories)
+        self._follow_memories()
         guidance = self._teacher.guidance(self._step)
         schedule = Schedule.at(config, self.age, progress, self.replay_buffer.statistics, guidance)
         if self._is_in_league:
             schedule = schedule.in_league(config, self.age, self.replay_buffer.statistics)
-        self.policy.noise_correlation = schedule.noise_correlation
+        self._set_noise(schedule)
         if self.replay_buffer.total < min(self._learning_starts, self._capacity):
             return {}
         if self._has_stale_values:
@@ -285,6 +352,10 @@ class Auto(Learner):
         due = self._steps_owed
         most = 0 if config.steps_per_update else trajectories.size / FEWEST_STEPS_PER_UPDATE
         steps: list[list[Stats]] = []
+        for _ in range(math.ceil(due / _STEPS_PER_PROBE_STEP)):
+            if self._probe and not stopping():
+                yield
+                self._probe.learn()
 
         def goes_on() -> bool:
             """Asked before every stage, since the game must not wait for a step that is only an extra."""
@@ -321,19 +392,41 @@ class Auto(Learner):
         """Do all `stages` at once."""
         return finish(self.stages(progress, stopping))
 
-    def _note_settings(self, schedule: Schedule, *, is_slow: bool) -> None:
+    def _set_noise(self, schedule: Schedule) -> None:
+        """Calm episodes begin with learning. Before that, all show what random play earns."""
+        policy = self.policy
+        is_tried = policy.samples and not (self._is_in_league or self.settings.self_play)
+        if policy.version or not is_tried:
+            policy.calm_share = CALM_SHARE * is_tried
+        if is_tried:
+            policy.mixes = self._trials.judge()
+        # A model cannot hold its noise, so neither may the episodes that stand for it, once a search is over.
+        is_fresh = is_tried and policy.mixes and not schedule.rare_share
+        policy.noise_correlation = 0 if is_fresh else schedule.noise_correlation
+
+    def unlike_the_model(
+        self, steps: Steps, outputs: Mapping[str, Array], ended: Sequence[Episodes]
+    ) -> Collection[int]:
+        """Return the noisy episodes while the model is calm, and otherwise the calm ones."""
+        return self._trials.add(ended, steps.ids[~steps.done], outputs.get(PLAY, steps.ids[:0]))
+
+    def _say(self, text: str) -> None:
         """Say each thing once."""
+        if all(text != said for _, said in self.chosen_settings):
+            self.chosen_settings.append((self._step, text))
+
+    def _note_settings(self, schedule: Schedule, *, is_slow: bool) -> None:
         said, sparsity = {text for _, text in self.chosen_settings}, self.replay_buffer.sparsity.value
         self.is_searching = sparsity > 0.5 and not self._teacher.stays
         news = {
             SEARCHING: sparsity * (1 - schedule.guidance) > 0.5,
             FOUND: sparsity == 0 and SEARCHING in said,
             SLOW_GAME: is_slow,
+            KEEPS_NOISE: self._trials.noise_pays and not sparsity and bool(self.policy.calm_share),
             FAR_AHEAD: self.replay_buffer.chooses_gamma and schedule.horizon > 1.25 * FIRST_HORIZON,
         }
-        self.chosen_settings += [
-            (self._step, text) for text, is_so in news.items() if is_so and text not in said
-        ]
+        for text in filter(news.get, news):
+            self._say(text)
 
     def _update_reward_signals(self) -> dict[str, float]:
         """Give each of the config's learned signals one gradient step."""
@@ -381,6 +474,8 @@ class Auto(Learner):
         """If the league cycles, being hard to predict is part of winning."""
         self._is_in_league, self._is_cycling = is_competing, is_cycling
         self.policy.mixes = is_cycling or self.settings.self_play is not None
+        if is_competing:
+            self._probe, self.policy.calm_share = None, 0
 
     def _wait_for_refill(self) -> None:
         """Trained networks would unlearn on a few steps, so they wait for more."""
@@ -412,7 +507,7 @@ class Auto(Learner):
     def load_state(self, state: Mapping[str, Array]) -> None:
         """Take what `state` returned."""
         super().load_state(state)
-        self.age = Age(*state["age"].tolist())
+        self.age, self._trials = Age(*state["age"].tolist()), Trials(noise_pays=self.policy.mixes)
         self._wait_for_refill()
 
     def completed(self, state: Mapping[str, Array], step: int) -> Mapping[str, Array]:

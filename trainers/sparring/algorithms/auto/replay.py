@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sparring.algorithms.auto.events import Events
-from sparring.algorithms.auto.exploration import Novelty, RewardSparsity, good_steps
+from sparring.algorithms.auto.exploration import REGIONS, Novelty, RewardSparsity, good_steps
+from sparring.algorithms.auto.memory import MemoryTable
 from sparring.algorithms.auto.schedule import EnvironmentStatistics, Schedule
 from sparring.policies.actor_policy import ActorPolicy
 from sparring.reward_signals.base import Transitions
@@ -27,10 +28,8 @@ NOVELTY_GAMMA = 0.97
 GROUP_HEAD, NOVELTY_HEAD = -2, -1
 _SURVIVOR_ROWS = "survivor_observation_rows"
 _LEAD_UP_STEPS = 20  # before a good reward, on average
-_CANDIDATES = 8  # for each step drawn, to be weighed against each other
-_EARLY_STEPS = 50  # a step so far into its episode is drawn half as often as the first, at most
 _MOST_GOOD_STEPS = 4096
-_GOOD_STEPS_FOR_ALL = 200  # with fewer, their share of a minibatch is capped, so that they are not overfitted
+_GOOD_STEPS_FOR_ALL = 50  # with fewer, their share of a minibatch is capped, so that they are not overfitted
 
 
 class Sample(NamedTuple):
@@ -44,20 +43,17 @@ class Sample(NamedTuple):
     next_observations: Observations  # a survivor's, where the agent died and its group plays on
     next_action_masks: Bools  # [B, choices]
     own_next_observations: Observations | None  # only if they differ, and a signal's return goes on from them
+    memory: Floats | None = None  # [B, memory_size], of a history
+    next_memory: Floats | None = None
     sequences: Sequences | None = None
 
 
 class Sequences(NamedTuple):
-    """With memory, the B steps lie in S sequences, and `next_observations` are only one step on."""
+    """With an LSTM, the B steps lie in S sequences, and `next_observations` are only one step on."""
 
     present: Bools  # [S, longest]
     memory: Floats  # [S, memory_size], at their starts
     last_rows: Ints  # [B]: the row whose next observation ends each one's n steps
-
-
-def _choose(ids: Ints, count: int, weights: Floats, rng: np.random.Generator) -> Ints:
-    chances = weights.astype(np.float64)
-    return rng.choice(ids, count, p=chances / chances.sum())
 
 
 class AutoReplayBuffer(LinkedReplayBuffer):
@@ -81,13 +77,20 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         self._open_gammas = np.isnan(self._gammas)  # those that the config leaves to the schedule
         self.chooses_gamma = bool(self._open_gammas.any())
         self._good = np.zeros(0, np.int64)  # the ids of steps with a good reward
+        self._chances: Floats | None = None
+        self.memories: MemoryTable | None = None
+        """Once the policy has a history."""
 
     @property
     def statistics(self) -> EnvironmentStatistics:
         """What the schedule goes by."""
         sparsity, events = self.sparsity, self.events
         return EnvironmentStatistics(
-            sparsity.value, events.count.item() > 0, events.latest_end.item(), sparsity.is_effort.item() > 0
+            sparsity.value,
+            events.count.item() > 0,
+            events.latest_end.item(),
+            sparsity.is_effort.item() > 0,
+            sparsity.rate.item(),
         )
 
     def add_trajectories(self, trajectories: Trajectories) -> None:
@@ -124,6 +127,9 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         )
         new = self.newest(size)
         self._note_good_steps(new)
+        has_ended = trajectories.terminated | (trajectories.lengths < self._horizon)
+        wins = has_ended & (rewards[np.cumsum(trajectories.lengths) - 1] > 0)
+        self.sparsity.add_episodes(int(np.sum(self.at("age", new) == 0)), int(wins.sum()))
         self.events.add(rewards, self.at("age", new[self.at("terminated", new)]) + 1)
 
     def load_state(self, state: Mapping[str, Array], spec: BehaviorSpec) -> None:
@@ -133,7 +139,7 @@ class AutoReplayBuffer(LinkedReplayBuffer):
 
     def _note_good_steps(self, new: Ints) -> None:
         good = np.concatenate([self._good[self._good >= self.oldest], new[self.at("is_good", new)]])
-        self._good = good[-_MOST_GOOD_STEPS:]
+        self._good, self._chances = good[-_MOST_GOOD_STEPS:], None
 
     def return_size(self, horizon: float) -> float:
         """Return about how large the game's discounted returns are, whatever their signs."""
@@ -141,33 +147,41 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         paid = np.abs(self.at("rewards", ids)).sum() + np.abs(self.at("group_rewards", ids)).sum()
         return abs(self._strength) * float(paid / (self.at("terminated", ids).sum() + self.size / horizon))
 
-    def _draw(self, count: int, schedule: Schedule, rng: np.random.Generator) -> Ints:
-        """Favour recent steps, whose actions are nearer the policy's, and those early in their episodes.
+    def _rare_chances(self) -> Floats:
+        """Return the running sum [size] of each step's chance of being in the `rare_share` of a minibatch.
 
-        An agent that has fallen over can lie there until its time is up, and would else fill the minibatch.
-        `rare_share` comes from the lead-up to good rewards, or while those are too few, to new regions.
+        That favours the regions that have led up to good rewards or, while those are few, the least visited.
+        Only where a step began counts. To go by how it turned out would make a gamble look better than it is.
         """
-        rare_share = schedule.rare_share
-        recent = self.oldest + (self.size * np.sqrt(rng.random(_CANDIDATES * count))).astype(np.int64)
-        ids = _choose(
-            recent, count, (_EARLY_STEPS + self.at("age", recent)) ** -float(schedule.early_emphasis), rng
-        )
-        if not rare_share:
-            return ids
-        goods = round(count * min(rare_share, len(self._good) / _GOOD_STEPS_FOR_ALL))
-        news = round(count * rare_share) - goods
-        candidates = rng.integers(self.oldest, self.total, _CANDIDATES * count)
-        bonuses = self.novelty.bonuses(self.at("regions", candidates))
-        ends = np.concatenate([rng.choice(self._good, goods), _choose(candidates, news, bonuses**2, rng)])
-        lead_ups = rng.geometric(np.repeat([1 / _LEAD_UP_STEPS, 0.5], [goods, news])) - 1
-        ids[: len(ends)] = self.rewind(ends, lead_ups % (3 * _LEAD_UP_STEPS))
-        return rng.permutation(ids)
+        ids = self.newest(self.size)
+        earlier = ids - self.at("behind", ids)
+        regions = np.where((earlier < ids) & (earlier >= self.oldest), self.at("regions", earlier), REGIONS)
+        lead_ups, steps = np.zeros(REGIONS + 1), self._good
+        for distance in range(3 * _LEAD_UP_STEPS):
+            np.add.at(lead_ups, regions[steps - self.oldest], (1 - 1 / _LEAD_UP_STEPS) ** distance)
+            earlier = steps - self.at("behind", steps)
+            steps = earlier[(earlier < steps) & (earlier >= self.oldest)]
+        visits = np.bincount(regions, minlength=REGIONS + 1)
+        share = min(1, len(self._good) / _GOOD_STEPS_FOR_ALL)
+        chances = share * lead_ups / max(lead_ups.sum(), 1) + (1 - share) / np.count_nonzero(visits)
+        return np.cumsum((chances / np.maximum(visits, 1))[regions])
+
+    def _draw(self, count: int, rare_share: float, rng: np.random.Generator) -> Ints:
+        """Favour recent steps, whose actions are nearer the policy's."""
+        places = (self.size * np.sqrt(rng.random(count))).astype(np.int64)
+        if rare := round(count * rare_share):
+            if self._chances is None:
+                self._chances = self._rare_chances()
+            places[:rare] = self._chances.searchsorted(self._chances[-1] * rng.random(rare))
+            rng.shuffle(places)
+        return self.oldest + places
 
     def minibatch(self, count: int, schedule: Schedule, rng: np.random.Generator) -> Sample:
-        """Draw `count` steps. With memory they lie in sequences, as many as it takes."""
+        """Draw `count` steps. With an LSTM they lie in sequences, as many as it takes."""
         self._gammas[self._open_gammas] = 1 - 1 / schedule.horizon
-        ids, n_step, rare_share = self._draw(count, schedule, rng), schedule.n_step, schedule.rare_share
-        if not self._policy.memory_size:
+        n_step, rare_share = schedule.n_step, schedule.rare_share
+        ids = self._draw(count, rare_share, rng)
+        if not self._policy.actor.body.lstm:
             path, exists = self.paths(ids, n_step)
             return self._sample(path, exists, path[:, -1], rare_share)
         length = self._policy.sequence_length
@@ -212,6 +226,9 @@ class AutoReplayBuffer(LinkedReplayBuffer):
             self.observations(leading, _SURVIVOR_ROWS),
             self.at("next_action_masks", leading),
             self.observations(leading, NEXT_ROWS) if needs_own else None,
+            self.memories.before(path[:, 0]) if self.memories else None,
+            # A survivor's own memory is not known.
+            self.memories.after(leading) * ~self.at("outlived", leading)[:, None] if self.memories else None,
         )
 
     def transitions(self, ids: Ints) -> Transitions:

@@ -15,7 +15,7 @@ from sparring.settings.schedules import scheduled
 FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE = 12, 32
 FEWEST_STEPS_PER_UPDATE = 2
 """However slow the game is."""
-FIRST_HORIZON, LAST_HORIZON = 100, 200
+FIRST_HORIZON, USUAL_HORIZON, LAST_HORIZON = 100, 200, 1000
 """How many decisions it looks ahead, which is 1 / (1 - gamma)."""
 _SHORT_MATCH, _MOST_ALPHA_IN_LEAGUE = 100, 0.25
 
@@ -38,6 +38,8 @@ class EnvironmentStatistics(NamedTuple):
     latest_end: float = 0
     """The most decisions after which the game itself, and not a time limit, has ended an episode."""
     has_only_action_costs: bool = False
+    reward_rate: float = 1
+    """Good rewards for each step."""
 
 
 def _between(first: float, last: float, share: float) -> float:
@@ -67,10 +69,8 @@ class Schedule(NamedTuple):
     """Below 1 only while the game has only charged for the size of actions, which teaches keeping still."""
     novelty_weight: float
     guidance: float
-    early_emphasis: float
-    """From 0 to 1: how much a minibatch favours the start of episodes."""
     rare_share: float
-    """Of a minibatch, drawn from the steps that led to a good reward or to something new."""
+    """Of a minibatch, drawn from the regions that lead to good rewards, or are new."""
     averaging_steps: float
     """How many gradient steps the policy that plays is a mean of."""
 
@@ -104,20 +104,21 @@ class Schedule(NamedTuple):
     ) -> Schedule:
         """Return the values at an age. `guidance`, from 0 to 1, is how far a teacher still leads."""
         step, recent = age
-        sparsity, has_events, latest_end, has_only_action_costs = statistics
+        sparsity, has_events, latest_end, has_only_action_costs, reward_rate = statistics
         # It would otherwise leave the teacher's way to look for a reward, which there may not even be.
         search = sparsity * (1 - guidance)
-        learning_rate = 2e-3 / math.sqrt(1 + step / 400_000)
+        learning_rate = 0.016 / math.sqrt(1 + step / 100_000)
         if config.learning_rate is not None:
             learning_rate = config.learning_rate
         steps_per_update = _between(FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE, recent / 50_000)
         maturity = (1 - search) * recent / (recent + 300_000)
+        farthest = max(USUAL_HORIZON, 1 / max(reward_rate, 1 / LAST_HORIZON))  # as far as the next reward
         return cls(
             learning_rate=scheduled(learning_rate, config.learning_rate_schedule, progress),
-            actor_share=max(guidance, _between(0.4, 0.6 if has_events else 1, (step - 50_000) / 100_000)),
+            actor_share=0.5,
             steps_per_update=config.steps_per_update or steps_per_update,
             n_step=config.n_step or round(_between(3, 8, sparsity)),
-            horizon=max(FIRST_HORIZON, min(step / 750, latest_end, LAST_HORIZON)),
+            horizon=max(FIRST_HORIZON, min(step / 750, latest_end, farthest)),
             variance_power=_between(0, has_events, (step - 30_000) / 40_000),
             max_alpha=0.03 / (1 + (1 - search) * recent / 100_000) + 0.2 * search,
             continuous_entropy=_between(-0.25, 0, search) - maturity,
@@ -127,7 +128,6 @@ class Schedule(NamedTuple):
             # A game may have only penalties, so novelty must give way in the end.
             novelty_weight=0.25 * search * 0.5 ** (recent / 300_000),
             guidance=guidance,
-            early_emphasis=_between(1, 0.3, step / (150_000 if has_events else 400_000)),
             rare_share=0.25 * sparsity,
             averaging_steps=min(recent / 600, 200),
         )

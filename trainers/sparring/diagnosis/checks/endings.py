@@ -68,13 +68,13 @@ def _quitting_pays(evidence: Evidence, early: Results, late: Results, *, was_fou
     has_learned_it &= is_common and _rise(early.returns, late.returns) > 3
     winning_pays = is_win.any() and both.returns[is_win].mean() > np.quantile(both.returns[quits], 0.9)
     win_makes_up = winning_pays and staying <= 5 * (ending + both.last_rewards[is_win].mean())
-    # An agent that rushes for any end also meets the goal more often. That excuses a stark gap only where a
+    # An agent that rushes for any end also meets the goal more often. That excuses it only where a
     # guess is worth making, as in Unity's Hallway.
     is_guessing = win_makes_up and wins >= _FEW_WINS
     wins_rise = _rise(early.endings == REWARD, late.endings == REWARD) > 2
     is_progress = wins_rise or _rise(quits_early, quits_late) < -2
-    has_learned_it &= (is_stark and not is_guessing) or (
-        not is_progress and (staying > 3 * ending or not is_graded)
+    has_learned_it &= not is_guessing and (
+        is_stark or (not is_progress and (staying > 3 * ending or not is_graded))
     )
     # Without that, the sums alone must leave no doubt: a plain cost for each step, and no win that makes up.
     is_best_plan = staying > 3 * ending and (shrinking > -3 or evidence.setup.is_brief)

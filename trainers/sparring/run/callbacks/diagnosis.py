@@ -165,6 +165,8 @@ class Diagnosis(Callback):
     def _judge(self, trainer: BehaviorTrainer, watch: _Watch, *, is_over: bool = False) -> None:
         faults, findings = self._faults[trainer.name], self._log_of(trainer.name)
         shown = [bad_frames(faults)] * bool(faults) + watch.game_findings
+        if trainer.policy.memory_size:  # it may have gained that during the run
+            shown = [each for each in shown if each.code != "hidden-state"]
         shown += self._training_findings(trainer, watch, is_over=is_over) if self._file else ()
         findings.update(trainer.step, shown, is_last=is_over)
         trainer.findings = list(findings.standing.values())

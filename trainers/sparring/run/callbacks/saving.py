@@ -84,3 +84,4 @@ class Saving(Callback):
         wanted, package = self._options.model_format, self.run.environment.package
         for trainer in trainers:
             trainer.model_format = choose_format(trainer.spec, wanted, package, trainer.model_format)
+            trainer.learner.may_add_memory = trainer.model_format != "legacy"
