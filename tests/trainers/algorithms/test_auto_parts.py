@@ -6,40 +6,24 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sparring.algorithms.auto.augmentation import RandomShifts
 from sparring.algorithms.auto.critics import TwinCritics
 from sparring.algorithms.auto.events import Events
 from sparring.algorithms.auto.exploration import RewardSparsity, good_steps
+from sparring.algorithms.auto.learner import Minibatch
 from sparring.algorithms.auto.schedule import Age, EnvironmentStatistics, Schedule
 from sparring.algorithms.auto.variance import ErrorVariance, inverse_weights
 from sparring.networks.adam import Adam
 from sparring.networks.normalizer import ScaleFreeNormalizer
 from sparring.networks.soap import Soap
+from sparring.rollout.features import join_sensors, split_sensors
 from sparring.rollout.trajectories import TrajectoryBuffer
 from sparring.run.game_clock import GameClock
 from sparring.settings import NetworkSettings
-from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorSpec, Steps
-from tests.support.learners import learner_for
-
-SPEC = BehaviorSpec((SensorSpec("x", (1,)),), ActionSpec(1, (2,)))
-
-
-def message(ids, seen, **columns):
-    steps = Steps.asking(np.array(ids), [np.array(seen, np.float32)[:, None]], 2)
-    for name, values in columns.items():
-        getattr(steps, name)[:] = values
-    return steps
-
-
-def learner_after(messages, device="cpu", capacity=None, horizon=2, gamma=0.5, **more):
-    own = {"hyperparameters": {"buffer_size": capacity}, "reward_signals": {"extrinsic": {"gamma": gamma}}}
-    learner = learner_for(SPEC, device, trainer_type="auto", time_horizon=horizon, **own, **more)
-    buffer = TrajectoryBuffer(SPEC, horizon, with_survivors=True)
-    for steps in messages:
-        actions = Actions.zeros(steps.decision_count, SPEC.actions)
-        memory = np.zeros((steps.decision_count, learner.policy.memory_size), np.float32)
-        for trajectories in buffer.add(steps, actions, {**actions._asdict(), "memory": memory})[0]:
-            learner.replay_buffer.add_trajectories(trajectories)
-    return learner
+from sparring.settings.hyperparameters import AutoSettings
+from sparring_bridge import Actions, ActionSpec, BehaviorSpec, SensorKind, SensorSpec
+from tests.support.learners import ONE_OF_EACH as SPEC
+from tests.support.learners import learner_after, learner_for, message
 
 
 def drawn(learner, n_step):
@@ -70,7 +54,8 @@ def test_returns_run_across_trajectories_and_stop_at_the_episodes_end(is_time_li
 @pytest.mark.parametrize(
     ("gamma", "length", "is_time_limit", "step", "expected"),
     [
-        (None, 250, False, 10**6, 0.995),
+        (None, 250, False, 10**6, 0.996),
+        (None, 1250, False, 10**6, 0.999),
         (None, 125, False, 10**6, 0.992),
         (None, 20, False, 10**6, 0.99),
         (None, 250, True, 10**6, 0.99),
@@ -175,7 +160,102 @@ def test_rewards_that_cease_do_not_blow_the_weights_up():
     critics.weights[-1].data.fill_(1)
     for _ in range(1000):
         critics.rescale(torch.zeros(9, 2))
-    assert critics.weights[-1].max().item() == pytest.approx(5, rel=1e-3)
+    assert critics.weights[-1].max().item() == pytest.approx(20, rel=1e-3)
+
+
+def test_the_scale_comes_back_down_after_one_large_target():
+    critics = TwinCritics(1, ActionSpec(1), 2, NetworkSettings(hidden_units=4), np.random.default_rng(0))
+    usual = torch.tensor([[-1.0, -1], [1, 1]])
+    critics.rescale(usual)
+    critics.weights[-1].data.fill_(1)
+    critics.rescale(1000 * usual)
+    assert critics.scale.min() > 500
+    for _ in range(1000):
+        critics.rescale(usual)
+    assert critics.scale.tolist() == pytest.approx([1, 1], rel=0.01)
+
+
+def test_a_gamble_is_drawn_at_its_true_worth_though_its_prizes_are_rare():
+    """One try in 500 wins 1, and the others cost 0.004."""
+    rewards = np.where(np.arange(5000) % 500 == 0, 1, -0.004)
+    ids = np.arange(5000)
+    learner = learner_after([message(ids, 0 * ids), message(ids, 0 * ids, rewards=rewards, done=True)])
+    schedule = Schedule.at(learner.hyperparameters, Age(), 0, EnvironmentStatistics(sparsity=1))
+    sample = learner.replay_buffer.minibatch(100_000, schedule, np.random.default_rng(0))
+    assert schedule.rare_share == 0.25
+    assert sample.returns[:, 0].mean() == pytest.approx(-0.002, abs=0.0007)
+
+
+def test_the_place_before_a_rare_reward_is_drawn_often_whether_or_not_it_paid():
+    """Of 2,000 agents 100 reach place 9, where half of them are paid."""
+    ids = np.arange(2000)
+    places, prizes = np.where(ids % 20, -9, 9), ids % 40 == 0
+    messages = [message(ids, 0 * ids), message(ids, places), message(ids, places, rewards=prizes, done=True)]
+    learner = learner_after(messages)
+    schedule = Schedule.at(learner.hyperparameters, Age(), 0, EnvironmentStatistics(sparsity=1))
+    sample = learner.replay_buffer.minibatch(40_000, schedule, np.random.default_rng(0))
+    is_there = sample.observations.features()[:, 0] == 9
+    assert is_there.mean() == pytest.approx(0.75 * 0.025 + 0.25 / 1.95, abs=0.01)
+    assert sample.returns[is_there, 0].mean() == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize(("prize", "expected"), [(1, 0), (0, 1)], ids=["solved", "unsolved"])
+def test_a_long_game_with_one_reward_at_its_end_stops_searching_once_it_is_won(prize, expected):
+    episode = [message([7], [0])] * 1000 + [message([7], [0], rewards=prize, done=True)]
+    assert learner_after(episode * 3, horizon=64).replay_buffer.sparsity.value == expected
+
+
+def test_one_good_reward_in_a_game_of_penalties_does_not_start_a_search_without_end():
+    sparsity, rng, no_actions = RewardSparsity(), np.random.default_rng(0), np.zeros((1000, 0))
+    for block in range(24):
+        rewards = -1 - rng.random(1000)
+        rewards[0] = 1 if block == 3 else rewards[0]
+        sparsity.add(rewards, rewards > 0, no_actions)
+    assert sparsity.value == 0
+
+
+@pytest.mark.parametrize(("rate", "expected"), [(1, 200), (1 / 400, 400), (0, 1000)])
+def test_the_horizon_reaches_as_far_as_the_next_good_reward(rate, expected):
+    statistics = EnvironmentStatistics(latest_end=5000, reward_rate=rate)
+    assert Schedule.at(AutoSettings(), Age(10**6, 10**6), 0, statistics).horizon == pytest.approx(expected)
+
+
+def test_both_losses_are_as_worked_by_hand():
+    """With no continuous action, critics whose last layer is only biases, and an even actor."""
+    learner = learner_for(BehaviorSpec(SPEC.sensors, ActionSpec(0, (2,))), trainer_type="auto")
+    learner.critics.scale.fill_(1)
+    learner.critics.biases[-1].data[:, 0, :3] = torch.tensor([[1.0, 2, 0], [3, 2, 0]])  # value, advantages
+    learner.actor.logits.weight.data.zero_()
+    states, masks = torch.zeros(1, 1), torch.ones(1, 2, dtype=torch.bool)
+    batch = Minibatch(states, torch.tensor([[1.0, 0]]), masks, torch.tensor([[5.0, 0, 0]]), torch.zeros(1, 0))
+    schedule = Schedule.at(learner.hyperparameters, Age(), 0, EnvironmentStatistics())
+    _, variances, stats = learner.critic_loss(states, batch, schedule)
+    assert stats["Losses/Value Loss"].item() == pytest.approx(((1 + 1 - 5) ** 2 + (3 + 1 - 5) ** 2) / 2)
+    loss, _ = learner.actor_loss(states, learner.actor.body.forward(states), variances, batch, schedule)
+    assert loss.item() == pytest.approx(-(1 + 0.01 * np.log(2) + 0.1 * 0.01 * np.log(0.5)))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "is_shifted"),
+    [
+        ("CameraSensor", (3, 42, 63), True),
+        ("", (1, 42, 42), True),
+        ("GridSensor-OneHot", (3, 42, 42), False),
+        ("", (5, 42, 42), False),
+        ("Board", (3, 19, 19), False),
+    ],
+)
+def test_a_camera_is_shifted_by_a_few_pixels_and_a_grid_is_not(name, shape, is_shifted):
+    spec = BehaviorSpec((SensorSpec(name, shape, SensorKind.IMAGE), *SPEC.sensors), SPEC.actions)
+    images = np.zeros((400, *shape), np.float32)
+    images[:, :, 10, 15] = 1
+    features = torch.from_numpy(join_sensors([images, np.full((400, 1), 7, np.float32)]))
+    shifted, vectors = split_sensors(RandomShifts(spec, np.random.default_rng(0))(features).numpy(), spec)
+    reach = range(-2, 3) if is_shifted else [0]
+    assert {tuple(each) for each in np.argwhere(shifted)[:, 2:]} == {
+        (10 + y, 15 + x) for y in reach for x in reach
+    }
+    assert (vectors == 7).all() and (shifted == shifted[:, :1]).all()
 
 
 def test_soap_solves_a_problem_with_correlated_inputs_in_steps_that_are_too_few_for_adam():
@@ -238,13 +318,13 @@ def test_the_search_for_a_prize_ends_soon_only_if_the_costs_are_a_guide(distance
     assert not sparsity.is_effort.item()
 
 
-def test_held_noise_is_as_wide_as_fresh_noise_and_four_times_the_models():
+def test_held_noise_is_as_wide_as_fresh_noise_and_the_model_has_none():
     policy = learner_for(SPEC, trainer_type="auto").policy
     policy.noise_correlation, steps = 0.8, message(range(4000), np.zeros(4000))
     first, second = (policy.exploration_policy.respond(steps).outputs for _ in range(2))
     raw = [each["continuous"][:, 0] for each in (first, second, policy.respond(steps).outputs)]
     assert np.corrcoef(raw[:2])[0, 1] == pytest.approx(0.8, abs=0.02)
-    assert np.std(raw, axis=1) / np.std(raw[0]) == pytest.approx([1, 1, 0.25], rel=0.05)
+    assert np.std(raw, axis=1) / np.std(raw[0]) == pytest.approx([1, 1, 0], abs=0.05)
     assert (first["discrete"] == second["discrete"]).mean() == pytest.approx(0.9, abs=0.02)
 
 

@@ -9,6 +9,7 @@ from sparring.carry_over.checkpoint import carry_over
 from sparring.carry_over.moves import read_moves
 from sparring.checkpoints.format import Checkpoint, Header
 from sparring.checkpoints.restoring import export_checkpoint, learner_arrays, load_learner
+from sparring.networks.history import History
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorKind, SensorSpec, SparringError, Steps
 from sparring_bridge.formats.onnx_model import OnnxPolicy
 from tests.support.learners import learner_for
@@ -100,11 +101,15 @@ def learner_of(spec, trainer_type, **network):
     return learner_for(spec, trainer_type=trainer_type, network_settings=network)
 
 
-def trained(sensors, actions, trainer_type, **network):
+def trained(sensors, actions, trainer_type, frames=0, **network):
     """Return a checkpoint with weights far from where they began."""
     learner, rng = learner_of(spec_of(sensors, actions), trainer_type, **network), np.random.default_rng(1)
     if learner.policy.normalizer:
         learner.policy.normalizer.update(np.hstack([values for _, values in sensors if values.ndim == 2]))
+    if frames:
+        learner.policy.set_history(history := History(frames, learner.policy.normalizer))
+        history.normalizer.update(rng.standard_normal((9, history.size), np.float32))
+        learner.fit_to_policy()
     arrays = {
         name: v + (0.3 * rng.standard_normal(v.shape)).astype(v.dtype) * ("weight" in name or "bias" in name)
         for name, v in learner_arrays(learner).items()
@@ -161,6 +166,14 @@ def test_learners_with_only_choices(trainer_type):
         old := trained([vector(A)], ActionSpec(0, (3,)), trainer_type), [vector(AB)], ActionSpec(0, (5,))
     )
     np.testing.assert_array_equal(decisions(new, [vector(AB)]).discrete, decisions(old, [vector(A)]).discrete)
+
+
+def test_a_history_that_auto_added_follows_the_observations():
+    old = trained([vector(A)], ActionSpec(1, (2,)), "auto", frames=3)
+    new = carried(old, [vector(AB)], ActionSpec(2, (2,)))
+    before, after = decisions(old, [vector(A)]), decisions(new, [vector(AB)])
+    np.testing.assert_allclose(after.continuous[:, :1], before.continuous, atol=1e-5)
+    assert loaded(new).policy.history.size == 3 * AB.shape[1]
 
 
 @torch.no_grad()

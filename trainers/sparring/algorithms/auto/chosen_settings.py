@@ -20,8 +20,8 @@ FAR_AHEAD = f"Episodes can be won or lost late, so it looks further ahead: up to
 _NEEDS_MEMORY = "What it saw earlier tells it more about its rewards than what it sees now"
 REMEMBERS = f"{_NEEDS_MEMORY}, so from here on it remembers. The scene needs no change."
 CANNOT_REMEMBER = (
-    f"{_NEEDS_MEMORY}, but a model for package 1.x can have no memory. Raise Stacked Vectors, observe what is "
-    "hidden, or use package 2.0 or later."
+    f"{_NEEDS_MEMORY}, but a model for package 1.x can have no memory. Raise Stacked Vectors, observe what "
+    "is hidden, or use package 2.0 or later."
 )
 KEEPS_NOISE = (
     "It earns more with some randomness than without, so the model keeps that for as long as it pays."

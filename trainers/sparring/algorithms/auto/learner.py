@@ -24,7 +24,7 @@ from sparring.algorithms.auto.chosen_settings import (
 )
 from sparring.algorithms.auto.critics import TWINS, TwinCritics
 from sparring.algorithms.auto.entropy import EntropyCoefficients
-from sparring.algorithms.auto.memory import PROBE_STEPS, MemoryProbe, MemoryTable
+from sparring.algorithms.auto.memory import MemoryProbe, MemoryTable, can_have_history
 from sparring.algorithms.auto.policy import PLAY, AutoPolicy
 from sparring.algorithms.auto.replay import GROUP_HEAD, AutoReplayBuffer, Sample
 from sparring.algorithms.auto.schedule import FEWEST_STEPS_PER_UPDATE, FIRST_HORIZON, Age, Schedule
@@ -36,7 +36,6 @@ from sparring.algorithms.traits import Traits
 from sparring.imitation.behavioral_cloning import BehavioralCloning
 from sparring.networks.adam import polyak_update
 from sparring.networks.devices import reuse_freed_memory, threads, threads_for, work_of
-from sparring.networks.history import MOST_OBSERVATIONS, History, frames_for
 from sparring.networks.lstm import RecurrentState
 from sparring.networks.soap import Soap
 from sparring.networks.state import State
@@ -137,21 +136,12 @@ class Auto(Learner):
         )
         self._new_trajectories: list[Trajectories] = []
         self._new_steps, self._steps_owed = 0, 0.0
-        self._probe = self._new_probe()
+        self._probe: MemoryProbe | None = None
+        # A demonstration has no memories to clone, and against opponents a history only tells them apart.
+        is_alone = not (self.resources.demos or self.settings.self_play or self._is_in_league)
+        if is_alone and can_have_history(self.policy):
+            self._probe = MemoryProbe(self.replay_buffer, self.policy, self.resources.rng)
         self.fit_to_policy()
-
-    def _new_probe(self) -> MemoryProbe | None:
-        """A demonstration has no memories to clone, and against opponents a history only tells them apart."""
-        normalizer, body, settings = self.policy.normalizer, self.actor.body, self.settings
-        if (
-            not (normalizer and len(normalizer.mean) <= MOST_OBSERVATIONS and body.mlp)
-            or (body.lstm or settings.network_settings.encoder != "default")
-            or (self.resources.demos or settings.self_play or self._is_in_league)
-        ):
-            return None
-        history = History(frames_for(len(normalizer.mean)), normalizer)
-        table = MemoryTable(history, self.replay_buffer, min(self._capacity, PROBE_STEPS))
-        return MemoryProbe(table, self.replay_buffer, self.policy, self.resources.rng)
 
     def fit_to_policy(self) -> None:
         """If the policy has a history, give the other networks and the buffer its inputs too."""
@@ -397,7 +387,7 @@ class Auto(Learner):
         policy = self.policy
         is_tried = policy.samples and not (self._is_in_league or self.settings.self_play)
         if policy.version or not is_tried:
-            policy.calm_share = CALM_SHARE * is_tried
+            policy.calm_share = CALM_SHARE * is_tried / (1 + self.is_searching)
         if is_tried:
             policy.mixes = self._trials.judge()
         # A model cannot hold its noise, so neither may the episodes that stand for it, once a search is over.

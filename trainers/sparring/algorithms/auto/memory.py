@@ -7,22 +7,29 @@ import torch
 from torch import Tensor, nn
 
 from sparring.algorithms.auto.critics import TwinCritics
-from sparring.networks.history import History
+from sparring.networks.encoder import SensorEncoder
+from sparring.networks.history import MOST_OBSERVATIONS, History, frames_for
 from sparring.networks.normalizer import ScaleFreeNormalizer
 from sparring.networks.soap import Soap
-from sparring.policies.vector_policy import VectorPolicy
+from sparring.policies.actor_policy import ActorPolicy
 from sparring.rollout.linked_replay import LinkedReplayBuffer
 from sparring.settings import NetworkSettings
 from sparring_bridge import ActionSpec
 from sparring_bridge.arrays import Floats, Ints
 
-PROBE_STEPS = 30_000
-"""The newest steps, from which the probe learns."""
+_PROBE_STEPS = 30_000  # the newest, from which the probe learns
 _AHEAD, _OUTCOMES = 8, 3
 _NETWORK, _BATCH_SIZE, _LEARNING_RATE = NetworkSettings(hidden_units=64), 256, 0.01
 _EVIDENCE_DECAY = 0.98  # for each test
 # Memory must remove so much of the error, explain so much of the variance, and by so many standard errors.
-_LEAST_SHARE_OF_ERROR, _LEAST_SHARE_OF_VARIANCE, _LEAST_SCORE = 0.2, 0.03, 3.5
+_LEAST_SHARE_OF_ERROR, _LEAST_SHARE_OF_VARIANCE, _LEAST_SCORE = 0.15, 0.1, 3.5
+
+
+def can_have_history(policy: ActorPolicy) -> bool:
+    """It needs normalised vectors, the usual first layer, and no LSTM."""
+    body, normalizer = policy.actor.body, policy.normalizer
+    is_plain = type(body.encoder) is SensorEncoder and body.mlp is not None and body.lstm is None
+    return is_plain and normalizer is not None and len(normalizer.mean) <= MOST_OBSERVATIONS
 
 
 class MemoryTable:
@@ -69,17 +76,17 @@ class MemoryTable:
 class MemoryProbe:
     """Two small networks predict a step's reward, the next few rewards, and whether the episode soon ends.
 
-    Only one is shown the history. If it does clearly better on steps that neither has learned from, the
-    observation leaves out something that matters.
+    Both know the observation and those steps' actions, and only one the history. If that one does clearly
+    better on steps that neither has learned from, the observation leaves out something that matters.
     """
 
-    def __init__(
-        self, table: MemoryTable, buffer: LinkedReplayBuffer, policy: VectorPolicy, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, buffer: LinkedReplayBuffer, policy: ActorPolicy, rng: np.random.Generator) -> None:
         assert policy.normalizer
-        self.table, self._buffer, self._normalizer, self._rng = table, buffer, policy.normalizer, rng
-        actions, size = policy.spec.actions, table.history.size
-        inputs = len(policy.normalizer.mean) + actions.continuous + actions.choices
+        self._buffer, self._normalizer, self._rng = buffer, policy.normalizer, rng
+        history = History(frames_for(len(policy.normalizer.mean)), policy.normalizer)
+        self.table = MemoryTable(history, buffer, _PROBE_STEPS)
+        actions, size = policy.spec.actions, history.size
+        inputs = len(policy.normalizer.mean) + _AHEAD * (actions.continuous + actions.choices)
         self._networks = TwinCritics(inputs + size, ActionSpec(), _OUTCOMES, _NETWORK, rng)
         self._networks.weights[0].data[:, inputs:] = 0
         self._is_shown = torch.ones(2, 1, inputs + size)
@@ -99,7 +106,10 @@ class MemoryProbe:
             return outcomes, outcomes
         seen = buffer.observations(ids).features(only_vectors=True)
         past = self.table.history.inputs(self.table.before(ids), seen)
-        return np.hstack([self._normalizer(seen), buffer.at("actions", ids), past]), outcomes
+        # Past an episode's end come the actions of other steps, so as not to give that end away.
+        others = self._rng.integers(self.table.oldest, buffer.total, path.shape)
+        actions = buffer.at("actions", np.where(exists, path, others)[is_known]).reshape(len(ids), -1)
+        return np.hstack([self._normalizer(seen), actions, past]), outcomes
 
     def _squared_errors(self, inputs: Floats, outcomes: Floats) -> Tensor:
         """Return [2, B, outcomes]: without the history, and with it."""

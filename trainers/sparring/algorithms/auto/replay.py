@@ -28,6 +28,9 @@ NOVELTY_GAMMA = 0.97
 GROUP_HEAD, NOVELTY_HEAD = -2, -1
 _SURVIVOR_ROWS = "survivor_observation_rows"
 _LEAD_UP_STEPS = 20  # before a good reward, on average
+_CANDIDATES = 8  # for each step drawn, to be weighed against each other
+_EARLY_STEPS = 50  # a step so far into its episode is drawn half as often as the first, at most
+_CHOICE_CODES = 13  # a prime, which keeps the squares of 7 choices apart
 _MOST_GOOD_STEPS = 4096
 _GOOD_STEPS_FOR_ALL = 50  # with fewer, their share of a minibatch is capped, so that they are not overfitted
 
@@ -151,25 +154,33 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         """Return the running sum [size] of each step's chance of being in the `rare_share` of a minibatch.
 
         That favours the regions that have led up to good rewards or, while those are few, the least visited.
-        Only where a step began counts. To go by how it turned out would make a gamble look better than it is.
+        Only where a step began and what it chose count. To go by how it turned out would flatter a gamble.
         """
         ids = self.newest(self.size)
         earlier = ids - self.at("behind", ids)
         regions = np.where((earlier < ids) & (earlier >= self.oldest), self.at("regions", earlier), REGIONS)
-        lead_ups, steps = np.zeros(REGIONS + 1), self._good
+        choices = self.at("actions", ids)[:, self._policy.spec.actions.continuous :]
+        codes = (choices @ np.arange(choices.shape[1], dtype=np.float32) ** 2).astype(np.int64)
+        regions = regions + (REGIONS + 1) * (codes % _CHOICE_CODES)
+        visits, steps = np.bincount(regions), self._good
+        lead_ups = np.zeros(len(visits))
         for distance in range(3 * _LEAD_UP_STEPS):
             np.add.at(lead_ups, regions[steps - self.oldest], (1 - 1 / _LEAD_UP_STEPS) ** distance)
             earlier = steps - self.at("behind", steps)
             steps = earlier[(earlier < steps) & (earlier >= self.oldest)]
-        visits = np.bincount(regions, minlength=REGIONS + 1)
         share = min(1, len(self._good) / _GOOD_STEPS_FOR_ALL)
         chances = share * lead_ups / max(lead_ups.sum(), 1) + (1 - share) / np.count_nonzero(visits)
         return np.cumsum((chances / np.maximum(visits, 1))[regions])
 
-    def _draw(self, count: int, rare_share: float, rng: np.random.Generator) -> Ints:
-        """Favour recent steps, whose actions are nearer the policy's."""
-        places = (self.size * np.sqrt(rng.random(count))).astype(np.int64)
-        if rare := round(count * rare_share):
+    def _draw(self, count: int, schedule: Schedule, rng: np.random.Generator) -> Ints:
+        """Favour recent steps, whose actions are nearer the policy's, and those early in their episodes.
+
+        An agent that has fallen over can lie there until its time is up, and would else fill the minibatch.
+        """
+        recent = (self.size * np.sqrt(rng.random(_CANDIDATES * count))).astype(np.int64)
+        chances = (_EARLY_STEPS + self.at("age", self.oldest + recent)) ** -float(schedule.early_emphasis)
+        places = rng.choice(recent, count, p=chances / chances.sum())
+        if rare := round(count * schedule.rare_share):
             if self._chances is None:
                 self._chances = self._rare_chances()
             places[:rare] = self._chances.searchsorted(self._chances[-1] * rng.random(rare))
@@ -180,7 +191,7 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         """Draw `count` steps. With an LSTM they lie in sequences, as many as it takes."""
         self._gammas[self._open_gammas] = 1 - 1 / schedule.horizon
         n_step, rare_share = schedule.n_step, schedule.rare_share
-        ids = self._draw(count, rare_share, rng)
+        ids = self._draw(count, schedule, rng)
         if not self._policy.actor.body.lstm:
             path, exists = self.paths(ids, n_step)
             return self._sample(path, exists, path[:, -1], rare_share)

@@ -69,6 +69,8 @@ class Schedule(NamedTuple):
     """Below 1 only while the game has only charged for the size of actions, which teaches keeping still."""
     novelty_weight: float
     guidance: float
+    early_emphasis: float
+    """From 0 to 1: how much a minibatch favours the start of episodes."""
     rare_share: float
     """Of a minibatch, drawn from the regions that lead to good rewards, or are new."""
     averaging_steps: float
@@ -107,7 +109,8 @@ class Schedule(NamedTuple):
         sparsity, has_events, latest_end, has_only_action_costs, reward_rate = statistics
         # It would otherwise leave the teacher's way to look for a reward, which there may not even be.
         search = sparsity * (1 - guidance)
-        learning_rate = 0.016 / math.sqrt(1 + step / 100_000)
+        # Far from a rare reward, values differ by little, and the noise of large steps would drown that.
+        learning_rate = 0.016 / math.sqrt(1 + step / 100_000) / (1 + 6 * search)
         if config.learning_rate is not None:
             learning_rate = config.learning_rate
         steps_per_update = _between(FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE, recent / 50_000)
@@ -115,7 +118,7 @@ class Schedule(NamedTuple):
         farthest = max(USUAL_HORIZON, 1 / max(reward_rate, 1 / LAST_HORIZON))  # as far as the next reward
         return cls(
             learning_rate=scheduled(learning_rate, config.learning_rate_schedule, progress),
-            actor_share=0.5,
+            actor_share=0.25,
             steps_per_update=config.steps_per_update or steps_per_update,
             n_step=config.n_step or round(_between(3, 8, sparsity)),
             horizon=max(FIRST_HORIZON, min(step / 750, latest_end, farthest)),
@@ -128,6 +131,7 @@ class Schedule(NamedTuple):
             # A game may have only penalties, so novelty must give way in the end.
             novelty_weight=0.25 * search * 0.5 ** (recent / 300_000),
             guidance=guidance,
+            early_emphasis=_between(1, 0.3, step / (150_000 if has_events else 400_000)),
             rare_share=0.25 * sparsity,
             averaging_steps=min(recent / 600, 200),
         )
