@@ -22,7 +22,7 @@ _AHEAD, _OUTCOMES = 8, 3
 _NETWORK, _BATCH_SIZE, _LEARNING_RATE = NetworkSettings(hidden_units=64), 256, 0.01
 _EVIDENCE_DECAY = 0.98  # for each test
 # Memory must remove so much of the error, explain so much of the variance, and by so many standard errors.
-_LEAST_SHARE_OF_ERROR, _LEAST_SHARE_OF_VARIANCE, _LEAST_SCORE = 0.15, 0.1, 3.5
+_LEAST_SHARE_OF_ERROR, _LEAST_SHARE_OF_VARIANCE, _LEAST_SCORE = 0.2, 0.03, 3.5
 
 
 def can_have_history(policy: ActorPolicy) -> bool:

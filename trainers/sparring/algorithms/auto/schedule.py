@@ -109,8 +109,9 @@ class Schedule(NamedTuple):
         sparsity, has_events, latest_end, has_only_action_costs, reward_rate = statistics
         # It would otherwise leave the teacher's way to look for a reward, which there may not even be.
         search = sparsity * (1 - guidance)
-        # Far from a rare reward, values differ by little, and the noise of large steps would drown that.
-        learning_rate = 0.016 / math.sqrt(1 + step / 100_000) / (1 + 6 * search)
+        # Far from a rare reward or a fall, values differ by little, which the noise of large steps drowns.
+        caution = max(1 + 6 * search, 4 if latest_end else 1)
+        learning_rate = 0.016 / caution / math.sqrt(1 + step / 100_000)
         if config.learning_rate is not None:
             learning_rate = config.learning_rate
         steps_per_update = _between(FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE, recent / 50_000)
