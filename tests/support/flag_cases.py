@@ -172,6 +172,7 @@ CASES = {
         "checkpoint": ("export -o m.onnx", "@results/ppo", "@results/old"),
         "output": (EXPORT, "-o other.onnx"),
         "model_format": (EXPORT, "--model-format legacy"),
+        "deterministic": (EXPORT, "--deterministic"),
         "decimal_mark": ("export @results/evolved -o n.txt", "--decimal-mark comma"),
     },
     "report": {
@@ -329,7 +330,7 @@ LINES = {
     "record a mock": f"record {_MODEL} --mock {PROBE} --episodes 2 -o a.demo --force",
     "record a task": f"record results/task/FrozenLake.onnx {_TASK} --episodes 2 -o task.demo",
     "watch": f"watch {_PLAY} --mock {PROBE} --option agents=1 --seconds 0.1 --speed 2 --seed 1 -o a.gif",
-    "export": "export out/a -o a.onnx --model-format legacy",
+    "export": "export out/a -o a.onnx --model-format legacy --deterministic",
     "export as text": "export out/a -o a.txt --decimal-mark comma",
     "inspect": f"inspect {_MODEL}",
     "inspect a checkpoint": "inspect out/a/Probe/checkpoint.safetensors",

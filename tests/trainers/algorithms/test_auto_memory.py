@@ -87,7 +87,8 @@ def test_a_new_history_changes_no_action_and_the_model_carries_it_as_the_policy_
         [policy.respond(steps).actions.continuous for _ in range(2)], [before] * 2, atol=1e-5
     )
 
-    policy.actor.body.mlp.layers[0].weight.data.add_(0.1)
+    weights = policy.actor.body.mlp.layers[0].weight.data.numpy()
+    weights += rng.normal(0, 0.3, weights.shape)
     assert not np.allclose(*(policy.respond(steps).actions.continuous for _ in range(2)))
     model = onnx.load_from_string(export_model(policy, "standard"))  # which compares the two, and the rules
     assert input_shapes(model)["recurrent_in"] == (1, 3 * frames)

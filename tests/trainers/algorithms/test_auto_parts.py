@@ -262,12 +262,12 @@ def test_soap_solves_a_problem_with_correlated_inputs_in_steps_that_are_too_few_
     generator = torch.Generator().manual_seed(0)
     turn = torch.linalg.qr(torch.randn(16, 16, generator=generator)).Q
     inputs = torch.randn(256, 16, generator=generator) * torch.logspace(-2, 0, 16) @ turn
-    truth, errors = torch.randn(16, 8, generator=generator), {}
+    truth, errors = torch.randn(16, 8, generator=generator).T, {}
     for kind in Soap, Adam:
-        weights = torch.nn.Parameter(torch.zeros(16, 8))
+        weights = torch.nn.Parameter(torch.zeros(8, 16))
         optimizer = kind([weights])
         for _ in range(300):
-            optimizer.minimize((inputs @ (weights - truth)).square().mean(), 0.02)
+            optimizer.minimize((inputs @ (weights - truth).T).square().mean(), 0.02)
         errors[kind] = (weights - truth).square().mean().item()
     assert errors[Soap] < 0.05 < 0.2 < errors[Adam]
 

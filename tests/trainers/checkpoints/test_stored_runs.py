@@ -53,6 +53,7 @@ def play(model, spec):
 def test_it_resumes_whole_with_no_other_argument_and_exports_the_model_that_it_had(stored):
     before, folder = latest(stored), RUN / stored["behavior"]
     raw = safetensors.numpy.load_file(folder / "checkpoint.safetensors")
+    raw = {name: v for name, v in raw.items() if "largest_scale" not in name}  # a floor that is gone
     assert sum(v.size for v in before.arrays.values()) >= sum(v.size for v in raw.values())
     had = play(RUN / f"{stored['behavior']}.onnx", before.header.spec)
     assert sparring("export", RUN, "-o", "new.onnx").code == 0

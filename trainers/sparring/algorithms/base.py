@@ -128,8 +128,8 @@ class Learner(ABC):
         Never called during an update.
         """
 
-    def set_competing(self, is_competing: bool, *, is_cycling: bool = False) -> None:  # noqa: B027
-        """Hear whether it plays in a league, and whether that `is_cycling`. Never called during an update."""
+    def set_competing(self, *, is_cycling: bool) -> None:  # noqa: B027
+        """Hear that it plays in a league, and whether that `is_cycling`. Never called during an update."""
 
     def saved_parts(self) -> Mapping[str, Any]:
         """Return, by name, what a checkpoint must hold besides the policy.

@@ -460,12 +460,10 @@ class Auto(Learner):
         self.age = self.age._replace(in_this_game=0)
         self._wait_for_refill()
 
-    def set_competing(self, is_competing: bool, *, is_cycling: bool = False) -> None:
+    def set_competing(self, *, is_cycling: bool) -> None:
         """If the league cycles, being hard to predict is part of winning."""
-        self._is_in_league, self._is_cycling = is_competing, is_cycling
-        self.policy.mixes = is_cycling or self.settings.self_play is not None
-        if is_competing:
-            self._probe, self.policy.calm_share = None, 0
+        self._is_in_league, self._is_cycling, self._probe = True, is_cycling, None
+        self.policy.mixes, self.policy.calm_share = is_cycling, 0
 
     def _wait_for_refill(self) -> None:
         """Trained networks would unlearn on a few steps, so they wait for more."""

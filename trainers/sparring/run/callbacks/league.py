@@ -47,7 +47,6 @@ class LeaguePlay(Callback):
         """Carry on with the league of a resumed behavior."""
         for trainer in trainers:
             saved = part_of(trainer.resumed_from.arrays, _PART) if trainer.resumed_from else {}
-            trainer.learner.set_competing(False)
             if saved and _can_join(trainer):
                 if not self._members:
                     self._league.load_state(saved)
@@ -147,7 +146,7 @@ class LeaguePlay(Callback):
 
     def _tell_learner(self, trainer: BehaviorTrainer) -> None:
         trainer.updater.wait()
-        trainer.learner.set_competing(True, is_cycling=self._league.cycling != "no")
+        trainer.learner.set_competing(is_cycling=self._league.cycling != "no")
 
     def on_summary(self, trainer: BehaviorTrainer, summary: Summary) -> None:
         """Fit the ratings anew."""
