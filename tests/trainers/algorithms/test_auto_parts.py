@@ -6,11 +6,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sparring.algorithms.auto.actor_critic import Minibatch
 from sparring.algorithms.auto.augmentation import RandomShifts
 from sparring.algorithms.auto.critics import TwinCritics
 from sparring.algorithms.auto.events import Events
 from sparring.algorithms.auto.exploration import RewardSparsity, good_steps
-from sparring.algorithms.auto.learner import Minibatch
 from sparring.algorithms.auto.schedule import Age, EnvironmentStatistics, Schedule
 from sparring.algorithms.auto.variance import ErrorVariance, inverse_weights
 from sparring.networks.adam import Adam

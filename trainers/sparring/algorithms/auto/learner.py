@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from sparring.algorithms.auto.augmentation import RandomShifts
+from sparring.algorithms.auto.actor_critic import ActorCritic, Minibatch, Stats
 from sparring.algorithms.auto.chosen_settings import (
     CANNOT_REMEMBER,
     FAR_AHEAD,
@@ -22,31 +19,23 @@ from sparring.algorithms.auto.chosen_settings import (
     SLOW_GAME,
     first_settings,
 )
-from sparring.algorithms.auto.critics import TWINS, TwinCritics
-from sparring.algorithms.auto.entropy import EntropyCoefficients
 from sparring.algorithms.auto.memory import MemoryProbe, MemoryTable, can_have_history
-from sparring.algorithms.auto.policy import PLAY, AutoPolicy
-from sparring.algorithms.auto.replay import GROUP_HEAD, AutoReplayBuffer, Sample
+from sparring.algorithms.auto.policy import PLAY
+from sparring.algorithms.auto.replay import AutoReplayBuffer
 from sparring.algorithms.auto.schedule import FEWEST_STEPS_PER_UPDATE, FIRST_HORIZON, Age, Schedule
-from sparring.algorithms.auto.teacher import Teacher
 from sparring.algorithms.auto.trials import CALM_SHARE, Trials
-from sparring.algorithms.auto.variance import ErrorVariance, inverse_weights
-from sparring.algorithms.base import Learner, Stages, finish, mean_stats, non_finite_error
+from sparring.algorithms.base import Stages, finish, mean_stats, non_finite_error
 from sparring.algorithms.traits import Traits
-from sparring.imitation.behavioral_cloning import BehavioralCloning
 from sparring.networks.adam import polyak_update
 from sparring.networks.devices import reuse_freed_memory, threads, threads_for, work_of
 from sparring.networks.lstm import RecurrentState
-from sparring.networks.soap import Soap
 from sparring.networks.state import State
 from sparring.policies.base import Resources
-from sparring.reward_signals.combined import RewardSignals
 from sparring.rollout.capacity import machine_memory, require_capacity, step_bytes
 from sparring.rollout.episodes import Episodes
-from sparring.rollout.observations import VALUES_AT_ONCE, Observations
+from sparring.rollout.observations import VALUES_AT_ONCE
 from sparring.rollout.trajectories import Trajectories
 from sparring.settings import BehaviorSettings
-from sparring.settings.hyperparameters import AutoSettings
 from sparring_bridge import BehaviorSpec, Steps
 from sparring_bridge.arrays import Array, Floats
 
@@ -56,24 +45,8 @@ _MOST_STEPS_KEPT, _MOST_BYTES_KEPT, _MOST_BYTES_SAVED = 300_000, 2 * 10**9, 63 *
 _MOST_REFILL = 20_000
 _REFILL_AFTER_CHANGE = 0.25  # of the usual one: less of what it knows is worth keeping
 _ROOM_TO_IMPROVE = 4  # in a changed game, values up to so many times the first returns may be right
-_BARRIER = 0.1  # the worth of the choices' mean log-probability, in alphas
-_MIXING = 0.7  # the worth of entropy in a league that cycles, in variances of the critics' error
-_OUTPUT_BOOST = 4  # of the rate of the critics' last layer, whose weights start at 0 and must grow large
 _STEPS_PER_PROBE_STEP = 8
 _MOST_TARGET = 50  # in spreads of the Q-values
-
-Stats = dict[str, Tensor]
-
-
-class Minibatch(NamedTuple):
-    """B steps, which with memory lie in sequences."""
-
-    features: Tensor  # [B, inputs], normalised
-    actions: Tensor  # [B, continuous + choices]
-    action_masks: Tensor  # [B, choices]
-    targets: Tensor  # [B, heads], normalised
-    noise: Tensor  # [B, continuous], for the actor's new samples
-    state: RecurrentState | None = None
 
 
 def _most_bytes_kept() -> int:
@@ -84,50 +57,25 @@ def _steps_that_fit(bytes_per_step: int) -> int:
     return min(_MOST_STEPS_KEPT, _most_bytes_kept() // bytes_per_step)
 
 
-class Auto(Learner):
-    """Trains an actor of its own. The policy that plays is its moving average, which is steadier."""
+class Auto(ActorCritic):
+    """Stores steps, follows what the game is like, and decides when to take gradient steps and on what."""
 
-    settings_type = AutoSettings
-    policy_type = AutoPolicy
-    hyperparameters: AutoSettings
-    policy: AutoPolicy
     _has_stale_values: bool
-    _is_in_league = _is_cycling = False
+    _is_in_league = False
     needs_survivors = uses_spare_time = True
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
         super().__init__(spec, settings, resources)
-        config, rng, trained = self.hyperparameters, resources.rng, copy.copy(self.policy)
-        self.actor = trained.actor = copy.deepcopy(self.policy.actor)
-        self.actor.temperature, body = 1, self.actor.body
-        self.reward_signals = RewardSignals(self.policy, settings, resources)
-        self.needs_terminal_observations = self.reward_signals.needs_terminal_observations
-        inputs, heads = body.encoder.width + body.width * bool(body.lstm), self.value_heads(settings)
-        self.critics = TwinCritics(inputs, spec.actions, len(heads), settings.network_settings, rng)
-        self.target = copy.deepcopy(self.critics.to(resources.device)).requires_grad_(False)
-        self.variance = ErrorVariance(settings.network_settings.hidden_units).to(resources.device)
-        self._make_optimizers()
-        self._shifts, self._trials = RandomShifts(spec, rng), Trials()
-        self.alphas = EntropyCoefficients(spec.actions).to(resources.device)
-        self._teacher = Teacher(settings, resources, BehavioralCloning(trained, self.actor_optimizer, rng))
-        self._game_heads = [n for n, name in enumerate(heads) if name in ("extrinsic", "group")]
+        config, self._trials = self.hyperparameters, Trials()
         self._capacity = self.buffer_size_for(spec, settings)
         self._empty_buffer()
         self._threads = threads_for(
             config.batch_size * (work_of(self.actor) + work_of(self.critics)), resources.threads
         )
-        reuse_freed_memory(4 * config.batch_size * body.width)
-        self._step, self.age = 0, Age()
+        reuse_freed_memory(4 * config.batch_size * self.actor.body.width)
+        self.age = Age()
         self._wait_for_refill()
         self.chosen_settings = [(0, each) for each in first_settings(settings, self._capacity)]
-
-    def _make_optimizers(self) -> None:
-        """The critics train the encoder, and the actor only reads it, as in DrQ-v2."""
-        encoding, most_norm = list(self.actor.body.encoder.parameters()), self.hyperparameters.max_grad_norm
-        own = [each for each in self.actor.parameters() if all(each is not other for other in encoding)]
-        self.actor_optimizer = Soap(own, most_norm)
-        of_critics = [*self.critics.parameters(), *self.variance.parameters(), *encoding]
-        self.critic_optimizer = Soap(of_critics, most_norm, [(self.critics.weights[-1], _OUTPUT_BOOST)])
 
     def _empty_buffer(self) -> None:
         limits = self._capacity, math.inf if self.hyperparameters.buffer_size else _most_bytes_kept()
@@ -147,15 +95,10 @@ class Auto(Learner):
         """If the policy has a history, give the other networks and the buffer its inputs too."""
         if not (history := self.policy.history):
             return
-        self._probe, self.replay_buffer.memories = (
-            None,
-            MemoryTable(history, self.replay_buffer, self._capacity),
-        )
+        self._probe = None
+        self.replay_buffer.memories = MemoryTable(history, self.replay_buffer, self._capacity)
         if not self.actor.body.encoder.appended:
-            self.actor.body.set_appended_inputs(history.size)
-            self.critics.add_inputs(history.size)
-            self.target.add_inputs(history.size)
-            self._make_optimizers()
+            self._add_inputs(history.size)
 
     def _follow_memories(self) -> None:
         """Take in the buffer's new steps, and add a history if they show that it would help."""
@@ -170,9 +113,6 @@ class Auto(Learner):
         if table := self.replay_buffer.memories:
             table.update_normalization(table.catch_up())
 
-    def _features(self, observations: Observations, memory: Floats | None) -> Tensor:
-        return self._shifts(self.policy.tensor(self.policy.inputs_from(observations.features(), memory)))
-
     @classmethod
     def traits_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> Traits:
         """It needs no help with the size of rewards, or with rare ones."""
@@ -186,119 +126,6 @@ class Auto(Learner):
     def buffer_size_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> int:
         """Unless the config says, as many as fit in 2 GB."""
         return super().buffer_size_for(spec, settings) or _steps_that_fit(step_bytes(spec, settings))
-
-    def critic_loss(
-        self, states: Tensor, batch: Minibatch, schedule: Schedule
-    ) -> tuple[Tensor, Tensor, Stats]:
-        """Return both critics' weighted squared error, each step's expected one [B, 1], and stats."""
-        taken, chosen = batch.actions.split([self.spec.actions.continuous, self.spec.actions.choices], dim=1)
-        hidden = self.critics.hidden(states, taken)
-        squares = (self.critics.values(hidden, chosen) - batch.targets).square()  # [twins, B, heads]
-        variances, variance_loss = self.variance.forward(hidden, squares[..., :-1].sum(dim=2, keepdim=True))
-        loss = (squares * inverse_weights(variances, schedule.variance_power)).sum() / (TWINS * len(states))
-        return loss + variance_loss, variances, {"Losses/Value Loss": loss.detach()}
-
-    def actor_loss(
-        self, states: Tensor, hidden: Tensor, variances: Tensor, batch: Minibatch, schedule: Schedule
-    ) -> tuple[Tensor, Stats]:
-        """Return minus the value and entropy of the actor's own actions, by one critic in turn, and stats."""
-        continuous, choices, entropies, barrier = self._act(hidden, batch.action_masks, batch.noise)
-        values = self.critics.forward(
-            states.detach(), continuous, choices, self.actor_optimizer.steps % TWINS
-        )
-        # In a calm state a small gain is real. Unweighted, entropy would outbid it, and the agent fidget.
-        values = values * inverse_weights(variances, schedule.variance_power / 2)
-        # Until the game has given any reward, novelty is all there is to seek, unless a teacher leads.
-        has_reward = (self.critics.scale[:-1] > 0).float()
-        novelty_weight = max(schedule.novelty_weight, 1 - schedule.reward_weight)
-        novelty = torch.where(has_reward[:1] > 0, novelty_weight, 1 - schedule.guidance)
-        weights = torch.cat([schedule.reward_weight * has_reward, novelty])
-        alphas = self.alphas.log_alpha.exp()
-        if self._is_cycling:  # the more the opponent's move decides, the more a best reply would overshoot
-            alphas = alphas.maximum(_MIXING * variances.mean())
-        loss = -(values[0].mean(dim=0) @ weights + entropies @ alphas + _BARRIER * alphas[1] * barrier)
-        self.alphas.tune(entropies, batch.action_masks, schedule)
-        stats = {"Losses/Policy Loss": loss.detach()}
-        if schedule.guidance:
-            cloning_loss, stats["Losses/Pretraining Loss"] = self._teacher.loss(
-                self._step, self.critics.share_of(self._game_heads), self.hyperparameters.batch_size
-            )
-            loss = loss + cloning_loss
-        return loss, stats
-
-    @torch.no_grad()
-    def targets(self, sample: Sample, features: Tensor) -> Tensor:
-        """Return [B, heads]: the next n rewards, plus the lower of the target critics' values after them.
-
-        Unlike SAC's, they leave entropy out: it would pay an agent for putting off the end of an episode.
-        """
-        values = self._next_values(sample, features, sample.next_observations)
-        if sample.own_next_observations is not None:  # only the group's return goes on from a survivor
-            own_values = self._next_values(sample, features, sample.own_next_observations)
-            values[:, :GROUP_HEAD] = own_values[:, :GROUP_HEAD]
-        return torch.addcmul(self.policy.tensor(sample.returns), self.policy.tensor(sample.discounts), values)
-
-    def _next_values(self, sample: Sample, features: Tensor, next_observations: Observations) -> Tensor:
-        tensor, body, sequences, state = self.policy.tensor, self.actor.body, sample.sequences, None
-        if sequences and body.lstm:  # a sequence of next observations begins after the first observation
-            present = tensor(sequences.present)
-            firsts = body.encode(features[present.sum(dim=1).cumsum(0) - present.sum(dim=1)])
-            state = RecurrentState(present, body.lstm.step(firsts, tensor(sequences.memory)))
-        states, hidden = self._represent(self._features(next_observations, sample.next_memory), state)
-        continuous, choices, *_ = self._act(
-            hidden, tensor(sample.next_action_masks), self._noise(len(states))
-        )
-        values = self.target.denormalize(self.target.forward(states, continuous, choices).amin(dim=0))
-        return values[tensor(sequences.last_rows)] if sequences else values
-
-    def gradient_step(self, batch: Minibatch, schedule: Schedule) -> list[Stats]:
-        """Step the critics, and every second time the actor. An LSTM learns from both, every time."""
-        has_actors_turn = batch.state is not None or self.critic_optimizer.steps % 2 == 1
-        states, hidden = self._represent(batch.features, batch.state, with_hidden=has_actors_turn)
-        loss, variances, critic_stats = self.critic_loss(states, batch, schedule)
-        actor_stats: Stats = {}
-        if has_actors_turn:
-            actor_loss, actor_stats = self.actor_loss(states, hidden, variances, batch, schedule)
-            loss = loss + actor_loss
-        loss.backward()
-        critic_stats["Policy/Critic Gradient Norm"] = self.critic_optimizer.step(schedule.learning_rate)
-        if has_actors_turn:
-            actor_stats["Policy/Gradient Norm"] = self.actor_optimizer.step(
-                schedule.learning_rate * schedule.actor_share
-            )
-        return [critic_stats, actor_stats]
-
-    def _represent(
-        self, features: Tensor, state: RecurrentState | None, *, with_hidden: bool = True
-    ) -> tuple[Tensor, Tensor]:
-        """Return the critics' input, and the output of the actor's body."""
-        body = self.actor.body
-        encoded = body.encoder.forward(features)
-        if state and body.lstm:
-            hidden = body.lstm.forward(body.from_encoded(encoded), state)
-            return torch.cat([encoded, hidden], dim=1), hidden
-        return encoded, body.from_encoded(encoded.detach()) if with_hidden else encoded
-
-    def _act(self, hidden: Tensor, action_masks: Tensor, noise: Tensor) -> tuple[Tensor, ...]:
-        """Return sampled continuous actions, each choice's probability, and the mean entropies [2] of both.
-
-        Last comes the choices' mean log-probability. Unlike entropy, it can revive one that is never taken.
-        """
-        distribution, continuous, choices = self.actor.distribution(hidden, action_masks), noise, noise[:, :0]
-        *entropies, barrier = [hidden.new_zeros(())] * 3
-        if distribution.mean is not None:
-            continuous, log_probs = distribution.tanh_sample(noise)
-            entropies[0] = -log_probs.mean()
-        if distribution.branches:
-            log_chances = torch.cat(distribution.branches, dim=1)
-            choices = log_chances.exp()
-            entropies[1] = -(choices * log_chances).sum() / len(hidden)
-            barrier = torch.where(action_masks, log_chances, 0).mean()
-        return continuous, choices, torch.stack(entropies), barrier
-
-    def _noise(self, rows: int) -> Tensor:
-        shape = rows, self.spec.actions.continuous
-        return self.policy.tensor(self.resources.rng.standard_normal(shape, np.float32))
 
     def minibatches(self, schedule: Schedule) -> list[Minibatch]:
         """Draw a few minibatches, and work out their targets together."""
@@ -390,6 +217,8 @@ class Auto(Learner):
             policy.calm_share = CALM_SHARE * is_tried / (1 + self.is_searching)
         if is_tried:
             policy.mixes = self._trials.judge()
+        elif self.settings.self_play:
+            policy.mixes = True
         # A model cannot hold its noise, so neither may the episodes that stand for it, once a search is over.
         is_fresh = is_tried and policy.mixes and not schedule.rare_share
         policy.noise_correlation = 0 if is_fresh else schedule.noise_correlation
@@ -501,16 +330,6 @@ class Auto(Learner):
     def completed(self, state: Mapping[str, Array], step: int) -> Mapping[str, Array]:
         """Format 2 holds no age."""
         return {"age": np.full(2, step, np.int64), **state}
-
-    @staticmethod
-    def value_heads(settings: BehaviorSettings) -> list[str]:
-        """Two heads of its own follow those of the config."""
-        return [*sorted(settings.reward_signals), "group", "novelty"]
-
-    def value_head_axes(self) -> dict[str, int]:
-        """Return those of both sets of critics."""
-        axes = self.critics.head_axes().items()
-        return {f"{part}.{key}": axis for part in ("critics", "target") for key, axis in axes}
 
     def saved_parts(self) -> Mapping[str, Any]:
         """Return the networks. The optimizers start afresh."""

@@ -13,6 +13,7 @@ from sparring.networks.normalizer import ScaleFreeNormalizer
 from sparring.networks.soap import Soap
 from sparring.policies.actor_policy import ActorPolicy
 from sparring.rollout.linked_replay import LinkedReplayBuffer
+from sparring.rollout.observations import VALUES_AT_ONCE
 from sparring.settings import NetworkSettings
 from sparring_bridge import ActionSpec
 from sparring_bridge.arrays import Floats, Ints
@@ -69,8 +70,10 @@ class MemoryTable:
 
     def update_normalization(self, ids: Ints) -> None:
         """Add some steps to the history's mean and deviation."""
-        seen = self._buffer.observations(ids).features(only_vectors=True)
-        self.history.normalizer.update(self.history.differences(self.before(ids), seen))
+        for start in range(0, len(ids), rows := VALUES_AT_ONCE // self.history.size):
+            part = ids[start : start + rows]
+            seen = self._buffer.observations(part).features(only_vectors=True)
+            self.history.normalizer.update(self.history.differences(self.before(part), seen))
 
 
 class MemoryProbe:
