@@ -46,9 +46,9 @@ _USUAL_SIZE = "hidden_units=128", "learning_rate=3e-4"  # the defaults of ML-Age
 # Each period holds a whole number of updates, so that neither side is timed without its share of them.
 CASES = {
     "small": Case(
-        "reach", "small", max_steps=120_000, summary_freq=12_000, in_process=False, bar=6, agents=12
+        "reach", "small", max_steps=120_000, summary_freq=12_000, in_process=False, bar=7, agents=12
     ),
-    "course": Case("reach", COURSE, 180_000, 25_600, in_process=False, bar=6, agents=64),
+    "course": Case("reach", COURSE, 180_000, 25_600, in_process=False, bar=7, agents=64),
     "hummingbird": Case("hummingbird", "course", 125_000, 24_576, in_process=True, bar=7, agents=64),
     "sb3-small": Case("reach", "small", 120_000, 12_000, in_process=True, bar=2, agents=12, peer="SB3"),
     "sb3-course": Case("reach", COURSE, 204_800, 25_600, in_process=True, bar=2, agents=64, peer="SB3"),
@@ -57,7 +57,7 @@ CASES = {
     "lstm": Case(
         "recall", "memory", 20_500, 2560, False, 2, (*_USUAL_SIZE, "network_settings.memory.memory_size=128")
     ),
-    "vision": Case("spot", "default", 7400, 1056, False, 1.3, _USUAL_SIZE),
+    "vision": Case("spot", "default", 7400, 1056, False, 4, _USUAL_SIZE),
 }
 
 

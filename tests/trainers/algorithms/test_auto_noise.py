@@ -7,6 +7,7 @@ import sparring as api
 from sparring.algorithms.auto.chosen_settings import KEEPS_NOISE
 from sparring.algorithms.auto.policy import PLAY
 from sparring.algorithms.auto.trials import Play, Trials
+from sparring.metrics.recent_return import RecentReturn
 from sparring.rollout.episodes import EpisodeTracker
 from sparring_bridge import ActionSpec
 from sparring_mock.batched import BatchedGame
@@ -108,3 +109,13 @@ def test_noise_needs_a_clear_lead_to_be_kept_and_a_small_one_to_stay(lead, paid_
     ended = tracker.add(message(agents, agents, rewards=(-1.0) ** agents + lead * ~is_calm, done=True))
     assert trials.add(ended, agents[:0], agents[:0]) == agents[is_calm == paid_before].tolist()
     assert trials.judge() == pays
+
+
+def test_the_score_leaves_out_the_other_episodes_and_reaches_back_only_for_ten():
+    tracker = EpisodeTracker()
+    recent = RecentReturn(tracker, summary_freq=1)
+    for serial in range(100):
+        recent.add(tracker.add(message([7], [0])), 1000 * serial)
+        ended = tracker.add(message([7], [0], rewards=serial, done=True))
+        recent.add(ended, 1000 * serial + 999, [serial] * (serial % 4 > 0))
+    assert (recent.estimate.episodes, recent.estimate.own) == (10, np.mean(range(60, 100, 4)))

@@ -63,6 +63,7 @@ class RecentReturn:
         self._tracker, self._summary_freq = tracker, summary_freq
         self._longest = self._episodes = self._freaks_end = 0
         self._largest = self._freak_size = 0.0
+        self._is_thinned = False
         self.restart()
 
     def restart(self) -> None:
@@ -96,6 +97,7 @@ class RecentReturn:
                 if serial >= self._next:
                     self._waiting[serial] = own, None if is_outlived else group, step
         if left_out:
+            self._is_thinned = True
             self._waiting |= {serial: None for serial in left_out if serial >= self._next}
         counted = []
         while self._waiting:
@@ -142,7 +144,9 @@ class RecentReturn:
         # Where episodes are long, a hundred of them would reach back to a much earlier policy.
         newest = table[-1, 2]
         count = np.count_nonzero(table[:, 2] >= newest - max(self._summary_freq, newest / 10))
-        own, groups, *steps = table[-max(int(count), _EPISODES_OF_ANY_AGE, self._tracker.open_count) :].T
+        # Where most are left out, even twenty would.
+        least = FEWEST_EPISODES if self._is_thinned else max(_EPISODES_OF_ANY_AGE, self._tracker.open_count)
+        own, groups, *steps = table[-max(int(count), least) :].T
         is_known = ~np.isnan(groups)
         group = float(groups[is_known].mean()) if is_known.any() else 0.0
         variance = float(np.var(own + np.where(is_known, groups, group)))
