@@ -114,7 +114,10 @@ def test_package_1_gets_a_model_without_memory_and_is_told():
     assert CANNOT_REMEMBER in behavior["choices"] and not has_memory(behavior["model"])
 
 
-@pytest.mark.parametrize("flags", [["--mock=recall", "--option=clue=false"], ["--mock=reach"]])
-def test_a_game_in_which_the_past_tells_nothing_gets_no_memory(flags):
+@pytest.mark.parametrize(
+    "flags",
+    [["--mock=recall", "--option=clue=false"], ["--mock=reach"], ["--mock=recall", "--set=add_memory=false"]],
+)
+def test_it_adds_no_memory_where_the_past_tells_nothing_or_the_config_forbids_it(flags):
     behavior = learn(*flags, max_steps=14_000)
     assert REMEMBERS not in behavior["choices"] and not has_memory(behavior["model"])

@@ -213,9 +213,10 @@ def test_a_game_that_keeps_sending_nan_stops_the_run_with_a_save():
     assert read_checkpoint(Path("results/ppo/Reach/checkpoint.safetensors")).header.updates > 0
 
 
-def test_a_recording_has_no_bad_frame():
+@pytest.mark.parametrize("seed", [0, 1])  # with 1, other episodes begin and end before the spoiled one does
+def test_a_recording_has_no_bad_frame(seed):
     flags = "--option=column=rewards", "--option=at=5", "--episodes=12", "-o", "d.demo", "--json"
-    result = sparring("record", "random", GLITCHY, *flags).json
+    result = sparring("record", "random", GLITCHY, *flags, f"--seed={seed}").json
     assert (result["episodes"], result["bad_frames"]) == (12, 1) and result["mean_return"] < 10
     assert read_demo(Path("d.demo")).records.rewards.max() <= 0.1
 

@@ -63,7 +63,7 @@ OTHER = {
     "max_grad_norm": 0.01,
     "learning_rate_schedule": "constant", "beta_schedule": "constant", "epsilon_schedule": "constant",
     "buffer_init_steps": 155, "steps_per_update": 3, "tau": 0.5, "save_replay_buffer": True,
-    "init_entcoef": 0.1,
+    "init_entcoef": 0.1, "add_memory": False,
     "reward_signal_steps_per_update": 64, "exploration_initial_eps": 0.1, "exploration_final_eps": 0.9,
     "exploration_fraction": 1, "n_step": 2, "double_q": False, "target_update_interval": 500,
     "bins": 2, "low": 0.5, "high": -0.5, "teacher": "random",

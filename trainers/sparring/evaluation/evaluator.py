@@ -67,7 +67,8 @@ class Evaluation:
         self._policy: BoundPolicy | None = None
         self._misfits: dict[str, ModelError] = {}
         self._tracker, self._keys = EpisodeTracker(), set[BehaviorKey]()
-        self._episodes = self._serial_limit = episodes
+        self._episodes = episodes
+        self._replacements: list[int] = []  # serials that count in place of dropped episodes
         self.returns: list[float] = []
         self._group_returns: list[float] = []
         self._lengths: list[int] = []
@@ -183,7 +184,9 @@ class Evaluation:
             slots, serials = self._tracker.abandon(agents)
             self._ages[slots] = 0
             for serial in sorted(serials.tolist()):  # the next to begin takes the place of each that counted
-                self._serial_limit += serial < self._serial_limit and serial not in self._cut
+                if (serial < self._episodes or serial in self._replacements) and serial not in self._cut:
+                    last = self._replacements[-1] if self._replacements else self._episodes - 1
+                    self._replacements.append(max(last + 1, self._tracker.begun))
                 self._cut.discard(serial)
 
     def _enter(self, steps: Steps, actions: Actions) -> None:
@@ -197,7 +200,10 @@ class Evaluation:
             self._ages = zero_padded(self._ages, self._tracker.capacity)
         ages, serials = self._ages[slots], self._tracker.serials_of(slots)
         self._ages[slots] = np.where(part.done, 0, ages + 1)
-        counts = (serials < self._serial_limit) & (ages <= self._max_length) & (~part.done | (ages > 0))
+        is_wanted = serials < self._episodes
+        if self._replacements:
+            is_wanted |= np.isin(serials, self._replacements)
+        counts = is_wanted & (ages <= self._max_length) & (~part.done | (ages > 0))
         if counts.any():
             self._idle_ticks = 0
         follows_action = counts & (ages > 0)

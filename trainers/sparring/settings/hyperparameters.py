@@ -165,6 +165,7 @@ class AutoSettings(ReplaySettings):
     steps_per_update: _Rate | None = None  # type: ignore[assignment]
     n_step: Annotated[int, whole(1, 1000)] | None = None
     tau: Share = 0.08
+    add_memory: Flag = True
     save_replay_buffer: Flag = True
 
 

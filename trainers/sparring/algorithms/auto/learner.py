@@ -87,7 +87,7 @@ class Auto(ActorCritic):
         self._probe: MemoryProbe | None = None
         # A demonstration has no memories to clone, and against opponents a history only tells them apart.
         is_alone = not (self.resources.demos or self.settings.self_play or self._is_in_league)
-        if is_alone and can_have_history(self.policy):
+        if self.hyperparameters.add_memory and is_alone and can_have_history(self.policy):
             self._probe = MemoryProbe(self.replay_buffer, self.policy, self.resources.rng)
         self.fit_to_policy()
 
