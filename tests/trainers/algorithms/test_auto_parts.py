@@ -220,6 +220,14 @@ def test_the_horizon_reaches_as_far_as_the_next_good_reward(rate, expected):
     assert Schedule.at(AutoSettings(), Age(10**6, 10**6), 0, statistics).horizon == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("age", "share"), [((0, 0), 1), ((80_000, 0), 0), ((90_000, 10_000), 0.25), ((100_000, 20_000), 1)]
+)
+def test_after_a_change_of_the_game_the_actor_waits_for_the_critics(age, share):
+    schedule = Schedule.at(AutoSettings(), Age(*age), 0, EnvironmentStatistics())
+    assert schedule.actor_share == pytest.approx(0.25 * share, abs=1e-4)
+
+
 def test_both_losses_are_as_worked_by_hand():
     """With no continuous action, critics whose last layer is only biases, and an even actor."""
     learner = learner_for(BehaviorSpec(SPEC.sensors, ActionSpec(0, (2,))), trainer_type="auto")

@@ -117,9 +117,11 @@ class Schedule(NamedTuple):
         steps_per_update = _between(FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE, recent / 50_000)
         maturity = (1 - search) * recent / (recent + 300_000)
         farthest = max(USUAL_HORIZON, 1 / max(reward_rate, 1 / LAST_HORIZON))  # as far as the next reward
+        # After a change of the game, the critics must catch up before the actor can trust them again.
+        readiness = _between(0, 1, (1 + recent) / (1 + min(step - recent, 100_000) / 4))
         return cls(
             learning_rate=scheduled(learning_rate, config.learning_rate_schedule, progress),
-            actor_share=0.25,
+            actor_share=0.25 * readiness**2,
             steps_per_update=config.steps_per_update or steps_per_update,
             n_step=config.n_step or round(_between(3, 8, sparsity)),
             horizon=max(FIRST_HORIZON, min(step / 750, latest_end, farthest)),
