@@ -68,7 +68,8 @@ def test_a_resume_says_how_it_matched_keeps_the_old_files_and_trains_on(flags):
     )
 
     updates = read_checkpoint(RUN / "Reach/checkpoint.safetensors").header.updates
-    later = sparring("learn", "--run-id=a", "--resume", "--set=max_steps=6000", "--json")
+    more = 12_000 if flags[0] == "auto" else 6000  # its best model needs ten episodes, and only some count
+    later = sparring("learn", "--run-id=a", "--resume", f"--set=max_steps={more}", "--json")
     assert (
         "have changed" not in later.err and pushes(later.json["behaviors"]["Reach"]["best_model"], 10).any()
     )
