@@ -54,9 +54,14 @@ class LinkedReplayBuffer(ReplayBuffer):
             exists.append(ahead > 0)
         return np.stack(path, axis=1), np.stack(exists, axis=1)
 
+    def previous(self, ids: Ints) -> tuple[Ints, Bools]:
+        """Return the step before each in its episode, and whether it holds one."""
+        earlier = ids - self.at("behind", ids)
+        return earlier, (earlier < ids) & (earlier >= self.oldest)
+
     def rewind(self, ids: Ints, counts: Ints) -> Ints:
         """Return the steps that came so many before these, or else the earliest that it has."""
         for done in range(counts.max(initial=0)):
-            earlier = ids - self.at("behind", ids)
-            ids = np.where((done < counts) & (earlier >= self.oldest), earlier, ids)
+            earlier, exists = self.previous(ids)
+            ids = np.where((done < counts) & exists, earlier, ids)
         return ids

@@ -65,8 +65,8 @@ class MemoryTable:
 
     def before(self, ids: Ints) -> Floats:
         """Return those with which they met these steps' own."""
-        earlier = ids - self._buffer.at("behind", ids)
-        return self.after(earlier) * ((earlier < ids) & (earlier >= self.oldest))[:, None]
+        earlier, exists = self._buffer.previous(ids)
+        return self.after(earlier) * (exists & (earlier >= self.oldest))[:, None]
 
     def update_normalization(self, ids: Ints) -> None:
         """Add some steps to the history's mean and deviation."""

@@ -157,8 +157,8 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         Only where a step began and what it chose count. To go by how it turned out would flatter a gamble.
         """
         ids = self.newest(self.size)
-        earlier = ids - self.at("behind", ids)
-        regions = np.where((earlier < ids) & (earlier >= self.oldest), self.at("regions", earlier), REGIONS)
+        earlier, exists = self.previous(ids)
+        regions = np.where(exists, self.at("regions", earlier), REGIONS)
         choices = self.at("actions", ids)[:, self._policy.spec.actions.continuous :]
         codes = (choices @ np.arange(choices.shape[1], dtype=np.float32) ** 2).astype(np.int64)
         regions = regions + (REGIONS + 1) * (codes % _CHOICE_CODES)
@@ -166,8 +166,8 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         lead_ups = np.zeros(len(visits))
         for distance in range(3 * _LEAD_UP_STEPS):
             np.add.at(lead_ups, regions[steps - self.oldest], (1 - 1 / _LEAD_UP_STEPS) ** distance)
-            earlier = steps - self.at("behind", steps)
-            steps = earlier[(earlier < steps) & (earlier >= self.oldest)]
+            earlier, exists = self.previous(steps)
+            steps = earlier[exists]
         share = min(1, len(self._good) / _GOOD_STEPS_FOR_ALL)
         chances = share * lead_ups / max(lead_ups.sum(), 1) + (1 - share) / np.count_nonzero(visits)
         return np.cumsum((chances / np.maximum(visits, 1))[regions])
