@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import re
 import warnings
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _WORK_PER_THREAD = 2 * 10**7  # multiply-adds in one batch; for less, another thread costs more than it saves
 _MOST_THREADS = 8
+_LEAST_WORK_FOR_ONEDNN = 10**7  # each of its calls costs more
 _REUSED_BYTES, _SMALL_BLOCK_BYTES = 48 * 2**20, 2**16
 _POSITIONS = 64  # roughly, at which a convolution's kernel is applied
 
@@ -111,6 +113,33 @@ def work_of(network: nn.Module) -> int:
     return sum(each.numel() * (_POSITIONS if each.ndim == 4 else 1) for each in network.parameters())
 
 
-def threads_for(work: int, available: int) -> int:
-    """Return how many threads pay on a batch of so many multiply-adds."""
-    return max(1, min(work // _WORK_PER_THREAD, available, _MOST_THREADS))
+@contextlib.contextmanager
+def cpu_for(work: int, cores: int) -> Iterator[None]:
+    """Use the threads, and the library for products, that pay on batches of so many multiply-adds."""
+    uses_onednn = work >= _LEAST_WORK_FOR_ONEDNN and is_onednn_exact()
+    with (
+        threads(max(1, min(work // _WORK_PER_THREAD, cores, _MOST_THREADS))),
+        _onednn_products() if uses_onednn else contextlib.nullcontext(),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def _onednn_products() -> Iterator[None]:
+    """Torch hands products to oneDNN only if it may round them. Its usual MKL is half as fast on AMD."""
+    settings = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    before, settings.fp32_precision = settings.fp32_precision, "bf16"
+    try:
+        yield
+    finally:
+        settings.fp32_precision = before
+
+
+@functools.cache
+def is_onednn_exact() -> bool:
+    """Whether it rounds nothing even so, as on a CPU that has no unit for products of bfloat16."""
+    if not hasattr(torch.backends.mkldnn, "matmul"):  # before torch 2.9
+        return False
+    values = torch.full((256, 256), 1 + 2**-20)
+    with _onednn_products():
+        return torch.equal(values @ torch.eye(256), values)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+import torch
 
 from sparring.export.graph import ActionNodes, Graph, Graphable
 from sparring.imitation.behavioral_cloning import BehavioralCloning
 from sparring.networks.adam import Adam
-from sparring.networks.devices import choose_device, threads, threads_for, work_of
+from sparring.networks.devices import choose_device, cpu_for, work_of
 from sparring.offline.data import Dataset
 from sparring.policies.actor_policy import ActorPolicy
 from sparring.policies.base import Resources
@@ -48,7 +49,7 @@ class Network(Graphable):
 
         cloning = BehavioralCloning(policy, Adam(policy.actor.parameters()), rng)
         epochs = own.num_epoch or max(_EPOCHS, _LEAST_STEPS // max(len(values) // own.batch_size, 1))
-        with threads(1) as available, threads(threads_for(own.batch_size * work_of(policy.actor), available)):
+        with cpu_for(own.batch_size * work_of(policy.actor), torch.get_num_threads()):
             for epoch in range(epochs):
                 cloning.epoch(
                     examples, own.batch_size, scheduled(own.learning_rate, "linear", epoch / epochs), stopping

@@ -27,7 +27,7 @@ from sparring.algorithms.auto.trials import CALM_SHARE, Trials
 from sparring.algorithms.base import Stages, finish, mean_stats, non_finite_error
 from sparring.algorithms.traits import Traits
 from sparring.networks.adam import polyak_update
-from sparring.networks.devices import reuse_freed_memory, threads, threads_for, work_of
+from sparring.networks.devices import cpu_for, reuse_freed_memory, work_of
 from sparring.networks.lstm import RecurrentState
 from sparring.networks.state import State
 from sparring.policies.base import Resources
@@ -69,9 +69,7 @@ class Auto(ActorCritic):
         config, self._trials = self.hyperparameters, Trials()
         self._capacity = self.buffer_size_for(spec, settings)
         self._empty_buffer()
-        self._threads = threads_for(
-            config.batch_size * (work_of(self.actor) + work_of(self.critics)), resources.threads
-        )
+        self._work = config.batch_size * (work_of(self.actor) + work_of(self.critics))
         reuse_freed_memory(4 * config.batch_size * self.actor.body.width)
         self.age = Age()
         self._wait_for_refill()
@@ -180,14 +178,14 @@ class Auto(ActorCritic):
 
         while not stopping() and goes_on():
             yield
-            with threads(self._threads):
+            with cpu_for(self._work, self.resources.threads):
                 minibatches = self.minibatches(schedule) if goes_on() else []
             before = len(steps)
             for minibatch in minibatches:
                 yield
                 if not goes_on():
                     break
-                with threads(self._threads):
+                with cpu_for(self._work, self.resources.threads):
                     steps.append(self.gradient_step(minibatch, schedule))
             if not (taken := len(steps) - before):
                 break

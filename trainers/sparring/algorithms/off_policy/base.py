@@ -12,7 +12,7 @@ from torch import Tensor
 
 from sparring.algorithms.base import Learner, mean_stats, non_finite_error
 from sparring.networks.adam import Adam
-from sparring.networks.devices import threads, threads_for
+from sparring.networks.devices import cpu_for
 from sparring.policies.base import Resources
 from sparring.rollout.capacity import require_capacity
 from sparring.rollout.observations import VALUES_AT_ONCE
@@ -99,7 +99,7 @@ class OffPolicyLearner(Learner):
             return {}
 
         learning_rate, steps = scheduled(config.learning_rate, config.learning_rate_schedule, progress), []
-        with threads(threads_for(config.batch_size * self.work, self.resources.threads)):
+        with cpu_for(config.batch_size * self.work, self.resources.threads):
             for batch in self.minibatches(int(count)):
                 steps.append(self.gradient_step(batch, learning_rate))
                 if stopping():

@@ -17,7 +17,7 @@ from sparring.imitation.behavioral_cloning import BehavioralCloning
 from sparring.networks.adam import Adam
 from sparring.networks.body import NetworkBody
 from sparring.networks.critic import Critic
-from sparring.networks.devices import reuse_freed_memory, threads, threads_for, work_of
+from sparring.networks.devices import cpu_for, reuse_freed_memory, work_of
 from sparring.networks.fast_paths import WrittenOutGradients
 from sparring.networks.layers import to_array
 from sparring.policies.actor_policy import ActorPolicy
@@ -75,9 +75,7 @@ class PPO(Learner):
             self.policy, self.actor_optimizer.with_own_moments(), resources.rng
         )
         self._critic_memory = CriticMemory(settings.time_horizon)
-        self._threads = threads_for(
-            config.batch_size * work_of(nn.ModuleList([actor, self.critic])), resources.threads
-        )
+        self._work = config.batch_size * work_of(nn.ModuleList([actor, self.critic]))
         reuse_freed_memory(4 * config.batch_size * max(self.policy.inputs, actor.body.width))
         self._fast_actor = WrittenOutGradients(actor, self.actor_optimizer, self.actor_loss)
         self._fast_critic = WrittenOutGradients(self.critic, self.critic_optimizer, self.critic_loss)
@@ -117,7 +115,7 @@ class PPO(Learner):
         self._trajectories, self._steps = [], 0
         rollout = RolloutBuffer(trajectories, self.policy)
         transitions = self.reward_signals.transitions(trajectories)
-        with threads(self._threads):
+        with cpu_for(self._work, self.resources.threads):
             estimates = self.estimate(rollout)
             rewards = self.reward_signals.rewards(estimates.rewards, transitions)
             stats = rollout.compute_returns_and_advantages(
@@ -145,7 +143,7 @@ class PPO(Learner):
         for minibatch in () if self._shares_body else rollout.minibatches(order[: actor_steps.count]):
             if trajectories.size * self.policy.inputs <= _MOST_VALUES_TO_HOLD:
                 yield
-            with threads(self._threads):
+            with cpu_for(self._work, self.resources.threads):
                 critic_steps.add(self.critic_step(minibatch, schedule))
         stats |= critic_steps.means()
         self._require_finite(stats, trajectories)
