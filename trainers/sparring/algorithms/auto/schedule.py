@@ -121,7 +121,7 @@ class Schedule(NamedTuple):
         readiness = _between(0, 1, (1 + recent) / (1 + min(step - recent, 100_000) / 4))
         return cls(
             learning_rate=scheduled(learning_rate, config.learning_rate_schedule, progress),
-            actor_share=0.25 * readiness**2,
+            actor_share=_between(0.25, 1, search) * readiness**2,
             steps_per_update=config.steps_per_update or steps_per_update,
             n_step=config.n_step or round(_between(3, 8, sparsity)),
             horizon=max(FIRST_HORIZON, min(step / 750, latest_end, farthest)),
