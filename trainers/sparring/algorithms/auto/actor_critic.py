@@ -16,6 +16,7 @@ from sparring.algorithms.auto.policy import AutoPolicy
 from sparring.algorithms.auto.replay import GROUP_HEAD, Sample
 from sparring.algorithms.auto.schedule import Schedule
 from sparring.algorithms.auto.teacher import Teacher
+from sparring.algorithms.auto.tuning import TUNING
 from sparring.algorithms.auto.variance import ErrorVariance, inverse_weights
 from sparring.algorithms.base import Learner
 from sparring.imitation.behavioral_cloning import BehavioralCloning
@@ -28,10 +29,6 @@ from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import AutoSettings
 from sparring_bridge import BehaviorSpec
 from sparring_bridge.arrays import Floats
-
-_BARRIER = 0.1  # the worth of the choices' mean log-probability, in alphas
-_MIXING = 0.7  # the worth of entropy in a league that cycles, in variances of the critics' error
-_OUTPUT_BOOST = 4  # of the rate of the critics' last layer, whose weights start at 0 and must grow large
 
 Stats = dict[str, Tensor]
 
@@ -79,7 +76,7 @@ class ActorCritic(Learner):
         own = [each for each in self.actor.parameters() if all(each is not other for other in encoding)]
         self.actor_optimizer = Soap(own, most_norm)
         of_critics = [*self.critics.parameters(), *self.variance.parameters(), *encoding]
-        self.critic_optimizer = Soap(of_critics, most_norm, [(self.critics.weights[-1], _OUTPUT_BOOST)])
+        self.critic_optimizer = Soap(of_critics, most_norm, [(self.critics.weights[-1], TUNING.output_boost)])
 
     def _add_inputs(self, count: int) -> None:
         self.actor.body.set_appended_inputs(count)
@@ -115,8 +112,8 @@ class ActorCritic(Learner):
         weights = torch.cat([schedule.reward_weight * has_reward, novelty])
         alphas = self.alphas.log_alpha.exp()
         if self._is_cycling:  # the more the opponent's move decides, the more a best reply would overshoot
-            alphas = alphas.maximum(_MIXING * variances.mean())
-        loss = -(values[0].mean(dim=0) @ weights + entropies @ alphas + _BARRIER * alphas[1] * barrier)
+            alphas = alphas.maximum(TUNING.mixing * variances.mean())
+        loss = -(values[0].mean(dim=0) @ weights + entropies @ alphas + TUNING.barrier * alphas[1] * barrier)
         self.alphas.tune(entropies, batch.action_masks, schedule)
         stats = {"Losses/Policy Loss": loss.detach()}
         if schedule.guidance:

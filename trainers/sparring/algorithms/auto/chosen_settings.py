@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from sparring.algorithms.auto.schedule import (
-    FIRST_HORIZON,
-    FIRST_STEPS_PER_UPDATE,
-    LAST_HORIZON,
-    LAST_STEPS_PER_UPDATE,
-)
+from sparring.algorithms.auto.tuning import TUNING
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import AutoSettings
 
@@ -16,7 +11,9 @@ SEARCHING = (
     "learns again from each reward that it finds."
 )
 FOUND = "The rewards guide it well enough now, so it explores less."
-FAR_AHEAD = f"Episodes can be won or lost late, so it looks further ahead: up to {LAST_HORIZON:,} decisions."
+FAR_AHEAD = (
+    f"Episodes can be won or lost late, so it looks further ahead: up to {TUNING.horizon[1]:,} decisions."
+)
 _NEEDS_MEMORY = "What it saw earlier tells it more about its rewards than what it sees now"
 REMEMBERS = f"{_NEEDS_MEMORY}, so from here on it remembers. The scene needs no change."
 CANNOT_REMEMBER = (
@@ -40,12 +37,10 @@ def first_settings(settings: BehaviorSettings, capacity: int) -> list[str]:
     scaled = "observations and rewards" if network.normalize else "rewards"
     ahead = "to the end" if extrinsic and extrinsic.gamma == 1 else ""
     if extrinsic and not ahead:
-        horizon = FIRST_HORIZON if extrinsic.gamma is None else 1 / (1 - extrinsic.gamma)
+        horizon = TUNING.horizon[0] if extrinsic.gamma is None else 1 / (1 - extrinsic.gamma)
         ahead = f"about {horizon:,.0f} decisions"
     interval = f"{config.steps_per_update:g} steps, as the config says" if config.steps_per_update else ""
-    interval = (
-        interval or f"{FIRST_STEPS_PER_UPDATE} steps at first, and in every {LAST_STEPS_PER_UPDATE} later"
-    )
+    interval = interval or "{} steps at first, and in every {} later".format(*TUNING.steps_per_update)
     return [
         f"It keeps its last {capacity:,} steps, and learns from each many times. Its networks have "
         f"{max(1, network.num_layers)} layers of {network.hidden_units}. It scales {scaled} itself"

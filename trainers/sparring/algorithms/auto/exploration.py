@@ -8,16 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sparring.algorithms.auto.tuning import TUNING
 from sparring.networks.normalizer import ScaleFreeNormalizer
 from sparring.networks.state import State, nest, part_of
 from sparring_bridge.arrays import Array, Bools, Floats, Ints
 
-COMMON_INTERVAL = 340
-"""Good rewards are common if there is one in so many steps."""
+RECENT_STEPS = 12_000
+"""By so many steps it judges what the rewards are like."""
 _BURST = 16  # good rewards within so many steps count as one
-_MEMORY_STEPS, _EPISODE_DECAY = 12_000, 0.97
+_EPISODE_DECAY = 0.97
 _MOSTLY_LOST, _SOLVED = 0.5, 0.9  # shares of episodes that end in a prize
-_GRADED_SHARE, _GRADED_SEARCH_STEPS = 0.25, 12_000
+_GRADED_SHARE = 0.25
 _ACTION_COST_CORRELATION, _ACTION_COST_PATIENCE = 0.99, 4
 _BITS, _THRESHOLD_STD = 14, 0.7
 REGIONS = 2**_BITS
@@ -59,7 +60,7 @@ class RewardSparsity(nn.Module):
 
     def add(self, rewards: Floats, is_good: Bools, actions: Floats) -> None:
         """Take N steps that lie end to end: rewards, `good_steps` and continuous actions [N, continuous]."""
-        self.steps.add_(len(is_good)).clamp_(max=max(_MEMORY_STEPS, len(is_good)))
+        self.steps.add_(len(is_good)).clamp_(max=max(RECENT_STEPS, len(is_good)))
         bursts = len(np.unique(is_good.nonzero()[0] // _BURST))
         self.rate += (bursts - self.rate * len(is_good)) / self.steps
         # Costs that differ from step to step may be all there is, as with a distance to the target. So the
@@ -80,10 +81,10 @@ class RewardSparsity(nn.Module):
     @property
     def value(self) -> float:
         """From 0, when good rewards are common, the game is solved, or none seem to exist, to 1."""
-        hope = max(0.0, 1 - (self.graded_steps.item() / _GRADED_SEARCH_STEPS) ** 3)
+        hope = max(0.0, 1 - (self.graded_steps.item() / RECENT_STEPS) ** 3)
         wins = self.wins.item() / max(self.episodes.item(), 1)
         need = float(np.clip((_SOLVED - wins) / (_SOLVED - _MOSTLY_LOST), 0, 1))
-        return hope * need * max(0.0, 1 - COMMON_INTERVAL * self.rate.item())
+        return hope * need * max(0.0, 1 - TUNING.common_interval * self.rate.item())
 
 
 class Novelty:

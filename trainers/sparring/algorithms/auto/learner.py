@@ -19,11 +19,12 @@ from sparring.algorithms.auto.chosen_settings import (
     SLOW_GAME,
     first_settings,
 )
-from sparring.algorithms.auto.memory import MemoryProbe, MemoryTable, can_have_history
+from sparring.algorithms.auto.memory import MemoryProbe, MemoryTable, can_gain_history
 from sparring.algorithms.auto.policy import PLAY
 from sparring.algorithms.auto.replay import AutoReplayBuffer
-from sparring.algorithms.auto.schedule import FEWEST_STEPS_PER_UPDATE, FIRST_HORIZON, Age, Schedule
-from sparring.algorithms.auto.trials import CALM_SHARE, Trials
+from sparring.algorithms.auto.schedule import Age, Schedule
+from sparring.algorithms.auto.trials import Trials
+from sparring.algorithms.auto.tuning import TUNING
 from sparring.algorithms.base import Stages, finish, mean_stats, non_finite_error
 from sparring.algorithms.traits import Traits
 from sparring.networks.adam import polyak_update
@@ -85,7 +86,7 @@ class Auto(ActorCritic):
         self._probe: MemoryProbe | None = None
         # A demonstration has no memories to clone, and against opponents a history only tells them apart.
         is_alone = not (self.resources.demos or self.settings.self_play or self._is_in_league)
-        if self.hyperparameters.add_memory and is_alone and can_have_history(self.policy):
+        if self.hyperparameters.add_memory and is_alone and can_gain_history(self.policy):
             self._probe = MemoryProbe(self.replay_buffer, self.policy, self.resources.rng)
         self.fit_to_policy()
 
@@ -165,7 +166,7 @@ class Auto(ActorCritic):
                 critics.start_over(self._game_heads, _ROOM_TO_IMPROVE * size)
         self._steps_owed += trajectories.size / schedule.steps_per_update
         due = self._steps_owed
-        most = 0 if config.steps_per_update else trajectories.size / FEWEST_STEPS_PER_UPDATE
+        most = 0 if config.steps_per_update else trajectories.size / TUNING.fewest_steps_per_update
         steps: list[list[Stats]] = []
         for _ in range(math.ceil(due / _STEPS_PER_PROBE_STEP)):
             if self._probe and not stopping():
@@ -212,7 +213,7 @@ class Auto(ActorCritic):
         policy = self.policy
         is_tried = policy.samples and not (self._is_in_league or self.settings.self_play)
         if policy.version or not is_tried:
-            policy.calm_share = CALM_SHARE * is_tried / (1 + self.is_searching)
+            policy.calm_share = TUNING.calm_share * is_tried / (1 + self.is_searching)
         if is_tried:
             policy.mixes = self._trials.judge()
         elif self.settings.self_play:
@@ -240,7 +241,7 @@ class Auto(ActorCritic):
             FOUND: sparsity == 0 and SEARCHING in said,
             SLOW_GAME: is_slow,
             KEEPS_NOISE: self._trials.noise_pays and not sparsity and bool(self.policy.calm_share),
-            FAR_AHEAD: self.replay_buffer.chooses_gamma and schedule.horizon > 1.25 * FIRST_HORIZON,
+            FAR_AHEAD: self.replay_buffer.chooses_gamma and schedule.horizon > 1.25 * TUNING.horizon[0],
         }
         for text in filter(news.get, news):
             self._say(text)

@@ -26,10 +26,10 @@ _EVIDENCE_DECAY = 0.98  # for each test
 _LEAST_SHARE_OF_ERROR, _LEAST_SHARE_OF_VARIANCE, _LEAST_SCORE = 0.2, 0.03, 3.5
 
 
-def can_have_history(policy: ActorPolicy) -> bool:
-    """It needs normalised vectors, the usual first layer, and no LSTM."""
+def can_gain_history(policy: ActorPolicy) -> bool:
+    """It needs normalised vectors, the usual first layer, and no memory yet."""
     body, normalizer = policy.actor.body, policy.normalizer
-    is_plain = type(body.encoder) is SensorEncoder and body.mlp is not None and body.lstm is None
+    is_plain = type(body.encoder) is SensorEncoder and body.mlp is not None and not policy.memory_size
     return is_plain and normalizer is not None and len(normalizer.mean) <= MOST_OBSERVATIONS
 
 

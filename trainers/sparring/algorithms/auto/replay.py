@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sparring.algorithms.auto.events import Events
-from sparring.algorithms.auto.exploration import REGIONS, Novelty, RewardSparsity, good_steps
+from sparring.algorithms.auto.exploration import RECENT_STEPS, REGIONS, Novelty, RewardSparsity, good_steps
 from sparring.algorithms.auto.memory import MemoryTable
 from sparring.algorithms.auto.schedule import EnvironmentStatistics, Schedule
+from sparring.algorithms.auto.tuning import TUNING
 from sparring.policies.actor_policy import ActorPolicy
 from sparring.reward_signals.base import Transitions
 from sparring.reward_signals.combined import RewardSignals
@@ -24,15 +25,12 @@ from sparring.settings.behavior import RewardSignal
 from sparring_bridge import BehaviorSpec
 from sparring_bridge.arrays import Array, Bools, Floats, Ints
 
-NOVELTY_GAMMA = 0.97
 GROUP_HEAD, NOVELTY_HEAD = -2, -1
 _SURVIVOR_ROWS = "survivor_observation_rows"
-_LEAD_UP_STEPS = 20  # before a good reward, on average
 _CANDIDATES = 8  # for each step drawn, to be weighed against each other
-_EARLY_STEPS = 50  # a step so far into its episode is drawn half as often as the first, at most
 _CHOICE_CODES = 13  # a prime, which keeps the squares of 7 choices apart
 _MOST_GOOD_STEPS = 4096
-_GOOD_STEPS_FOR_ALL = 50  # with fewer, their share of a minibatch is capped, so that they are not overfitted
+_MOST_EXTRA_STEPS = 30
 
 
 class Sample(NamedTuple):
@@ -76,7 +74,7 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         self._policy, self._signals, self._horizon = policy, signals, settings.time_horizon
         extrinsic = settings.reward_signals.get("extrinsic", RewardSignal(strength=0))
         self._strength = extrinsic.strength
-        self._gammas = np.array([*signals.gammas, extrinsic.gamma, NOVELTY_GAMMA], np.float32)
+        self._gammas = np.array([*signals.gammas, extrinsic.gamma, TUNING.novelty_gamma], np.float32)
         self._open_gammas = np.isnan(self._gammas)  # those that the config leaves to the schedule
         self.chooses_gamma = bool(self._open_gammas.any())
         self._good = np.zeros(0, np.int64)  # the ids of steps with a good reward
@@ -87,13 +85,15 @@ class AutoReplayBuffer(LinkedReplayBuffer):
     @property
     def statistics(self) -> EnvironmentStatistics:
         """What the schedule goes by."""
-        sparsity, events = self.sparsity, self.events
+        sparsity, events, recent = self.sparsity, self.events, self.newest(min(self.size, RECENT_STEPS))
         return EnvironmentStatistics(
             sparsity.value,
             events.count.item() > 0,
             events.latest_end.item(),
             sparsity.is_effort.item() > 0,
             sparsity.rate.item(),
+            float(self.at("is_good", recent).mean()) if self.size else 1,
+            bool(self.size and self.at("group_rewards", recent).any()),
         )
 
     def add_trajectories(self, trajectories: Trajectories) -> None:
@@ -164,11 +164,11 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         regions = regions + (REGIONS + 1) * (codes % _CHOICE_CODES)
         visits, steps = np.bincount(regions), self._good
         lead_ups = np.zeros(len(visits))
-        for distance in range(3 * _LEAD_UP_STEPS):
-            np.add.at(lead_ups, regions[steps - self.oldest], (1 - 1 / _LEAD_UP_STEPS) ** distance)
+        for distance in range(3 * TUNING.lead_up_steps):
+            np.add.at(lead_ups, regions[steps - self.oldest], (1 - 1 / TUNING.lead_up_steps) ** distance)
             earlier, exists = self.previous(steps)
             steps = earlier[exists]
-        share = min(1, len(self._good) / _GOOD_STEPS_FOR_ALL)
+        share = min(1, len(self._good) / TUNING.good_steps_for_all)
         chances = share * lead_ups / max(lead_ups.sum(), 1) + (1 - share) / np.count_nonzero(visits)
         return np.cumsum((chances / np.maximum(visits, 1))[regions])
 
@@ -178,7 +178,9 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         An agent that has fallen over can lie there until its time is up, and would else fill the minibatch.
         """
         recent = (self.size * np.sqrt(rng.random(_CANDIDATES * count))).astype(np.int64)
-        chances = (_EARLY_STEPS + self.at("age", self.oldest + recent)) ** -float(schedule.early_emphasis)
+        chances = (TUNING.early_steps + self.at("age", self.oldest + recent)) ** -float(
+            schedule.early_emphasis
+        )
         places = rng.choice(recent, count, p=chances / chances.sum())
         if rare := round(count * schedule.rare_share):
             if self._chances is None:
@@ -192,9 +194,17 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         self._gammas[self._open_gammas] = 1 - 1 / schedule.horizon
         n_step, rare_share = schedule.n_step, schedule.rare_share
         ids = self._draw(count, schedule, rng)
+        counts = np.full((count, 1), n_step)
+        if schedule.extra_steps:
+            counts += (
+                rng.geometric(1 / (1 + schedule.extra_steps), counts.shape).clip(max=_MOST_EXTRA_STEPS) - 1
+            )
+        is_counted = np.arange(counts.max()) < counts
+        offsets = is_counted.cumsum(axis=1) - 1  # a shorter target repeats its last step
         if not self._policy.actor.body.lstm:
-            path, exists = self.paths(ids, n_step)
-            return self._sample(path, exists, path[:, -1], rare_share)
+            path, exists = self.paths(ids, counts.max())
+            path = np.take_along_axis(path, offsets, axis=1)
+            return self._sample(path, exists & is_counted, path[:, -1], rare_share)
         length = self._policy.sequence_length
         starts = self.rewind(ids, self.at("age", ids) % length)
         whole, present = self.paths(starts, length)
@@ -202,8 +212,8 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         present = np.arange(sizes.max()) < sizes[:, None]
         ids = whole[: len(sizes), : sizes.max()][present]
         sequence_ends = np.repeat(np.cumsum(sizes), sizes)[:, None]
-        rows = np.arange(count)[:, None] + np.arange(n_step)
-        exists, rows = rows < sequence_ends, np.minimum(rows, sequence_ends - 1)
+        rows = np.arange(count)[:, None] + offsets
+        exists, rows = (rows < sequence_ends) & is_counted, np.minimum(rows, sequence_ends - 1)
         sequences = Sequences(present, self.at("memory", starts[: len(sizes)]), rows[:, -1])
         return self._sample(ids[rows], exists, ids, rare_share)._replace(sequences=sequences)
 

@@ -9,15 +9,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from sparring.algorithms.auto.tuning import TUNING
 from sparring.settings.hyperparameters import AutoSettings
 from sparring.settings.schedules import scheduled
-
-FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE = 12, 32
-FEWEST_STEPS_PER_UPDATE = 2
-"""However slow the game is."""
-FIRST_HORIZON, USUAL_HORIZON, LAST_HORIZON = 100, 200, 1000
-"""How many decisions it looks ahead, which is 1 / (1 - gamma)."""
-_SHORT_MATCH, _MOST_ALPHA_IN_LEAGUE = 100, 0.25
 
 
 class Age(NamedTuple):
@@ -40,6 +34,9 @@ class EnvironmentStatistics(NamedTuple):
     has_only_action_costs: bool = False
     reward_rate: float = 1
     """Good rewards for each step."""
+    good_share: float = 1
+    """Of the steps. Unlike the rate, it counts each step of a burst."""
+    has_group_rewards: bool = False
 
 
 def _between(first: float, last: float, share: float) -> float:
@@ -51,11 +48,16 @@ class Schedule(NamedTuple):
 
     learning_rate: float
     actor_share: float
-    """Of that rate. An actor that runs ahead of young critics settles for the first trick that pays."""
+    """Of that rate."""
     steps_per_update: float
     n_step: int
+    extra_steps: float
+    """How many more rewards a target holds on average. The number is drawn, which gives a λ-return.
+
+    Only a target that reaches a reward can credit an action whose effect the agent does not observe.
+    """
     horizon: float
-    """A short one is learned sooner. A long one is needed to foresee a fall or a finish that is far off."""
+    """1 / (1 - gamma). A short one is learned sooner. A long one foresees a fall or a finish far off."""
     variance_power: float
     """Of `ErrorVariance`. It starts at 0, or lying on one's back, which is calm, would be learned first."""
     max_alpha: float
@@ -85,56 +87,78 @@ class Schedule(NamedTuple):
         There, any position may come up against some opponent, so it keeps trying all moves that look fair.
         Targets hold one reward, since the moves that follow may be those of a much weaker player.
         """
-        if not 0 < statistics.latest_end <= _SHORT_MATCH:
+        if not 0 < statistics.latest_end <= TUNING.short_match:
             return self
-        steps_per_update = _between(FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE, age.in_this_game / 300_000)
+        steps_per_update = _between(*TUNING.steps_per_update, _maturity(age.in_this_game))
         return self._replace(
-            min_alpha=min(_MOST_ALPHA_IN_LEAGUE, 2.5 / statistics.latest_end),
+            min_alpha=min(TUNING.most_match_alpha, TUNING.match_alpha / statistics.latest_end),
             n_step=config.n_step or 1,
+            extra_steps=0,
             noise_correlation=0,
             steps_per_update=config.steps_per_update or steps_per_update,
         )
 
     @classmethod
     def at(
-        cls,
-        config: AutoSettings,
-        age: Age,
-        progress: float,
-        statistics: EnvironmentStatistics,
-        guidance: float = 0,
+        cls, config: AutoSettings, age: Age, progress: float, game: EnvironmentStatistics, guidance: float = 0
     ) -> Schedule:
         """Return the values at an age. `guidance`, from 0 to 1, is how far a teacher still leads."""
         step, recent = age
-        sparsity, has_events, latest_end, has_only_action_costs, reward_rate = statistics
         # It would otherwise leave the teacher's way to look for a reward, which there may not even be.
-        search = sparsity * (1 - guidance)
-        # Far from a rare reward or a fall, values differ by little, which the noise of large steps drowns.
-        caution = max(1 + 6 * search, 4 if latest_end else 1)
-        learning_rate = 0.016 / caution / math.sqrt(1 + step / 100_000)
+        search = game.sparsity * (1 - guidance)
+        caution = max(
+            _between(1, TUNING.caution_in_search, search), TUNING.caution_with_endings * bool(game.latest_end)
+        )
+        learning_rate = TUNING.learning_rate / caution * math.sqrt(_youth(step))
         if config.learning_rate is not None:
             learning_rate = config.learning_rate
-        steps_per_update = _between(FIRST_STEPS_PER_UPDATE, LAST_STEPS_PER_UPDATE, recent / 50_000)
-        maturity = (1 - search) * recent / (recent + 300_000)
-        farthest = max(USUAL_HORIZON, 1 / max(reward_rate, 1 / LAST_HORIZON))  # as far as the next reward
         # After a change of the game, the critics must catch up before the actor can trust them again.
-        readiness = _between(0, 1, (1 + recent) / (1 + min(step - recent, 100_000) / 4))
+        readiness = _between(0, 1, (1 + recent) / (1 + min(step - recent, TUNING.half_life) / 4))
+        steps_per_update = _between(*TUNING.steps_per_update, 2 * recent / TUNING.half_life)
+        maturity = (1 - search) * _maturity(recent)
         return cls(
             learning_rate=scheduled(learning_rate, config.learning_rate_schedule, progress),
-            actor_share=_between(0.25, 1, search) * readiness**2,
+            actor_share=_between(*TUNING.actor_share, search) * readiness**2,
             steps_per_update=config.steps_per_update or steps_per_update,
-            n_step=config.n_step or round(_between(3, 8, sparsity)),
-            horizon=max(FIRST_HORIZON, min(step / 750, latest_end, farthest)),
-            variance_power=_between(0, has_events, (step - 30_000) / 40_000),
-            max_alpha=0.03 / (1 + (1 - search) * recent / 100_000) + 0.2 * search,
-            continuous_entropy=_between(-0.25, 0, search) - maturity,
-            discrete_entropy=_between(0.6, 0.1, maturity),
-            noise_correlation=max(0.5 * has_events, 0.8 * search),
-            reward_weight=1 - search * has_only_action_costs,
+            n_step=config.n_step or TUNING.n_step,
+            extra_steps=0 if config.n_step else _extra_steps(game),
+            horizon=_horizon(step, game),
+            variance_power=_between(0, game.has_events, step / TUNING.half_life),
+            max_alpha=TUNING.max_alpha * _youth((1 - search) * recent) + TUNING.alpha_in_search * search,
+            continuous_entropy=TUNING.continuous_entropy * (1 - search) - maturity,
+            discrete_entropy=_between(*TUNING.discrete_entropy, maturity),
+            noise_correlation=max(
+                TUNING.noise_correlation[0] * game.has_events, TUNING.noise_correlation[1] * search
+            ),
+            reward_weight=1 - search * game.has_only_action_costs,
             # A game may have only penalties, so novelty must give way in the end.
-            novelty_weight=0.25 * search * 0.5 ** (recent / 300_000),
+            novelty_weight=TUNING.novelty_weight * search * (1 - _maturity(recent)),
             guidance=guidance,
-            early_emphasis=_between(1, 0.3, step / (150_000 if has_events else 400_000)),
-            rare_share=0.25 * sparsity,
-            averaging_steps=min(recent / 600, 200),
+            early_emphasis=TUNING.early_emphasis * math.sqrt(_youth(step)),
+            rare_share=TUNING.rare_share * game.sparsity,
+            averaging_steps=_between(0, TUNING.averaging_steps, step / TUNING.half_life),
         )
+
+
+def _youth(step: float) -> float:
+    """From 1 toward 0."""
+    return TUNING.half_life / (TUNING.half_life + step)
+
+
+def _maturity(step: float) -> float:
+    """From 0 toward 1, slowly at first."""
+    return (1 - _youth(step)) ** 2
+
+
+def _extra_steps(game: EnvironmentStatistics) -> float:
+    if game.has_group_rewards:
+        return TUNING.extra_steps_in_group
+    # A game with no good reward at all may have a steady flow of costs.
+    gaps = 1 - game.good_share / TUNING.steady_share if game.good_share else 0
+    return TUNING.extra_steps * max(game.sparsity, gaps)
+
+
+def _horizon(step: int, game: EnvironmentStatistics) -> float:
+    first, last = TUNING.horizon
+    to_next_reward = max(TUNING.usual_horizon, 1 / max(game.reward_rate, 1 / last))
+    return max(first, min(first * step / TUNING.half_life, game.latest_end, to_next_reward))

@@ -11,8 +11,6 @@ import numpy as np
 from sparring.rollout.episodes import Episodes
 from sparring_bridge.arrays import Array, Ints
 
-CALM_SHARE = 0.25
-"""Of the episodes in training, which are played without the noise that explores. Half so many in a search."""
 _WINDOW, _FEWEST_OF_EACH = 128, 10
 _TO_BEGIN, _TO_GO_ON = 3.0, 1.0  # the lead that noise needs, in standard errors
 
