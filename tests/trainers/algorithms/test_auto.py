@@ -62,6 +62,14 @@ def test_a_member_who_has_died_is_credited_with_the_groups_reward():
     assert played["mean_group_return"] > 0.9 and "Warning" not in outcome.err
 
 
+@pytest.mark.slow
+def test_an_action_is_credited_with_a_reward_that_comes_late_and_leaves_no_trace():
+    """Targets of three rewards score 0.4 here, and chance 0.25."""
+    game = {"mock": f"{ROOT / 'benchmarks/group_credit.py'}:Crew", "options": {"members": 4, "delay": 12}}
+    model = api.train("auto", max_steps=25_000, seed=1, **game)["behaviors"]["Crew"]["model"]
+    assert api.evaluate(model, episodes=128, seed=0, **game)["mean_group_return"] > 0.8
+
+
 def test_it_finds_a_reward_that_chance_never_would_and_says_and_records_what_it_does():
     outcome = learn("--mock=lock", max_steps=24_000)
     behavior = behavior_of(outcome)

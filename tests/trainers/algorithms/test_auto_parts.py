@@ -51,6 +51,39 @@ def test_returns_run_across_trajectories_and_stop_at_the_episodes_end(is_time_li
     }
 
 
+@pytest.mark.parametrize("network", [{}, {"memory": {"sequence_length": 64, "memory_size": 2}}])
+def test_targets_with_extra_steps_are_a_lambda_return(network):
+    """With one extra step on average, a target holds 3 rewards half of the time, 4 a quarter, and so on."""
+    messages = [message([7], [time], rewards=2**time) for time in range(41)]
+    learner = learner_after(messages, network_settings=network)
+    schedule = Schedule.at(learner.hyperparameters, Age(), 0, EnvironmentStatistics())._replace(extra_steps=1)
+    sample = learner.replay_buffer.minibatch(20_000, schedule, np.random.default_rng(0))
+    starts = sample.observations.features()[:, 0]
+    ends = sample.next_observations.features()[sample.sequences.last_rows if sample.sequences else ..., 0]
+    counts = ends - starts
+    assert sample.returns[:, 0] == pytest.approx(counts * 2 ** (starts + 1))  # gamma is a half
+    assert sample.discounts[:, 0] == pytest.approx(0.5**counts)
+    shares = [np.mean(counts[starts < 20] == count) for count in (2, 3, 4, 5)]
+    assert shares == pytest.approx([0, 0.5, 0.25, 0.125], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "settings", "expected"),
+    [
+        ({"rewards": 1}, {}, 0),
+        ({"rewards": np.arange(64) % 8 == 0}, {}, 2.5),
+        ({"group_rewards": 1, "group_ids": [1] * 64}, {}, 9),
+        ({"group_rewards": 1, "group_ids": [1] * 64}, {"n_step": 2}, 0),
+    ],
+    ids=["steady", "now and then", "a group's", "n_step is set"],
+)
+def test_targets_reach_further_where_rewards_come_now_and_then_or_to_a_group(rewards, settings, expected):
+    ids = np.arange(64)
+    learner = learner_after([message(ids, 0 * ids), message(ids, 0 * ids, done=True, **rewards)])
+    schedule = Schedule.at(AutoSettings(**settings), Age(), 0, learner.replay_buffer.statistics)
+    assert schedule.extra_steps == expected
+
+
 @pytest.mark.parametrize(
     ("gamma", "length", "is_time_limit", "step", "expected"),
     [
@@ -72,7 +105,7 @@ def test_it_looks_further_ahead_only_if_the_game_ends_episodes_late(
     resumed.load_state(learner.state())
     schedule = Schedule.at(
         learner.hyperparameters, Age(step, step), 0, resumed.replay_buffer.statistics
-    )._replace(n_step=1)
+    )._replace(n_step=1, extra_steps=0)
     sample = learner.replay_buffer.minibatch(64, schedule, np.random.default_rng(0))
     assert sample.discounts[:, 0].max() == pytest.approx(expected)
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from sparring.export.model import export_model
-from sparring.networks.devices import choose_device, explaining_full_gpu
+from sparring.networks.devices import choose_device, cpu_for, explaining_full_gpu
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorSpec, SparringError
 from tests.support.learners import learner_for
 
@@ -39,3 +39,17 @@ def test_a_model_is_compared_with_a_copy_on_the_cpu():
     policy = learner_for(BehaviorSpec((SensorSpec("x", (2,)),), ActionSpec(1))).policy
     policy._device = torch.device("meta")  # on which no comparison could pass
     assert export_model(policy, "standard") and policy._device.type == "meta"
+
+
+@pytest.mark.parametrize("shape", [(256, 128, 128), (2048, 256, 256), (2, 256, 128, 30)])
+def test_large_products_keep_their_precision_and_torch_its_settings(shape):
+    *twins, rows, inputs, outputs = shape
+    generator = torch.Generator().manual_seed(0)
+    left, right = (
+        torch.randn(*twins, *each, generator=generator) for each in [(rows, inputs), (inputs, outputs)]
+    )
+    before = torch.get_float32_matmul_precision(), torch.get_num_threads()
+    with cpu_for(10**9, 2):
+        product = left @ right
+    assert (product - left.double() @ right.double()).abs().max() < 1e-3  # bfloat16 would be off by 0.1
+    assert (torch.get_float32_matmul_precision(), torch.get_num_threads()) == before

@@ -3,9 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from sparring_mock.player.launcher import write_build
 from tests.support.commands import quick, sparring
 from tests.support.data import ROOT
 from tests.support.reports import Page
+from tests.support.wire import PATIENCE, Play, free_port
 
 NOUGHTS = f"--mock={ROOT / 'examples/noughts.py'}"
 FOUR = "--mock=connect-four"
@@ -139,3 +141,19 @@ def test_a_name_stays_text_in_the_page_and_a_pattern_is_expanded(run):
 )
 def test_rank_refuses_and_writes_nothing(arguments, words):
     assert words in sparring("rank", *arguments, FOUR).refusal and not list(Path().iterdir())
+
+
+def test_matches_are_played_in_a_build(tmp_path):
+    build = write_build(tmp_path, "connect-four", [])
+    result = against("heuristic:connect-four", "random", "--env", build, "--base-port=0", "--episodes=100")
+    assert [sum(seat[key] for key in TALLY) for seat in result["seats"]] == [50, 50]
+    assert all(seat["wins"] >= 35 for seat in result["seats"])
+
+
+def test_players_are_ranked_in_the_editor_with_one_press_of_play(run):
+    play = Play(port := free_port(), "connect-four", wait=PATIENCE)
+    flags = f"--base-port={port}", "--games=40", "--seed=1", "--json"
+    result = sparring("rank", run, "heuristic:connect-four", *flags).json
+    play.join(PATIENCE)
+    assert result["players"][0]["name"] == "heuristic:connect-four" and play.error is None
+    assert [sum(each[key] for key in TALLY) for each in result["matches"]] == [40] * 3

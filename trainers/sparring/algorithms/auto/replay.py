@@ -31,6 +31,7 @@ _CANDIDATES = 8  # for each step drawn, to be weighed against each other
 _CHOICE_CODES = 13  # a prime, which keeps the squares of 7 choices apart
 _MOST_GOOD_STEPS = 4096
 _MOST_EXTRA_STEPS = 30
+_STALE_SHARE = 0.01  # of the buffer may be newer than the chances, which cost a walk through all of it
 
 
 class Sample(NamedTuple):
@@ -78,7 +79,7 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         self._open_gammas = np.isnan(self._gammas)  # those that the config leaves to the schedule
         self.chooses_gamma = bool(self._open_gammas.any())
         self._good = np.zeros(0, np.int64)  # the ids of steps with a good reward
-        self._chances: Floats | None = None
+        self._rare_ids, self._rare_sums = self._good, np.zeros(0, np.float32)
         self.memories: MemoryTable | None = None
         """Once the policy has a history."""
 
@@ -142,7 +143,7 @@ class AutoReplayBuffer(LinkedReplayBuffer):
 
     def _note_good_steps(self, new: Ints) -> None:
         good = np.concatenate([self._good[self._good >= self.oldest], new[self.at("is_good", new)]])
-        self._good, self._chances = good[-_MOST_GOOD_STEPS:], None
+        self._good = good[-_MOST_GOOD_STEPS:]
 
     def return_size(self, horizon: float) -> float:
         """Return about how large the game's discounted returns are, whatever their signs."""
@@ -150,13 +151,12 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         paid = np.abs(self.at("rewards", ids)).sum() + np.abs(self.at("group_rewards", ids)).sum()
         return abs(self._strength) * float(paid / (self.at("terminated", ids).sum() + self.size / horizon))
 
-    def _rare_chances(self) -> Floats:
+    def _rare_chances(self, ids: Ints) -> Floats:
         """Return the running sum [size] of each step's chance of being in the `rare_share` of a minibatch.
 
         That favours the regions that have led up to good rewards or, while those are few, the least visited.
         Only where a step began and what it chose count. To go by how it turned out would flatter a gamble.
         """
-        ids = self.newest(self.size)
         earlier, exists = self.previous(ids)
         regions = np.where(exists, self.at("regions", earlier), REGIONS)
         choices = self.at("actions", ids)[:, self._policy.spec.actions.continuous :]
@@ -181,13 +181,15 @@ class AutoReplayBuffer(LinkedReplayBuffer):
         chances = (TUNING.early_steps + self.at("age", self.oldest + recent)) ** -float(
             schedule.early_emphasis
         )
-        places = rng.choice(recent, count, p=chances / chances.sum())
+        ids = self.oldest + rng.choice(recent, count, p=chances / chances.sum())
         if rare := round(count * schedule.rare_share):
-            if self._chances is None:
-                self._chances = self._rare_chances()
-            places[:rare] = self._chances.searchsorted(self._chances[-1] * rng.random(rare))
-            rng.shuffle(places)
-        return self.oldest + places
+            if not len(self._rare_ids) or self.total - 1 - self._rare_ids[-1] > _STALE_SHARE * self.size:
+                self._rare_ids = self.newest(self.size)
+                self._rare_sums = self._rare_chances(self._rare_ids)
+            drawn = self._rare_ids[self._rare_sums.searchsorted(self._rare_sums[-1] * rng.random(rare))]
+            ids[:rare] = np.where(drawn < self.oldest, ids[:rare], drawn)
+            rng.shuffle(ids)
+        return ids
 
     def minibatch(self, count: int, schedule: Schedule, rng: np.random.Generator) -> Sample:
         """Draw `count` steps. With an LSTM they lie in sequences, as many as it takes."""

@@ -86,6 +86,7 @@ class Schedule(NamedTuple):
 
         There, any position may come up against some opponent, so it keeps trying all moves that look fair.
         Targets hold one reward, since the moves that follow may be those of a much weaker player.
+        Where the critics are often wrong, there is a threat that they have yet to see, so it counts in full.
         """
         if not 0 < statistics.latest_end <= TUNING.short_match:
             return self
@@ -94,6 +95,7 @@ class Schedule(NamedTuple):
             min_alpha=min(TUNING.most_match_alpha, TUNING.match_alpha / statistics.latest_end),
             n_step=config.n_step or 1,
             extra_steps=0,
+            variance_power=0,
             noise_correlation=0,
             steps_per_update=config.steps_per_update or steps_per_update,
         )
@@ -123,7 +125,7 @@ class Schedule(NamedTuple):
             n_step=config.n_step or TUNING.n_step,
             extra_steps=0 if config.n_step else _extra_steps(game),
             horizon=_horizon(step, game),
-            variance_power=_between(0, game.has_events, step / TUNING.half_life),
+            variance_power=_between(0, TUNING.variance_power * game.has_events, step / TUNING.half_life),
             max_alpha=TUNING.max_alpha * _youth((1 - search) * recent) + TUNING.alpha_in_search * search,
             continuous_entropy=TUNING.continuous_entropy * (1 - search) - maturity,
             discrete_entropy=_between(*TUNING.discrete_entropy, maturity),

@@ -37,6 +37,7 @@ class Tuning:
     """A member sees even less of what it has done for its group."""
     steady_share: float = 0.25
     """If so many steps have a good reward, targets need no extra steps."""
+    variance_power: float = 1
     early_emphasis: float = 1
     early_steps: int = 50
     """At an emphasis of 1, a step so far into its episode is drawn half as often as the first."""
