@@ -261,6 +261,13 @@ def test_after_a_change_of_the_game_the_actor_waits_for_the_critics(age, share):
     assert schedule.actor_share == pytest.approx(0.25 * share, abs=1e-4)
 
 
+def test_a_game_that_could_be_lost_keeps_its_small_learning_rate_after_a_change():
+    learner = learner_after([message([7], [0]), message([7], [1], rewards=1, done=True)])
+    learner.forget_experience()
+    assert Schedule.at(AutoSettings(), Age(), 0, learner.replay_buffer.statistics).learning_rate == 0.004
+    assert Schedule.at(AutoSettings(), Age(), 0, EnvironmentStatistics()).learning_rate == 0.016
+
+
 def test_both_losses_are_as_worked_by_hand():
     """With no continuous action, critics whose last layer is only biases, and an even actor."""
     learner = learner_for(BehaviorSpec(SPEC.sensors, ActionSpec(0, (2,))), trainer_type="auto")

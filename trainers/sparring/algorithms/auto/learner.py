@@ -283,8 +283,13 @@ class Auto(ActorCritic):
         self._step = round(progress * self.settings.max_steps)
 
     def forget_experience(self) -> None:
-        """Begin with an empty buffer, find out anew what the game is like, and explore more again."""
+        """Begin with an empty buffer, find out anew what the game is like, and explore more again.
+
+        That the game can be lost is kept. A good player would not show it, and be trained without caution.
+        """
+        events = self.replay_buffer.events
         self._empty_buffer()
+        self.replay_buffer.events = events
         self.age = self.age._replace(in_this_game=0)
         self._wait_for_refill()
 
