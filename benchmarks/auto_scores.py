@@ -13,6 +13,7 @@ import logging
 import multiprocessing
 import statistics
 import tempfile
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import control_suite
@@ -63,6 +64,7 @@ TASKS = {
     "reach": Task("reach", 50_000, 256),
     "cliff": Task("cliff", 20_000),
     **{game: Task(game, 10_000, 512) for game in ("match", "xor", "obey", "spot", "pick", "relay")},
+    "crew": Task(f"{Path(__file__).with_name('group_credit.py')}:Crew", 40_000, 320, agents=8),
     "endure": Task("endure", 6000),
     "lock": Task("lock", 24_000),
     "recall": Task("recall", 20_000, 512),

@@ -23,21 +23,23 @@ POCA = {"batch_size": 256, "buffer_size": 2048, "learning_rate": 1e-3}
 
 
 class Crew(Game):
-    """Each member must repeat its own cue, of four. The group is paid the share of right answers.
+    """Each member must repeat its own cue, of four. At the end, the group is paid the share that was right.
 
     Chance earns 0.25 and perfect play 1. No member sees another, or how many answers were right.
     """
 
     class Options(GameOptions):
-        """How many share a reward, and after how many steps it is paid."""
+        """How many share a reward."""
 
-        members: int = 8
-        delay: int = 1
+        groups: int = 8
+        members: int = 4
+
+    area_option = "groups"
 
     def __init__(self, options: Options, seed: int) -> None:
         super().__init__(options, seed)
         self.contracts = {CONTRACT.behavior: CONTRACT}
-        self._ids, self._members, self._delay = np.arange(32), options.members, options.delay
+        self._members, self._ids = options.members, np.arange(options.groups * options.members)
 
     def start(self) -> Entries:
         """Begin an episode."""
@@ -48,15 +50,14 @@ class Crew(Game):
         """Episodes are short, so they may run out."""
 
     def step(self, actions: Mapping[BehaviorKey, Actions]) -> Entries:
-        """Pay what is due."""
+        """Count the right answers."""
         self._right += actions[KEY].discrete[:, 0] == self._cues
         self._time += 1
         steps = self._ask()
-        if self._time % self._delay == 0:
-            shares = self._right.reshape(-1, self._members).mean(axis=1) / LENGTH
-            steps.group_rewards[:], self._right[:] = shares.repeat(self._members), 0
         if self._time < LENGTH:
             return {KEY: steps}
+        shares = self._right.reshape(-1, self._members).mean(axis=1) / LENGTH
+        steps.group_rewards[:] = shares.repeat(self._members)
         steps.done[:] = True
         return {KEY: Steps.join([steps, self.start()[KEY]])}
 
@@ -68,9 +69,9 @@ class Crew(Game):
         return steps
 
 
-def score(trainer: str, members: int, delay: int, seed: int) -> float:
+def score(trainer: str, members: int, seed: int) -> float:
     """Return what the last model earns by its best moves."""
-    game = {"mock": f"{__file__}:Crew", "options": {"members": members, "delay": delay}}
+    game = {"mock": f"{__file__}:Crew", "options": {"members": members, "groups": 32 // members}}
     own = {"trainer_type": trainer, "max_steps": MAX_STEPS, **(POCA if trainer == "poca" else {})}
     with tempfile.TemporaryDirectory() as folder:
         model = sparring.train(seed=seed, results_dir=folder, **game, **own)["behaviors"]["Crew"]["model"]
@@ -78,18 +79,18 @@ def score(trainer: str, members: int, delay: int, seed: int) -> float:
 
 
 def main() -> None:
-    """Print a row for each size of group and delay."""
+    """Print a row for each size of group."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     seeds = parser.parse_args().seeds
     logging.disable(logging.WARNING)
-    print("| Members | Delay | auto | poca |\n|---|---|---|---|")
-    for members, delay in (16, 1), (4, LENGTH):
+    print("| Members | auto | poca |\n|---|---|---|")
+    for members in 4, 16:
         cells = (
-            ", ".join(f"{score(trainer, members, delay, seed):.2f}" for seed in seeds)
+            ", ".join(f"{score(trainer, members, seed):.2f}" for seed in seeds)
             for trainer in ("auto", "poca")
         )
-        print(f"| {members} | {delay} | {' | '.join(cells)} |", flush=True)
+        print(f"| {members} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def test_a_member_who_has_died_is_credited_with_the_groups_reward():
 @pytest.mark.slow
 def test_an_action_is_credited_with_a_reward_that_comes_late_and_leaves_no_trace():
     """Targets of three rewards score 0.4 here, and chance 0.25."""
-    game = {"mock": f"{ROOT / 'benchmarks/group_credit.py'}:Crew", "options": {"members": 4, "delay": 12}}
+    game = {"mock": f"{ROOT / 'benchmarks/group_credit.py'}:Crew"}
     model = api.train("auto", max_steps=25_000, seed=1, **game)["behaviors"]["Crew"]["model"]
     assert api.evaluate(model, episodes=128, seed=0, **game)["mean_group_return"] > 0.8
 
