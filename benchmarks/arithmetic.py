@@ -8,7 +8,7 @@ import timeit
 
 import torch
 
-from sparring.networks.devices import threads
+from sparring.networks.devices import cpu_for
 from sparring.settings import BehaviorSettings
 from sparring_bridge import BehaviorSpec
 
@@ -31,8 +31,9 @@ def _seconds_for_each_row(sizes: list[int], rows: int, *, backward: bool) -> flo
                 torch.ops.aten.silu_backward.default(gradient, outputs)
 
     times, number = [], max(3, 10_000 // rows)
-    for count in {1, torch.get_num_threads()}:
-        with threads(count):
+    work = 2 * rows * sum(a * b for a, b in itertools.pairwise(sizes))  # of an actor and a critic
+    for cores in {1, torch.get_num_threads()}:
+        with cpu_for(work, cores):
             times.append(statistics.median(timeit.repeat(run, number=number, repeat=9)))
     return min(times) / (number * rows)
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from torch.distributions import Categorical, Normal
 from torch.nn.utils import clip_grad_norm_
 
+from sparring.algorithms import base
 from sparring.algorithms.on_policy.ppo import PPO, Schedule
 from sparring.algorithms.on_policy.rollout_buffer import Minibatch, compute_gae
 from sparring.networks import fast_paths
@@ -16,7 +17,7 @@ from sparring.networks.normalizer import Normalizer
 from sparring.policies.base import Resources
 from sparring.rollout.trajectories import TrajectoryBuffer
 from sparring.settings import BehaviorSettings, PpoSettings
-from sparring_bridge import ActionSpec, BehaviorSpec, SensorSpec
+from sparring_bridge import ActionSpec, BehaviorSpec, SensorKind, SensorSpec, Steps
 from tests.support.wire import make_steps
 
 ACTIONS = [ActionSpec(3), ActionSpec(0, (3, 2)), ActionSpec(2, (4, 1))]
@@ -166,6 +167,45 @@ def test_an_update_keeps_every_tensor_on_the_learners_device(actions):
     batch = Minibatch(*(learner.policy.tensor(column.numpy()) for column in batch[:7]))
     stats = learner.actor_step([batch], now) | learner.critic_step([batch], now)
     assert {value.device.type for value in stats.values()} == {"meta"}
+
+
+def camera_learner(kind, cores):
+    spec, rng = (
+        BehaviorSpec((SensorSpec("camera", (3, 20, 20), SensorKind.IMAGE),), ActionSpec(2)),
+        np.random.default_rng(0),
+    )
+    own = {"batch_size": 8, "buffer_size": 32}
+    settings = {"trainer_type": kind, "hyperparameters": own, "network_settings": {"hidden_units": 8}}
+    learner = base.make_learner(
+        spec, BehaviorSettings.model_validate(settings), Resources(rng, torch.device("cpu"), cores)
+    )
+    buffer = TrajectoryBuffer(spec, 4, with_groupmates=learner.needs_groupmates)
+    while not learner.is_ready:
+        steps = Steps.asking(np.arange(4), [rng.random((4, 3, 20, 20), np.float32)], 0)
+        steps.rewards[:] = rng.random(4)
+        decision = learner.policy.act(steps)
+        for trajectories in buffer.add(steps, decision.actions, decision.outputs)[0]:
+            learner.add_trajectories(trajectories)
+    return learner
+
+
+@pytest.mark.parametrize("kind", ["ppo", "poca"])
+@pytest.mark.parametrize("is_stopping", [False, True])
+def test_with_a_camera_the_critic_learns_the_same_in_a_thread_of_its_own(kind, is_stopping):
+    alone, beside = camera_learner(kind, 1), camera_learner(kind, 2)
+    expected = alone.update(0, lambda: is_stopping)
+    with pytest.raises(StopIteration) as end:  # no stage is left for later
+        next(beside.stages(0, lambda: is_stopping))
+    assert end.value.value == pytest.approx(expected)
+    assert beside.critic_optimizer.steps == beside.actor_optimizer.steps == (1 if is_stopping else 18)
+    torch.testing.assert_close(beside.critic.state_dict(), alone.critic.state_dict())
+
+
+def test_an_error_in_the_critics_thread_is_raised():
+    learner = camera_learner("ppo", 2)
+    learner.critic_loss = lambda *_: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        next(learner.stages(0, lambda: False))
 
 
 def test_adam_resumes_exactly():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ from sparring.rollout.trajectories import Trajectories
 from sparring.settings import BehaviorSettings
 from sparring.settings.hyperparameters import PocaSettings, PpoSettings
 from sparring.settings.schedules import scheduled
-from sparring_bridge import BehaviorSpec
+from sparring_bridge import BehaviorSpec, SensorKind
 from sparring_bridge.arrays import Floats
 
 Stats = dict[str, Tensor]
@@ -76,6 +77,10 @@ class PPO(Learner):
         )
         self._critic_memory = CriticMemory(settings.time_horizon)
         self._work = config.batch_size * work_of(nn.ModuleList([actor, self.critic]))
+        # Threads that share a convolution gain little, so the two networks each get half of the cores.
+        has_images = any(sensor.kind is SensorKind.IMAGE for sensor in spec.sensors)
+        has_cores = resources.threads > 1 and resources.device.type == "cpu"
+        self._has_critic_thread = has_images and has_cores and not self._shares_body
         reuse_freed_memory(4 * config.batch_size * max(self.policy.inputs, actor.body.width))
         self._fast_actor = WrittenOutGradients(actor, self.actor_optimizer, self.actor_loss)
         self._fast_critic = WrittenOutGradients(self.critic, self.critic_optimizer, self.critic_loss)
@@ -115,15 +120,26 @@ class PPO(Learner):
         self._trajectories, self._steps = [], 0
         rollout = RolloutBuffer(trajectories, self.policy)
         transitions = self.reward_signals.transitions(trajectories)
-        with cpu_for(self._work, self.resources.threads):
+        cores = self.resources.threads
+        with cpu_for(self._work, cores):
             estimates = self.estimate(rollout)
             rewards = self.reward_signals.rewards(estimates.rewards, transitions)
-            stats = rollout.compute_returns_and_advantages(
-                estimates, rewards, self.reward_signals, config.lambd
-            )
-            order = rollout.shuffle(config.batch_size, config.num_epoch, self.resources.rng)
-            actor_steps = _ActorStats(rollout.columns["old_log_probs"], sum(map(len, order)))
+        stats = rollout.compute_returns_and_advantages(estimates, rewards, self.reward_signals, config.lambd)
+        order = rollout.shuffle(config.batch_size, config.num_epoch, self.resources.rng)
+        actor_steps = _ActorStats(rollout.columns["old_log_probs"], sum(map(len, order)))
+        critic_steps, critic_minibatches, beside = _StepStats(), rollout.minibatches(order), []
+
+        @np.errstate(over="ignore")  # as in the loop's own thread
+        def step_critic() -> None:
+            critic_steps.add(self.critic_step(next(critic_minibatches), schedule))
+
+        with (
+            cpu_for(self._work, cores // 2 if self._has_critic_thread else cores),
+            ThreadPoolExecutor(1, "critic") as critic_thread,
+        ):
             for rows, minibatch in zip(order, rollout.minibatches(order), strict=True):
+                if self._has_critic_thread:
+                    beside.append(critic_thread.submit(step_critic))
                 actor_steps.add(self.actor_step(minibatch, schedule))
                 if self.reward_signals.providers:
                     self.reward_signals.update(transitions.take(rows))
@@ -131,6 +147,8 @@ class PPO(Learner):
                     break
             if self._cloning:
                 stats |= self._cloning.update(self.settings, self.resources, progress, stopping)
+        for step in beside:
+            step.result()  # raises its error
         stats |= (
             actor_steps.means()
             | actor_steps.policy_change(schedule.epsilon)
@@ -139,12 +157,11 @@ class PPO(Learner):
         self._require_finite(stats, trajectories)
         self.policy.version += 1
 
-        critic_steps = _StepStats()
-        for minibatch in () if self._shares_body else rollout.minibatches(order[: actor_steps.count]):
+        while not self._shares_body and critic_steps.count < actor_steps.count:
             if trajectories.size * self.policy.inputs <= _MOST_VALUES_TO_HOLD:
                 yield
-            with cpu_for(self._work, self.resources.threads):
-                critic_steps.add(self.critic_step(minibatch, schedule))
+            with cpu_for(self._work, cores):
+                step_critic()
         stats |= critic_steps.means()
         self._require_finite(stats, trajectories)
         return stats | dict(
