@@ -268,6 +268,18 @@ def test_a_game_that_could_be_lost_keeps_its_small_learning_rate_after_a_change(
     assert Schedule.at(AutoSettings(), Age(), 0, EnvironmentStatistics()).learning_rate == 0.016
 
 
+@pytest.mark.parametrize(("longest_match", "decay"), [(42, 0.2), (600, 0.01)])
+def test_weights_decay_faster_in_a_league_on_a_board(longest_match, decay):
+    learner, game = learner_for(SPEC, trainer_type="auto"), EnvironmentStatistics(latest_end=longest_match)
+    schedule = Schedule.at(AutoSettings(), Age(), 0, game).in_league(AutoSettings(), Age(), game)
+    weights, learner.critic_optimizer.steps = learner.critics.weights[0], 100  # after the warm-up
+    before, zeros = weights.detach().clone(), torch.zeros
+    # The last layer starts at 0, so no gradient reaches the first.
+    batch = Minibatch(zeros(1, 1), zeros(1, 3), torch.ones(1, 2, dtype=torch.bool), zeros(1, 3), zeros(1, 1))
+    learner.gradient_step(batch, schedule._replace(learning_rate=0.5))
+    torch.testing.assert_close(weights.detach(), before * (1 - 0.5 * decay))
+
+
 def test_both_losses_are_as_worked_by_hand():
     """With no continuous action, critics whose last layer is only biases, and an even actor."""
     learner = learner_for(BehaviorSpec(SPEC.sensors, ActionSpec(0, (2,))), trainer_type="auto")

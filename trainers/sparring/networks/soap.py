@@ -14,7 +14,6 @@ from torch import Tensor, nn
 from sparring.networks.adam import Adam, square_root
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.99, 1e-8
-_WEIGHT_DECAY = 0.01
 _COVARIANCE_INTERVAL, _COVARIANCE_DECAY = 4, 0.9
 _ROTATION_INTERVAL, _INPUTS_PER_INTERVAL = 32, 200  # wider layers are turned less often
 _MOST_INPUTS = 512  # more keep their own axes, since finding others costs the cube of their number
@@ -51,6 +50,9 @@ class Soap(Adam):
 
     Its moments are worth only a few dozen steps, so checkpoints leave them out, and it warms up again.
     """
+
+    weight_decay = 0.01
+    """As in AdamW."""
 
     def __init__(
         self,
@@ -92,6 +94,8 @@ class Soap(Adam):
             assert part is not None
             part.mul_(factor)
         rate = learning_rate * min(1, self.steps / _WARM_UP_STEPS)
-        self._values.mul_(1 - rate * _WEIGHT_DECAY).add_(direction, alpha=-rate / (1 - _BETA_1**self.steps))
+        self._values.mul_(1 - rate * self.weight_decay).add_(
+            direction, alpha=-rate / (1 - _BETA_1**self.steps)
+        )
         self.gradient.zero_()
         return norm

@@ -158,6 +158,7 @@ class ActorCritic(Learner):
             actor_loss, actor_stats = self.actor_loss(states, hidden, variances, batch, schedule)
             loss = loss + actor_loss
         loss.backward()
+        self.critic_optimizer.weight_decay = self.actor_optimizer.weight_decay = schedule.weight_decay
         critic_stats["Policy/Critic Gradient Norm"] = self.critic_optimizer.step(schedule.learning_rate)
         if has_actors_turn:
             actor_stats["Policy/Gradient Norm"] = self.actor_optimizer.step(

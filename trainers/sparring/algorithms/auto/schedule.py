@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 from sparring.algorithms.auto.tuning import TUNING
+from sparring.networks.soap import Soap
 from sparring.settings.hyperparameters import AutoSettings
 from sparring.settings.schedules import scheduled
 
@@ -80,6 +81,7 @@ class Schedule(NamedTuple):
 
     min_alpha: float = 1e-5
     """The least that entropy may be worth. It wins over `max_alpha`."""
+    weight_decay: float = Soap.weight_decay
 
     def in_league(self, config: AutoSettings, age: Age, statistics: EnvironmentStatistics) -> Schedule:
         """Return the values against opponents that learn. Only short matches, as on a board, change them.
@@ -96,6 +98,7 @@ class Schedule(NamedTuple):
             n_step=config.n_step or 1,
             extra_steps=0,
             variance_power=0,
+            weight_decay=TUNING.match_weight_decay,
             noise_correlation=0,
             steps_per_update=config.steps_per_update or steps_per_update,
         )

@@ -71,6 +71,8 @@ class Tuning:
     match_alpha: float = 2.5
     most_match_alpha: float = 0.25
     """There, entropy is worth at least `match_alpha` over the length of a match, up to this."""
+    match_weight_decay: float = 0.2
+    """Few positions come up twice, so what is learned by heart is of no use."""
     mixing: float = 0.7
     """The worth of entropy in a league that cycles, in variances of the critics' error."""
 
