@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from sparring.algorithms.auto.actor_critic import Minibatch
 from sparring.algorithms.auto.augmentation import RandomShifts
 from sparring.algorithms.auto.critics import TwinCritics
+from sparring.algorithms.auto.entropy import EntropyCoefficients
 from sparring.algorithms.auto.events import Events
 from sparring.algorithms.auto.exploration import RewardSparsity, good_steps
 from sparring.algorithms.auto.schedule import Age, EnvironmentStatistics, Schedule
@@ -247,6 +248,15 @@ def test_one_good_reward_in_a_game_of_penalties_does_not_start_a_search_without_
     assert sparsity.value == 0
 
 
+@pytest.mark.parametrize(("sparsity", "least"), [(0, 1e-5), (0.5, 0.05), (1, 0.1)])
+def test_during_a_search_entropy_keeps_a_worth_though_it_is_above_its_target(sparsity, least):
+    schedule = Schedule.at(AutoSettings(), Age(), 0, EnvironmentStatistics(sparsity=sparsity))
+    alphas = EntropyCoefficients(ActionSpec(1, (2,)))
+    for _ in range(1000):
+        alphas.tune(torch.full((2,), 5.0), torch.ones(1, 2), schedule)
+    assert alphas.log_alpha.exp().tolist() == pytest.approx([least, least], rel=1e-4)
+
+
 @pytest.mark.parametrize(("rate", "expected"), [(1, 200), (1 / 400, 400), (0, 1000)])
 def test_the_horizon_reaches_as_far_as_the_next_good_reward(rate, expected):
     statistics = EnvironmentStatistics(latest_end=5000, reward_rate=rate)
@@ -264,7 +274,8 @@ def test_after_a_change_of_the_game_the_actor_waits_for_the_critics(age, share):
 def test_a_game_that_could_be_lost_keeps_its_small_learning_rate_after_a_change():
     learner = learner_after([message([7], [0]), message([7], [1], rewards=1, done=True)])
     learner.forget_experience()
-    assert Schedule.at(AutoSettings(), Age(), 0, learner.replay_buffer.statistics).learning_rate == 0.004
+    after_the_search = learner.replay_buffer.statistics._replace(sparsity=0)
+    assert Schedule.at(AutoSettings(), Age(), 0, after_the_search).learning_rate == 0.004
     assert Schedule.at(AutoSettings(), Age(), 0, EnvironmentStatistics()).learning_rate == 0.016
 
 

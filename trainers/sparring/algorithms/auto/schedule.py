@@ -61,6 +61,8 @@ class Schedule(NamedTuple):
     """1 / (1 - gamma). A short one is learned sooner. A long one foresees a fall or a finish far off."""
     variance_power: float
     """Of `ErrorVariance`. It starts at 0, or lying on one's back, which is calm, would be learned first."""
+    min_alpha: float
+    """The least that entropy may be worth. It wins over `max_alpha`."""
     max_alpha: float
     """The most that entropy may be worth, in spreads of the Q-values. It keeps precise tasks precise."""
     continuous_entropy: float
@@ -79,8 +81,6 @@ class Schedule(NamedTuple):
     averaging_steps: float
     """How many gradient steps the policy that plays is a mean of."""
 
-    min_alpha: float = 1e-5
-    """The least that entropy may be worth. It wins over `max_alpha`."""
     weight_decay: float = Soap.weight_decay
 
     def in_league(self, config: AutoSettings, age: Age, statistics: EnvironmentStatistics) -> Schedule:
@@ -129,7 +129,8 @@ class Schedule(NamedTuple):
             extra_steps=0 if config.n_step else _extra_steps(game),
             horizon=_horizon(step, game),
             variance_power=_between(0, TUNING.variance_power * game.has_events, step / TUNING.half_life),
-            max_alpha=TUNING.max_alpha * _youth((1 - search) * recent) + TUNING.alpha_in_search * search,
+            min_alpha=max(1e-5, TUNING.min_alpha_in_search * search),
+            max_alpha=TUNING.max_alpha * _youth((1 - search) * recent) + TUNING.max_alpha_in_search * search,
             continuous_entropy=TUNING.continuous_entropy * (1 - search) - maturity,
             discrete_entropy=_between(*TUNING.discrete_entropy, maturity),
             noise_correlation=max(
