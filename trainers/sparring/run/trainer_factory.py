@@ -7,6 +7,7 @@ import zlib
 import numpy as np
 import torch
 
+from sparring.algorithms.auto.timing import fastest_device
 from sparring.carry_over.checkpoint import carry_over
 from sparring.checkpoints.folder import RunError
 from sparring.checkpoints.format import Checkpoint
@@ -17,8 +18,9 @@ from sparring.run.game_clock import GameClock
 from sparring.run.options import RunOptions
 from sparring.run.teaching import find_demos, find_teacher
 from sparring.run.trainer import BehaviorTrainer, OnUpdate
+from sparring.settings import BehaviorSettings
 from sparring.settings.support import naming, require_supported
-from sparring_bridge import Environment, Tick
+from sparring_bridge import BehaviorSpec, Environment, Tick
 from sparring_bridge.arrays import Floats
 
 
@@ -49,7 +51,7 @@ class TrainerFactory:
             teacher = find_teacher(name, spec, settings, self._env_spec.mock, rng) if learns else None
             package, channels_first = self._environment.package, self._env_spec.channels_first
             demos = find_demos(spec, settings, package, channels_first) if learns else {}
-            resources = Resources(rng, self._device, self._threads, teacher, demos)
+            resources = Resources(rng, self._device_for(spec, settings), self._threads, teacher, demos)
             trainer = BehaviorTrainer(
                 name, spec, settings, resources, on_update, start, learns=learns, resume=resume, clock=clock
             )
@@ -62,6 +64,14 @@ class TrainerFactory:
                 trainer.learner.load_replay_state(stored)
         trainer.best = loader.best_of(name) if learns else None
         return trainer
+
+    def _device_for(self, spec: BehaviorSpec, settings: BehaviorSettings) -> torch.device:
+        """Time the GPU against the CPU, but not for a game in process, where a seed must give one result."""
+        cpu, is_open = torch.device("cpu"), self._settings.torch_settings.device is None
+        is_auto = self._learns and settings.trainer_type == "auto"
+        if is_open and is_auto and self._environment.package and self._device != cpu:
+            return fastest_device(spec, settings, [self._device, cpu], self._threads)
+        return self._device
 
     def _carried_over(self, name: str, start: Checkpoint | None, seen: list[Floats]) -> Checkpoint | None:
         moves = [move for move in self._moves if move.behavior in (None, name)]
