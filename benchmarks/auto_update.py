@@ -8,10 +8,12 @@ from __future__ import annotations
 import argparse
 import statistics
 
+import numpy as np
 import torch
 
 from sparring.algorithms.auto.timing import GRADIENT_STEPS, TimedLearner
 from sparring.networks.devices import one_numpy_thread, threads
+from sparring.policies.base import Resources
 from sparring.settings import BehaviorSettings
 from sparring_bridge import ActionSpec, BehaviorSpec, SensorKind, SensorSpec
 
@@ -51,7 +53,8 @@ def main() -> None:
             spec, network = BehaviorSpec((sensor,), ActionSpec(6)), {"hidden_units": width}
             settings = BehaviorSettings.model_validate({"trainer_type": "auto", "network_settings": network})
             for device in args.devices:
-                timed, ratio = TimedLearner(spec, settings, torch.device(device), cores), ""
+                resources = Resources(np.random.default_rng(0), torch.device(device), cores)
+                timed, ratio = TimedLearner(spec, settings, resources), ""
                 cost = statistics.median(milliseconds(timed) for _ in range(3 if is_camera else BLOCKS))
                 if device == "cpu" and not is_camera:
                     ratio = f"{cost / product_milliseconds(timed):.1f}"

@@ -33,6 +33,8 @@ class Resources:
     teacher: Teacher | None = None
     demos: Mapping[str, Demonstrations] = field(default_factory=dict)
     """By the block of settings that names each. Only updates need them."""
+    batch_size: int | None = None
+    """One that was measured to suit this machine."""
 
 
 class Decision(NamedTuple):

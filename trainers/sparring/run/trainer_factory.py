@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 import torch
 
-from sparring.algorithms.auto.timing import fastest_device
+from sparring.algorithms.auto.timing import CPU, fit_to_machine
 from sparring.carry_over.checkpoint import carry_over
 from sparring.checkpoints.folder import RunError
 from sparring.checkpoints.format import Checkpoint
@@ -51,7 +51,9 @@ class TrainerFactory:
             teacher = find_teacher(name, spec, settings, self._env_spec.mock, rng) if learns else None
             package, channels_first = self._environment.package, self._env_spec.channels_first
             demos = find_demos(spec, settings, package, channels_first) if learns else {}
-            resources = Resources(rng, self._device_for(spec, settings), self._threads, teacher, demos)
+            resources = self._fitted(
+                spec, settings, Resources(rng, self._device, self._threads, teacher, demos)
+            )
             trainer = BehaviorTrainer(
                 name, spec, settings, resources, on_update, start, learns=learns, resume=resume, clock=clock
             )
@@ -65,13 +67,13 @@ class TrainerFactory:
         trainer.best = loader.best_of(name) if learns else None
         return trainer
 
-    def _device_for(self, spec: BehaviorSpec, settings: BehaviorSettings) -> torch.device:
-        """Time the GPU against the CPU, but not for a game in process, where a seed must give one result."""
-        cpu, is_open = torch.device("cpu"), self._settings.torch_settings.device is None
-        is_auto = self._learns and settings.trainer_type == "auto"
-        if is_open and is_auto and self._environment.package and self._device != cpu:
-            return fastest_device(spec, settings, [self._device, cpu], self._threads)
-        return self._device
+    def _fitted(self, spec: BehaviorSpec, settings: BehaviorSettings, lent: Resources) -> Resources:
+        """Let `auto` time the machine, but not for a game in process, where a seed must give one result."""
+        free_cores = self._threads - self._settings.env_settings.num_envs
+        is_over_wire, has_spare = self._environment.package is not None, self._device != CPU or free_cores > 1
+        if not (self._learns and settings.trainer_type == "auto" and is_over_wire and has_spare):
+            return lent
+        return fit_to_machine(spec, settings, lent, may_leave_device=not self._settings.torch_settings.device)
 
     def _carried_over(self, name: str, start: Checkpoint | None, seen: list[Floats]) -> Checkpoint | None:
         moves = [move for move in self._moves if move.behavior in (None, name)]

@@ -158,7 +158,7 @@ class AutoSettings(ReplaySettings):
         "summary_freq": 10_000,
     }
 
-    batch_size: Size = 256
+    batch_size: Size | None = None  # type: ignore[assignment]
     buffer_size: Size | None = None  # type: ignore[assignment]
     learning_rate: Amount | None = None  # type: ignore[assignment]
     learning_rate_schedule: Schedule = "constant"

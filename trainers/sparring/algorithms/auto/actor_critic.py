@@ -55,6 +55,10 @@ class ActorCritic(Learner):
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
         super().__init__(spec, settings, resources)
+        memory, usual = settings.network_settings.memory, resources.batch_size or TUNING.batch_sizes[0]
+        self.batch_size = self.hyperparameters.batch_size or max(
+            usual, memory.sequence_length if memory else 0
+        )
         rng, trained = resources.rng, copy.copy(self.policy)
         self.actor = trained.actor = copy.deepcopy(self.policy.actor)
         self.actor.temperature, body = 1, self.actor.body
@@ -118,7 +122,7 @@ class ActorCritic(Learner):
         stats = {"Losses/Policy Loss": loss.detach()}
         if schedule.guidance:
             cloning_loss, stats["Losses/Pretraining Loss"] = self._teacher.loss(
-                self._step, self.critics.share_of(self._game_heads), self.hyperparameters.batch_size
+                self._step, self.critics.share_of(self._game_heads), self.batch_size
             )
             loss = loss + cloning_loss
         return loss, stats

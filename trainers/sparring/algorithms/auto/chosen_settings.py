@@ -26,7 +26,7 @@ KEEPS_NOISE = (
 SLOW_GAME = "The game takes long for a step, so it learns more meanwhile."
 
 
-def first_settings(settings: BehaviorSettings, capacity: int) -> list[str]:
+def first_settings(settings: BehaviorSettings, capacity: int, batch_size: int) -> list[str]:
     """Return a sentence each on the method, how often it updates, and the end."""
     config, network, extrinsic = (
         settings.hyperparameters,
@@ -45,7 +45,7 @@ def first_settings(settings: BehaviorSettings, capacity: int) -> list[str]:
         f"It keeps its last {capacity:,} steps, and learns from each many times. Its networks have "
         f"{max(1, network.num_layers)} layers of {network.hidden_units}. It scales {scaled} itself"
         + (f", and looks ahead {ahead}." if ahead else "."),
-        f"It adjusts the networks once in every {interval}.",
+        f"It adjusts the networks, to {batch_size:,} of those steps at a time, once in every {interval}.",
         f"It ends at max_steps, {settings.max_steps:,}."
         if settings.has_max_steps
         else "It ends when it has stopped getting better, as there is no max_steps. Ctrl-C saves sooner.",

@@ -67,14 +67,16 @@ class Auto(ActorCritic):
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
         super().__init__(spec, settings, resources)
-        config, self._trials = self.hyperparameters, Trials()
+        self._trials = Trials()
         self._capacity = self.buffer_size_for(spec, settings)
         self._empty_buffer()
-        self._work = config.batch_size * (work_of(self.actor) + work_of(self.critics))
-        reuse_freed_memory(4 * config.batch_size * self.actor.body.width)
+        self._work = self.batch_size * (work_of(self.actor) + work_of(self.critics))
+        reuse_freed_memory(4 * self.batch_size * self.actor.body.width)
         self.age = Age()
         self._wait_for_refill()
-        self.chosen_settings = [(0, each) for each in first_settings(settings, self._capacity)]
+        self.chosen_settings = [
+            (0, each) for each in first_settings(settings, self._capacity, self.batch_size)
+        ]
 
     def _empty_buffer(self) -> None:
         limits = self._capacity, math.inf if self.hyperparameters.buffer_size else _most_bytes_kept()
@@ -115,10 +117,10 @@ class Auto(ActorCritic):
     @classmethod
     def traits_for(cls, spec: BehaviorSpec, settings: BehaviorSettings) -> Traits:
         """It needs no help with the size of rewards, or with rare ones."""
-        return (
-            super()
-            .traits_for(spec, settings)
-            ._replace(scales_rewards=True, searches=True, finds_opponents=True)
+        traits = super().traits_for(spec, settings)
+        batch_size = traits.batch_size or TUNING.batch_sizes[0]
+        return traits._replace(
+            scales_rewards=True, searches=True, finds_opponents=True, batch_size=batch_size
         )
 
     @classmethod
@@ -128,7 +130,7 @@ class Auto(ActorCritic):
 
     def minibatches(self, schedule: Schedule) -> list[Minibatch]:
         """Draw a few minibatches, and work out their targets together."""
-        size, policy = self.hyperparameters.batch_size, self.policy
+        size, policy = self.batch_size, self.policy
         count = min(max(1, VALUES_AT_ONCE // (size * policy.inputs)), _MINIBATCHES_AT_ONCE)
         count = 1 if self.actor.body.lstm else count
         sample = self.replay_buffer.minibatch(count * size, schedule, self.resources.rng)
@@ -248,7 +250,7 @@ class Auto(ActorCritic):
 
     def _update_reward_signals(self) -> dict[str, float]:
         """Give each of the config's learned signals one gradient step."""
-        buffer, size = self.replay_buffer, self.hyperparameters.batch_size
+        buffer, size = self.replay_buffer, self.batch_size
         if self.reward_signals.providers:
             ids = self.resources.rng.integers(buffer.oldest, buffer.total, size)
             self.reward_signals.update(self.replay_buffer.transitions(ids))
@@ -311,7 +313,9 @@ class Auto(ActorCritic):
             require_capacity(self.spec, self.settings, observations, self._capacity)
         else:
             fitting = _steps_that_fit(step_bytes(self.spec, self.settings, observations))
-            self.chosen_settings = [(0, each) for each in first_settings(self.settings, fitting)]
+            self.chosen_settings = [
+                (0, each) for each in first_settings(self.settings, fitting, self.batch_size)
+            ]
 
     def replay_state(self) -> State | None:
         """Return the buffer's newest steps, unless `save_replay_buffer` is off."""

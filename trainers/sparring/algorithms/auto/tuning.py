@@ -13,6 +13,9 @@ class Tuning:
     """The step at which a run has lost half of its youth. All that changes with age follows this clock."""
 
     # Gradient steps
+    batch_sizes: tuple[int, ...] = 256, 512, 1024
+    doubling_cost: float = 1.25
+    """The next size is taken only if it takes at most so many times as long, as on a GPU."""
     learning_rate: float = 0.016
     caution_with_endings: float = 4
     caution_in_search: float = 7
