@@ -248,9 +248,11 @@ def test_one_good_reward_in_a_game_of_penalties_does_not_start_a_search_without_
     assert sparsity.value == 0
 
 
-@pytest.mark.parametrize(("sparsity", "least"), [(0, 1e-5), (0.5, 0.05), (1, 0.1)])
-def test_during_a_search_entropy_keeps_a_worth_though_it_is_above_its_target(sparsity, least):
-    schedule = Schedule.at(AutoSettings(), Age(), 0, EnvironmentStatistics(sparsity=sparsity))
+@pytest.mark.parametrize(
+    ("sparsity", "step", "least"), [(0, 0, 1e-5), (1, 0, 0.1), (0.5, 25_000, 0.025), (1, 80_000, 1e-5)]
+)
+def test_early_in_a_search_entropy_keeps_a_worth_though_it_is_above_its_target(sparsity, step, least):
+    schedule = Schedule.at(AutoSettings(), Age(step, step), 0, EnvironmentStatistics(sparsity=sparsity))
     alphas = EntropyCoefficients(ActionSpec(1, (2,)))
     for _ in range(1000):
         alphas.tune(torch.full((2,), 5.0), torch.ones(1, 2), schedule)

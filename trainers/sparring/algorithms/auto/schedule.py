@@ -129,7 +129,7 @@ class Schedule(NamedTuple):
             extra_steps=0 if config.n_step else _extra_steps(game),
             horizon=_horizon(step, game),
             variance_power=_between(0, TUNING.variance_power * game.has_events, step / TUNING.half_life),
-            min_alpha=max(1e-5, TUNING.min_alpha_in_search * search),
+            min_alpha=max(1e-5, TUNING.min_alpha_in_search * search * (1 - 2 * recent / TUNING.half_life)),
             max_alpha=TUNING.max_alpha * _youth((1 - search) * recent) + TUNING.max_alpha_in_search * search,
             continuous_entropy=TUNING.continuous_entropy * (1 - search) - maturity,
             discrete_entropy=_between(*TUNING.discrete_entropy, maturity),

@@ -47,9 +47,9 @@ class Tuning:
 
     # Noise
     max_alpha: float = 0.03
-    min_alpha_in_search: float = 0.1
     max_alpha_in_search: float = 0.2
-    """Without the floor, the quick actor of a search stops trying things before alpha has risen."""
+    min_alpha_in_search: float = 0.1
+    """Or its quick actor stops trying things before alpha has risen. It fades, since it spoils a fine aim."""
     continuous_entropy: float = -0.25
     discrete_entropy: tuple[float, float] = 0.6, 0.1
     barrier: float = 0.1
