@@ -95,7 +95,7 @@ def test_a_run_times_the_machine_only_over_the_wire(is_build, flags, device, bat
     game = ["--env", write_build(tmp_path, "match", []), "--base-port=0"] if is_build else ["--mock=match"]
     outcome = sparring("learn", "auto", *game, *flags, *sets(max_steps=300, hidden_units=8))
     assert outcome.code == 0 and f"' on {device}: " in outcome.err
-    assert f"to {batch} of those steps" in " ".join(outcome.err.split())
+    assert f"a batch of {batch} steps" in " ".join(outcome.err.split())
 
 
 def test_a_batch_that_is_left_open_holds_a_whole_sequence():

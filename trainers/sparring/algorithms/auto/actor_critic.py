@@ -55,10 +55,8 @@ class ActorCritic(Learner):
 
     def __init__(self, spec: BehaviorSpec, settings: BehaviorSettings, resources: Resources) -> None:
         super().__init__(spec, settings, resources)
-        memory, usual = settings.network_settings.memory, resources.batch_size or TUNING.batch_sizes[0]
-        self.batch_size = self.hyperparameters.batch_size or max(
-            usual, memory.sequence_length if memory else 0
-        )
+        chosen = max(resources.batch_size or TUNING.batch_sizes[0], self.policy.sequence_length)
+        self.batch_size = self.hyperparameters.batch_size or chosen
         rng, trained = resources.rng, copy.copy(self.policy)
         self.actor = trained.actor = copy.deepcopy(self.policy.actor)
         self.actor.temperature, body = 1, self.actor.body

@@ -45,7 +45,7 @@ def first_settings(settings: BehaviorSettings, capacity: int, batch_size: int) -
         f"It keeps its last {capacity:,} steps, and learns from each many times. Its networks have "
         f"{max(1, network.num_layers)} layers of {network.hidden_units}. It scales {scaled} itself"
         + (f", and looks ahead {ahead}." if ahead else "."),
-        f"It adjusts the networks, to {batch_size:,} of those steps at a time, once in every {interval}.",
+        f"It learns from a batch of {batch_size:,} steps once in every {interval}.",
         f"It ends at max_steps, {settings.max_steps:,}."
         if settings.has_max_steps
         else "It ends when it has stopped getting better, as there is no max_steps. Ctrl-C saves sooner.",
