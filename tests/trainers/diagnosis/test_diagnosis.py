@@ -19,7 +19,7 @@ from sparring_bridge.formats.demos import read_demo
 from sparring_bridge.formats.onnx_model import OnnxPolicy, load_model
 from sparring_mock import make_game
 from tests.support.commands import quick, sparring
-from tests.support.data import real
+from tests.support.data import ROOT, real
 from tests.support.odd_games import Flappy, Odd, Oddity, Parking, Roller
 from tests.support.unity_examples import BEHAVIORS
 
@@ -145,6 +145,26 @@ def test_what_pays_by_something_unseen_has_no_dead_action_and_no_ending_that_pay
     game = f"{real('field/games.py')}:Rps" if game == "Rps" else game
     result = sparring("learn", f"--mock={game}", "--json", *quick(max_steps=70_000, buffer_size=4096)).json
     assert not {each["code"] for each in result["findings"]} & {"dead-action", "ending-pays"}
+
+
+def test_an_action_that_is_a_small_part_of_a_large_group_s_reward_is_not_dead():
+    game = make_game(f"{ROOT / 'benchmarks/group_credit.py'}:Crew", {"members": 32, "groups": 1}, 1)
+    ((key, steps),) = game.start().items()
+    spec, rng = game.contracts["Crew"].spec, np.random.default_rng(1)
+    diagnosis = Followed(spec)
+    for _ in range(1000):
+        actions = Actions.random(steps.decisions().allowed, spec.actions, rng)
+        diagnosis.add(steps, actions)
+        steps = game.step({key: actions})[key]
+    diagnosis.digest(is_over=True)
+    assert not warnings(diagnosis)
+
+
+def test_a_dead_action_in_a_group_is_named_where_the_others_move_something():
+    def grouped(steps):
+        return steps._replace(group_ids=1 + steps.ids // 4)
+
+    assert "dead-action" in warnings(play("reach", 30_000, edit=grouped, mistake="dead-action:1", agents=64))
 
 
 def test_a_goal_that_chance_never_reaches_is_named_despite_penalties():

@@ -50,7 +50,7 @@ def _alike_choices(pairs: list[Contrast]) -> list[list[int]]:
 def has_hidden_cause(evidence: Evidence, effects: ActionEffects) -> bool:
     """Whether rewards go one way or another for a reason that the agent does not see.
 
-    An action may then decide them together with an opponent's move, or with something seen long ago.
+    An action may then decide them together with another agent's move, or with something seen long ago.
     """
 
     def varies(rewards: Floats) -> bool:
@@ -58,7 +58,9 @@ def has_hidden_cause(evidence: Evidence, effects: ActionEffects) -> bool:
             rewards
         )
 
-    if effects.unexplained_reward <= _UNPREDICTABLE:
+    # A group's reward can hang on so many actions that it looks predictable, and each of them dead.
+    is_in_group = evidence.sample is not None and evidence.sample.groups.any()
+    if effects.unexplained_reward <= _UNPREDICTABLE and (effects.controlled.any() or not is_in_group):
         return False
     log, is_cut = evidence.episodes, evidence.episodes.recent.endings == TIME_LIMIT
     if effects.controlled.any():
