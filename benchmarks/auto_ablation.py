@@ -26,6 +26,7 @@ PARTS: dict[str, tuple[str, Any, dict[str, Any]]] = {
     "held noise": ("MountainCarContinuous", TUNING, {"noise_correlation": (0, 0)}),
     "search": ("lock", TUNING, {"rare_share": 0}),
     "floor": ("lock", TUNING, {"min_alpha_in_search": 0}),
+    "group floor": ("crew", TUNING, {"min_alpha_in_group": 0}),
     "extra steps": ("crew", TUNING, {"extra_steps_in_group": 0}),
 }
 

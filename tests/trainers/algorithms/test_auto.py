@@ -63,11 +63,12 @@ def test_a_member_who_has_died_is_credited_with_the_groups_reward():
 
 
 @pytest.mark.slow
-def test_an_action_is_credited_with_a_reward_that_comes_late_and_leaves_no_trace():
-    """Targets of three rewards score 0.4 here, and chance 0.25."""
+@pytest.mark.parametrize("seed", [1, 2])
+def test_an_action_is_credited_with_a_reward_that_comes_late_and_leaves_no_trace(seed):
+    """Chance scores 0.25, and a policy that has settled on a wrong answer to one cue 0.75."""
     game = {"mock": f"{ROOT / 'benchmarks/group_credit.py'}:Crew"}
-    model = api.train("auto", max_steps=25_000, seed=1, **game)["behaviors"]["Crew"]["model"]
-    assert api.evaluate(model, episodes=128, seed=0, **game)["mean_group_return"] > 0.8
+    model = api.train("auto", max_steps=40_000, seed=seed, **game)["behaviors"]["Crew"]["model"]
+    assert api.evaluate(model, episodes=128, seed=0, **game)["mean_group_return"] > 0.85
 
 
 def test_it_finds_a_reward_that_chance_never_would_and_says_and_records_what_it_does():

@@ -259,6 +259,12 @@ def test_early_in_a_search_entropy_keeps_a_worth_though_it_is_above_its_target(s
     assert alphas.log_alpha.exp().tolist() == pytest.approx([least, least], rel=1e-4)
 
 
+@pytest.mark.parametrize(("step", "least"), [(0, 0.3), (25_000, 0.15), (80_000, 1e-5)])
+def test_members_of_a_group_keep_trying_things_at_first_though_rewards_are_common(step, least):
+    schedule = Schedule.at(AutoSettings(), Age(step, step), 0, EnvironmentStatistics(has_group_rewards=True))
+    assert schedule.min_alpha == pytest.approx(least)
+
+
 @pytest.mark.parametrize(("rate", "expected"), [(1, 200), (1 / 400, 400), (0, 1000)])
 def test_the_horizon_reaches_as_far_as_the_next_good_reward(rate, expected):
     statistics = EnvironmentStatistics(latest_end=5000, reward_rate=rate)

@@ -121,6 +121,9 @@ class Schedule(NamedTuple):
         readiness = _between(0, 1, (1 + recent) / (1 + min(step - recent, TUNING.half_life) / 4))
         steps_per_update = _between(*TUNING.steps_per_update, 2 * recent / TUNING.half_life)
         maturity = (1 - search) * _maturity(recent)
+        first_min_alpha = max(
+            TUNING.min_alpha_in_search * search, TUNING.min_alpha_in_group * game.has_group_rewards
+        )
         return cls(
             learning_rate=scheduled(learning_rate, config.learning_rate_schedule, progress),
             actor_share=_between(*TUNING.actor_share, search) * readiness**2,
@@ -129,7 +132,7 @@ class Schedule(NamedTuple):
             extra_steps=0 if config.n_step else _extra_steps(game),
             horizon=_horizon(step, game),
             variance_power=_between(0, TUNING.variance_power * game.has_events, step / TUNING.half_life),
-            min_alpha=max(1e-5, TUNING.min_alpha_in_search * search * (1 - 2 * recent / TUNING.half_life)),
+            min_alpha=max(1e-5, first_min_alpha * (1 - 2 * recent / TUNING.half_life)),
             max_alpha=TUNING.max_alpha * _youth((1 - search) * recent) + TUNING.max_alpha_in_search * search,
             continuous_entropy=TUNING.continuous_entropy * (1 - search) - maturity,
             discrete_entropy=_between(*TUNING.discrete_entropy, maturity),

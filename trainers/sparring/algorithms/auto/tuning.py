@@ -50,6 +50,8 @@ class Tuning:
     max_alpha_in_search: float = 0.2
     min_alpha_in_search: float = 0.1
     """Or its quick actor stops trying things before alpha has risen. It fades, since it spoils a fine aim."""
+    min_alpha_in_group: float = 0.3
+    """Or what a member first prefers gets the credit for its teammates' progress, and stays. It fades too."""
     continuous_entropy: float = -0.25
     discrete_entropy: tuple[float, float] = 0.6, 0.1
     barrier: float = 0.1
