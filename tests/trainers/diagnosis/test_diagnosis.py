@@ -40,9 +40,10 @@ class Followed(BehaviorDiagnosis):
 def play(game, decisions, setup=PLAIN_TRAINER, act=None, edit=lambda steps: steps, seed=1, **options):
     game, rng = make_game(game, options, seed), np.random.default_rng([seed, 7])
     ((key, steps),) = game.start().items()
-    diagnosis = Followed(game.contract.spec, setup)
-    for _ in range(decisions // game.agents + 1):
-        actions = Actions.random(steps.decisions().allowed, game.contract.actions, rng)
+    (contract,) = game.contracts.values()
+    diagnosis = Followed(contract.spec, setup)
+    for _ in range(decisions // len(steps.ids) + 1):
+        actions = Actions.random(steps.decisions().allowed, contract.actions, rng)
         actions = act(steps.decisions(), actions) if act else actions
         diagnosis.add(edit(steps), actions)
         steps = game.step({key: actions})[key]
@@ -148,16 +149,7 @@ def test_what_pays_by_something_unseen_has_no_dead_action_and_no_ending_that_pay
 
 
 def test_an_action_that_is_a_small_part_of_a_large_group_s_reward_is_not_dead():
-    game = make_game(f"{ROOT / 'benchmarks/group_credit.py'}:Crew", {"members": 32, "groups": 1}, 1)
-    ((key, steps),) = game.start().items()
-    spec, rng = game.contracts["Crew"].spec, np.random.default_rng(1)
-    diagnosis = Followed(spec)
-    for _ in range(1000):
-        actions = Actions.random(steps.decisions().allowed, spec.actions, rng)
-        diagnosis.add(steps, actions)
-        steps = game.step({key: actions})[key]
-    diagnosis.digest(is_over=True)
-    assert not warnings(diagnosis)
+    assert not warnings(play(f"{ROOT / 'benchmarks/group_credit.py'}:Crew", 32_000, members=32, groups=1))
 
 
 def test_a_dead_action_in_a_group_is_named_where_the_others_move_something():
